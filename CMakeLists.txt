@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.18)
+project(fieldwarp LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NOMINSIZE PROTECT_STACK
+  csrc/aes_schedule.cpp
+  csrc/bindings.cpp
+  csrc/ed25519.cpp
+  csrc/gf256.cpp
+  csrc/gf256_portable.cpp)
+target_include_directories(_native PRIVATE src/fieldwarp/_kernels)
+target_compile_options(_native PRIVATE -Wall -Wextra)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(_native PRIVATE csrc/gf256_avx2.cpp)
+  set_source_files_properties(csrc/gf256_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION fieldwarp)

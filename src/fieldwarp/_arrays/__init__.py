@@ -1,0 +1,18 @@
+"""All exchange with callers' arrays: their kind, their device, their stream, and `out`."""
+
+from fieldwarp._arrays.bulk import bytes_in_shape, host_bytes, run_kernel, transform_bytes
+from fieldwarp._arrays.kinds import BYTES, NATIVE
+from fieldwarp._arrays.places import Place, enter, locate, move
+
+__all__ = [
+    "BYTES",
+    "NATIVE",
+    "Place",
+    "bytes_in_shape",
+    "enter",
+    "host_bytes",
+    "locate",
+    "move",
+    "run_kernel",
+    "transform_bytes",
+]

@@ -1,0 +1,121 @@
+"""How each library's arrays become a device's own (NumPy or CuPy) and back, without a copy."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from fieldwarp import _native
+from fieldwarp._backends import CPU
+from fieldwarp._backends.protocols import Array, Device, Shape
+
+
+class Kind:
+    """NumPy on the CPU and CuPy on a GPU, which the other kinds are variations of."""
+
+    def ordered(self, device: Device) -> AbstractContextManager[object]:
+        """A context whose work follows what the library has queued, and precedes what it will."""
+        return nullcontext()
+
+    def view(self, value: Any, device: Device) -> Array:
+        return device.xp.asarray(value)
+
+    def view_bytes(self, value: Any, device: Device) -> Array:
+        """A uint8 view with one more axis, for the bytes of each element."""
+        array = self.view(value, device)
+        if array.dtype.kind in "OUT":
+            raise TypeError(f"an array of dtype {array.dtype} has no bytes to work on")
+        return array[..., None].view(np.uint8)
+
+    def is_writable(self, value: Any) -> bool:
+        return not isinstance(value, np.ndarray) or value.flags.writeable
+
+    def wrap(self, array: Array, device: Device) -> Any:
+        return array
+
+    def allocate(self, shape: Shape, device: Device) -> tuple[Array, Callable[[], Any]]:
+        """An array to fill, and a function that then gives it as this kind."""
+        array = device.empty(shape)
+        return array, lambda: self.wrap(array, device)
+
+
+class _Bytes(Kind):
+    """`bytes` and every other buffer."""
+
+    def view(self, value: Any, device: Device) -> Array:
+        return np.asarray(memoryview(value))
+
+    def is_writable(self, value: Any) -> bool:
+        return not memoryview(value).readonly
+
+    def allocate(self, shape: Shape, device: Device) -> tuple[Array, Callable[[], Any]]:
+        result, array = _native.unfilled_bytes(math.prod(shape))
+        return array.reshape(shape), lambda: result
+
+
+class _Dlpack(Kind):
+    """A library whose streams are hidden. It may free an input as soon as the call returns."""
+
+    @contextmanager
+    def ordered(self, device: Device) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            device.synchronize()
+
+    def view(self, value: Any, device: Device) -> Array:
+        return device.xp.from_dlpack(value)
+
+    def is_writable(self, value: Any) -> bool:
+        # CuPy drops DLPack's read-only flag, so nothing says that writing would be safe.
+        return False
+
+
+class _Jax(_Dlpack):
+    _ALIGNMENT = 256
+
+    def view(self, value: Any, device: Device) -> Array:
+        return np.asarray(value) if device is CPU else super().view(value, device)
+
+    def wrap(self, array: Array, device: Device) -> Any:
+        import jax
+
+        if device is CPU:
+            return jax.device_put(array, jax.devices("cpu")[0])
+        if not array.flags.c_contiguous or device.address(array) % self._ALIGNMENT:
+            array = array.copy()
+        return jax.dlpack.from_dlpack(array)
+
+
+class _Torch(Kind):
+    def ordered(self, device: Device) -> AbstractContextManager[object]:
+        if device is CPU:
+            return nullcontext()
+        from fieldwarp._arrays.torch_cuda import on_current_stream
+
+        return on_current_stream(device.name)
+
+    def view(self, value: Any, device: Device) -> Array:
+        return value.detach().numpy() if device is CPU else device.xp.from_dlpack(value.detach())
+
+    def view_bytes(self, value: Any, device: Device) -> Array:
+        import torch
+
+        # PyTorch reinterprets, since it has dtypes that NumPy and CuPy lack.
+        return self.view(value.detach().unsqueeze(-1).view(torch.uint8), device)
+
+    def wrap(self, array: Array, device: Device) -> Any:
+        import torch
+
+        if any(stride < 0 for stride in array.strides):
+            array = array.copy()
+        if device is CPU:
+            return torch.from_numpy(array)
+        from fieldwarp._arrays.torch_cuda import as_tensor
+
+        return as_tensor(array)
+
+
+NATIVE, BYTES, DLPACK, JAX, TORCH = Kind(), _Bytes(), _Dlpack(), _Jax(), _Torch()

@@ -1,0 +1,45 @@
+"""CuPy as a guest of PyTorch: on its current stream, in memory from its allocator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+import torch
+
+from fieldwarp._backends.protocols import Array
+
+
+class _TensorMemory(cupy.cuda.UnownedMemory):  # type: ignore[misc]
+    def __init__(self, tensor: Any) -> None:
+        super().__init__(tensor.data_ptr(), tensor.numel(), tensor, tensor.device.index)
+        self.tensor = tensor
+
+
+class _Stream:
+    """The CUDA stream protocol, which only recent releases of PyTorch speak themselves."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._stream.cuda_stream
+
+
+@contextmanager
+def on_current_stream(device: str) -> Iterator[None]:
+    def allocate(size: int) -> Any:
+        tensor = torch.empty(size, dtype=torch.uint8, device=device)
+        return cupy.cuda.MemoryPointer(_TensorMemory(tensor), 0)
+
+    stream = cupy.cuda.Stream.from_external(_Stream(torch.cuda.current_stream(device)))
+    with stream, cupy.cuda.using_allocator(allocate):
+        yield
+
+
+def as_tensor(array: Array) -> Any:
+    """A view that PyTorch knows as its own where it can be, so that `record_stream` works on it."""
+    memory = array.data.mem
+    if isinstance(memory, _TensorMemory) and array.dtype == cupy.uint8:
+        return memory.tensor.as_strided(array.shape, array.strides, array.data.ptr - memory.ptr)
+    return torch.from_dlpack(array)

@@ -1,0 +1,60 @@
+"""The devices, and the choice between them."""
+
+import re
+from contextlib import suppress
+
+from fieldwarp._backends.cpu import Cpu
+from fieldwarp._backends.protocols import Device, DeviceError
+
+__all__ = ["CPU", "DeviceError", "choose_device", "gpu", "gpus"]
+
+CPU: Device = Cpu()
+
+# What "auto" expects a GPU to cost before it gains anything: importing CuPy and creating a context
+# the first time, and transfers and launches after that.
+_COLD_GPU_SECONDS = 2.0
+_WARM_GPU_SECONDS = 0.002
+
+_opened: dict[int, Device] = {}
+
+
+def gpu(index: int | None = None) -> Device:
+    """The GPU of that number, or the current one."""
+    if index in _opened:
+        return _opened[index]
+
+    from fieldwarp._backends.cuda import Gpu, card
+
+    if index is None:
+        return gpu(card.current_index())
+    return _opened.setdefault(index, Gpu(card.Card(index)))
+
+
+def gpus() -> list[Device]:
+    """Every GPU. Raises DeviceError, with the reason, if there is none to use."""
+    from fieldwarp._backends.cuda import card
+
+    return [gpu(index) for index in range(card.count())]
+
+
+def choose_device(name: str | None, *, home: Device = CPU, cpu_seconds: float = 0.0) -> Device:
+    """The device that a caller's `device` argument means, for data that lives on `home`.
+
+    `cpu_seconds` is roughly what the job would take on the CPU, beyond what moving it would.
+    """
+    if name is None:
+        return home
+    name = str(name)
+    if name == "cpu":
+        return CPU
+    if name == "auto":
+        if home is CPU and cpu_seconds > (_WARM_GPU_SECONDS if _opened else _COLD_GPU_SECONDS):
+            with suppress(DeviceError):
+                return gpu()
+        return home
+    match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
+    if not match:
+        raise ValueError(f"unknown device {name!r}; use 'auto', 'cpu', 'cuda' or 'cuda:N'")
+    if match[1]:
+        return gpu(int(match[1]))
+    return gpu() if home is CPU else home
