@@ -1,0 +1,20 @@
+"""Inputs as a command line names them: a path, or "-" for standard input."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+
+def open_input(name: str) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")
+
+
+def input_label(name: str) -> str:
+    """What a message calls this input."""
+    return "standard input" if name == "-" else name
+
+
+def require_one_pipe(*names: str) -> None:
+    if names.count("-") > 1:
+        raise ValueError("only one input can be -, which is standard input")

@@ -1,0 +1,45 @@
+"""The `fieldwarp` command. Each command imports what it computes with only once it runs."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+import fieldwarp
+from fieldwarp.cli import cipher, info, keygen, matrix
+from fieldwarp.cli.endings import tidy_endings
+
+# Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(info.info)
+app.command()(cipher.encrypt)
+app.command()(cipher.decrypt)
+app.add_typer(keygen.app, name="keygen")
+app.add_typer(matrix.app, name="matrix")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fieldwarp {fieldwarp.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """AES and finite-field linear algebra, on NVIDIA GPUs and on the CPU."""
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command line, by default the process's own. Ends by raising SystemExit."""
+    with tidy_endings():
+        app(args, prog_name="fieldwarp")

@@ -1,0 +1,44 @@
+"""How a command ends when it cannot finish."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import fieldwarp
+
+
+@contextmanager
+def tidy_endings() -> Iterator[None]:
+    """End a user's mistake in one line, and let SIGTERM remove temporary files as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    except (OSError, ValueError, MemoryError, fieldwarp.DeviceError) as error:
+        print(f"fieldwarp: {_printable(_cause(error))}", file=sys.stderr)
+        _drop_unwritable_output()
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"not enough memory. {error}".strip()
+    return str(error)
+
+
+def _printable(text: str) -> str:
+    """A file's name can neither break the line nor steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would otherwise try again as it exits, and report the same failure a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()

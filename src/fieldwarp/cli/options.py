@@ -1,0 +1,25 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+
+def _available(name: str) -> str:
+    from fieldwarp._backends import choose_device
+
+    choose_device(name)
+    return name
+
+
+Device = Annotated[
+    str,
+    typer.Option(
+        "--device",
+        metavar="auto|cpu|cuda[:N]",
+        callback=_available,
+        help="Where to compute. auto takes a GPU only where that is faster.",
+    ),
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
