@@ -5,8 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import fieldwarp
-
 
 @contextmanager
 def tidy_endings() -> Iterator[None]:
@@ -14,7 +12,11 @@ def tidy_endings() -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
-    except (OSError, ValueError, MemoryError, fieldwarp.DeviceError) as error:
+    except Exception as error:
+        from fieldwarp import DeviceError
+
+        if not isinstance(error, OSError | ValueError | MemoryError | DeviceError):
+            raise
         print(f"fieldwarp: {_printable(_cause(error))}", file=sys.stderr)
         _drop_unwritable_output()
         sys.exit(1)

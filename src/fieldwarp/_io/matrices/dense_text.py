@@ -16,19 +16,20 @@ _DECIMAL = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
 # Words that are more likely a faulty entry than part of a title.
 _ENTRY_LIKE = re.compile(r"[0-9a-f]{2}|nan?|inf|true|false|\w\^[0-9]+", re.IGNORECASE)
+_NUMBERED_NAMES = re.compile(r"([a-zA-Z])[0-9]( \1[0-9])*")
 _ENTRIES_PER_WRITE = 1 << 16
 
 
 class _Spellings(dict[str, int]):
     """The element that each spelling means. A file has few, so each is parsed only once."""
 
-    def __init__(self, order: int, *, quoted: bool) -> None:
-        self._order, self._quoted = order, quoted
+    def __init__(self, order: int) -> None:
+        self._order = order
         self._zero_padded = self._two_digits = ""
 
     def __missing__(self, spelling: str) -> int:
         word = spelling.strip()
-        if self._quoted and len(word) > 1 and word[0] == word[-1] == '"':
+        if len(word) > 1 and word[0] == word[-1] == '"':
             word = word[1:-1].strip()
         value: int | Decimal
         if _HEXADECIMAL.fullmatch(word):
@@ -70,7 +71,7 @@ def read(text: Text, field: Field) -> NDArray[np.uint8]:
         raise ValueError("there is no matrix in it")
     separator = next((mark for mark in ";," if mark in first.text), None)
     width = len(first.text.split(separator))
-    spellings = _Spellings(field.order, quoted=separator is not None)
+    spellings = _Spellings(field.order)
     entries = bytearray()
     for line in text.body():
         words = line.text.split(separator)
@@ -84,20 +85,34 @@ def read(text: Text, field: Field) -> NDArray[np.uint8]:
             raise line.error(
                 f"the row has length {len(words)}, but that on line {first.number} has {width}"
             )
+    matrix = np.frombuffer(entries, np.uint8).reshape(-1, width)
     for title in text.titles:
-        _require_no_row(title, separator, width)
-    return np.frombuffer(entries, np.uint8).reshape(-1, width)
+        _check_title(title, separator, matrix)
+    return matrix
 
 
-def _require_no_row(title: Line, separator: str | None, width: int) -> None:
-    """A first row with a mistake or a label in it must not be dropped as a title."""
+def _check_title(title: Line, separator: str | None, matrix: NDArray[np.uint8]) -> None:
+    """Refuse to drop a line that may be a faulty first row, or that disagrees with the columns."""
+    height, width = matrix.shape
     words = [word.strip().strip('"') for word in title.text.split(separator)]
     numbers = sum(bool(_DECIMAL.fullmatch(word) or _HEXADECIMAL.fullmatch(word)) for word in words)
-    as_wide_as_a_row = len(words) == width or numbers >= width - 1
-    if (numbers and as_wide_as_a_row) or all(map(_ENTRY_LIKE.fullmatch, words)):
+    mostly_a_row = numbers and (len(words) == width or numbers >= width - 1)
+    in_another_notation = all(map(_ENTRY_LIKE.fullmatch, words))
+    if mostly_a_row or (in_another_notation and not _NUMBERED_NAMES.fullmatch(" ".join(words))):
         raise title.error(
             f"this could be a title, or a row with the bad entry {brief(words[0])};"
             " start the line with # if it is a title"
+        )
+    if separator and len(words) > width:
+        raise title.error(
+            f"this names {len(words)} columns, but only {width} have entries;"
+            " fill in the rest, or start the line with # if it is a title"
+        )
+    counts_rows = matrix[0, 0] <= 1 and (np.diff(matrix[:, 0]) == 1).all()
+    if len(words) == width - 1 and height > 1 and counts_rows:
+        raise title.error(
+            "this names every column but the first, which looks like row numbers;"
+            " remove that column, or start this line with # to keep it"
         )
 
 
