@@ -1,0 +1,165 @@
+"""What all commands share: where results go, and how a run ends early."""
+
+import errno
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from fieldwarp._io.outputs import open_output
+
+RANK = "matrix rank - --field 256"
+ENCRYPT = "encrypt --key key --mode ecb"
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev or /proc")
+
+
+@pytest.fixture(autouse=True)
+def _key(cli):
+    Path("key").write_text("00" * 16)
+
+
+def names():
+    return {path.name for path in Path().iterdir()}
+
+
+def test_an_existing_output_is_refused_before_the_input_is_read(cli):
+    Path("out").write_text("old")
+    assert "out: already exists; --force" in cli.refused(f"{RANK} -o out", stdin=b"no matrix")
+    assert Path("out").read_text() == "old"
+
+
+def test_force_follows_a_link_and_keeps_a_file_private(cli):
+    Path("real").touch(0o600)
+    Path("link").symlink_to("real")
+    cli.ok(f"{RANK} -o link --force", stdin=b"7")
+    assert Path("link").is_symlink()
+    assert Path("real").read_text() == "1\n"
+    assert Path("real").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_file_that_appears_during_the_work_is_kept():
+    with pytest.raises(FileExistsError), open_output("out"):
+        Path("out").write_text("theirs")
+    assert Path("out").read_text() == "theirs"
+    assert names() == {"key", "out"}
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        (".", ".: Is a directory"),
+        ("new/", "new/: Is a directory"),
+        ("absent/out", "absent/out: No such file"),
+        ("key/out", "key/out: Not a directory"),
+    ],
+)
+def test_an_impossible_output_is_named(cli, output, cause):
+    assert cause in cli.refused(f"{RANK} -o {output} --force", stdin=b"7")
+
+
+@pytest.mark.parametrize("force", ["", "--force"])
+def test_a_named_pipe_is_written_to_and_not_replaced(cli, force):
+    os.mkfifo("pipe")
+    with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        cli.ok(f"{RANK} -o pipe {force}", stdin=b"7")
+        assert reader.read() == b"1\n"
+    assert Path("pipe").is_fifo()
+
+
+def test_the_null_device_needs_no_force(cli):
+    assert cli.ok(f"{RANK} -o {os.devnull}", stdin=b"7") == b""
+
+
+def test_a_file_name_stays_text_on_one_line(cli):
+    message = cli.refused("matrix rank --field 256", "[bold]a[/red]\n\x1b.txt")
+    assert message == "fieldwarp: [bold]a[/red]\\n\\x1b.txt: No such file or directory\n"
+
+
+def test_a_write_that_fails_halfway_leaves_the_old_file(spawn):
+    Path("out").write_text("old")
+    process = spawn(
+        f"{ENCRYPT} - -o out --force",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),
+    )
+    _, err = process.communicate(bytes(2 << 20))
+    assert (process.returncode, err.decode()) == (
+        1,
+        f"fieldwarp: out: {os.strerror(errno.EFBIG)}\n",
+    )
+    assert Path("out").read_text() == "old"
+    assert names() == {"key", "out"}
+
+
+@linux_only
+def test_a_full_standard_output_is_reported_once(spawn):
+    with Path("/dev/full").open("wb") as full:
+        process = spawn(RANK, stdout=full)
+    _, err = process.communicate(b"7")
+    assert (process.returncode, err) == (
+        1,
+        b"fieldwarp: standard output: No space left on device\n",
+    )
+
+
+def test_a_closed_pipe_ends_in_silence(spawn):
+    process = spawn(f"{ENCRYPT} /dev/zero -o -")
+    assert process.stdout.read(16).hex() == "66e94bd4ef8a2c3b884cfa59ca342b2e"
+    process.stdout.close()
+    assert process.stderr.read() == b""
+    assert process.wait() == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_removes_the_unfinished_file(spawn, number):
+    process = spawn(
+        f"{ENCRYPT} - -o out", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    process.stdin.write(bytes(1 << 20))  # More than a pipe holds, so the work has begun.
+    process.stdin.flush()
+    assert len(names()) == 2
+    process.send_signal(number)
+    assert process.communicate(timeout=30) == (b"", b"")
+    assert process.returncode == 128 + number
+    assert names() == {"key"}
+
+
+@linux_only
+def test_memory_stays_far_below_the_size_of_the_input(spawn):
+    process = spawn(f"{ENCRYPT} - -o - --device cpu", stdout=subprocess.DEVNULL)
+    for _ in range(600):
+        process.stdin.write(bytes(1 << 20))
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    process.communicate()
+    assert process.returncode == 0
+    assert int(status.split("VmRSS:")[1].split()[0]) < 256 << 10
+
+
+def on_terminal(spawn, line, stream):
+    screen, terminal = pty.openpty()
+    process = spawn(line, env=os.environ | {"TERM": "xterm"}, **{stream: terminal})
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # How Linux says that the other side has closed.
+        while more := os.read(screen, 4096):
+            shown += more
+    os.close(screen)
+    return shown, process.communicate()[1], process.returncode
+
+
+def test_cipher_text_never_goes_to_a_terminal(spawn):
+    shown, err, status = on_terminal(spawn, f"{ENCRYPT} key -o -", "stdout")
+    assert (shown, status) == (b"", 1)
+    assert b"terminal" in err
+
+
+def test_a_terminal_shows_progress(spawn):
+    shown, _, status = on_terminal(spawn, f"{ENCRYPT} key -o out", "stderr")
+    assert status == 0
+    assert b"encrypting" in shown
+    assert b"32/32 bytes" in shown
