@@ -23,18 +23,18 @@ def gpu(index: int | None = None) -> Device:
     if index in _opened:
         return _opened[index]
 
-    from fieldwarp._backends.cuda import Gpu, card
+    from fieldwarp._backends.cuda import cupy_gpu
 
     if index is None:
-        return gpu(card.current_index())
-    return _opened.setdefault(index, Gpu(card.Card(index)))
+        return gpu(cupy_gpu.current_index())
+    return _opened.setdefault(index, cupy_gpu.CupyGpu(index))
 
 
 def gpus() -> list[Device]:
     """Every GPU. Raises DeviceError, with the reason, if there is none to use."""
-    from fieldwarp._backends.cuda import card
+    from fieldwarp._backends.cuda import cupy_gpu
 
-    return [gpu(index) for index in range(card.count())]
+    return [gpu(index) for index in range(cupy_gpu.count())]
 
 
 def choose_device(name: str | None, *, home: Device = CPU, cpu_seconds: float = 0.0) -> Device:

@@ -41,19 +41,21 @@ FW_INLINE Field square_times(Field a, int times) {
   return a;
 }
 
-// a^(p - 2). `ones_n` is a^(2^n - 1), and p - 2 = (2^250 - 1) 2^5 + 11.
+// a^(p - 2), where p - 2 = (2^250 - 1) 2^5 + 11. Loops keep the code, and its compile time, small.
 template <class Field>
 FW_INLINE Field invert(const Field& a) {
-  const Field a2 = a.square(), a9 = square_times(a2, 2) * a, a11 = a9 * a2;
-  const Field ones_5 = a11.square() * a9;
-  const Field ones_10 = square_times(ones_5, 5) * ones_5;
-  const Field ones_20 = square_times(ones_10, 10) * ones_10;
-  const Field ones_40 = square_times(ones_20, 20) * ones_20;
-  const Field ones_50 = square_times(ones_40, 10) * ones_10;
-  const Field ones_100 = square_times(ones_50, 50) * ones_50;
-  const Field ones_200 = square_times(ones_100, 100) * ones_100;
-  const Field ones_250 = square_times(ones_200, 50) * ones_50;
-  return square_times(ones_250, 5) * a11;
+  Field power = a;  // a^(2^n - 1), where n is the leading bits of 250.
+  FW_NO_UNROLL
+  for (int bit = 6; bit >= 0; bit--) {
+    power = square_times(power, 250 >> (bit + 1)) * power;
+    if (250 >> bit & 1) power = power.square() * a;
+  }
+  FW_NO_UNROLL
+  for (int bit = 4; bit >= 0; bit--) {
+    power = power.square();
+    if (11 >> bit & 1) power = power * a;
+  }
+  return power;
 }
 
 // p + q, or p - q where the mask `negate` is set. The formula is complete: Z is never zero.

@@ -1,0 +1,75 @@
+"""A GPU as the launch code sees it, apart from the library that drives it."""
+
+import struct
+from abc import ABC, abstractmethod
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldwarp._backends.cuda.aes import CudaAes
+from fieldwarp._backends.cuda.ed25519 import CudaEd25519
+from fieldwarp._backends.cuda.gf256 import CudaGf256
+from fieldwarp._backends.cuda.gf256_product import product_variant
+from fieldwarp._backends.cuda.kernel import Argument, Kernel
+from fieldwarp._backends.protocols import Array, Shape
+
+_WINDOW = struct.Struct("4q")
+
+
+class Gpu(ABC):
+    name: str
+    xp: Any
+    model: str
+    #: The compute capability: 90 for 9.0.
+    architecture: int
+    multiprocessors: int
+    #: The most that one thread block can have.
+    shared_bytes: int
+    memory_bytes: int
+
+    def __init__(self) -> None:
+        self._fields = cache(partial(CudaGf256, self))
+
+    @abstractmethod
+    def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
+        """Queue the kernel on the current stream."""
+
+    @abstractmethod
+    def address(self, array: Array) -> int: ...
+
+    @abstractmethod
+    def upload(self, array: NDArray[Any]) -> Array: ...
+
+    @abstractmethod
+    def download(self, array: Array) -> NDArray[Any]: ...
+
+    def empty(self, shape: Shape) -> Array:
+        return self.xp.empty(shape, np.uint8)
+
+    def window(self, matrix: Array) -> bytes:
+        """The matrix as a kernel's `Window` argument."""
+        return _WINDOW.pack(self.address(matrix), *matrix.shape, matrix.strides[0])
+
+    @property
+    def description(self) -> str:
+        return (
+            f"{self.model}, sm_{self.architecture}, {self.multiprocessors} multiprocessors,"
+            f" {self.memory_bytes / 2**30:.0f} GiB"
+        )
+
+    @property
+    def variants(self) -> dict[str, str]:
+        return {"aes": self.aes.variant, "product": product_variant(self)}
+
+    @cached_property
+    def aes(self) -> CudaAes:
+        return CudaAes(self)
+
+    @cached_property
+    def ed25519(self) -> CudaEd25519:
+        return CudaEd25519(self)
+
+    def gf256(self, polynomial: int) -> CudaGf256:
+        return self._fields(polynomial)

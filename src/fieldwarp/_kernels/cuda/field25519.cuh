@@ -1,0 +1,122 @@
+// Integers modulo p = 2^255 - 19 in eight 32-bit limbs. Every operation takes any value below
+// 2^256, and 2^256 = 38 modulo p. The wide multiplier bounds the speed: 72 uses a product.
+#pragma once
+#include <ptx/carry.cuh>
+#include "shared/constant_time.h"
+#include "shared/words256.h"
+
+struct Field32 {
+  u32 limb[8];
+
+  static FW_INLINE Field32 from(const Words256& value) {
+    Field32 element;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) element.limb[i] = value.word[i];
+    return element;
+  }
+
+  FW_INLINE Words256 canonical() const {
+    Field32 low = *this;
+    low.fold_from_bit_255(0);  // Now below 2 p, and at least p if adding 19 reaches bit 255.
+    Field32 less_p = low;
+    less_p.add_small(19);
+    const u32 too_large = mask_of(less_p.limb[7] >> 31);
+    less_p.limb[7] &= 0x7FFFFFFF;
+    Words256 value;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) value.word[i] = ::choose(too_large, less_p.limb[i], low.limb[i]);
+    return value;
+  }
+
+  static FW_INLINE Field32 choose(u32 mask, const Field32& if_set, Field32 if_clear) {
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) if_clear.limb[i] = ::choose(mask, if_set.limb[i], if_clear.limb[i]);
+    return if_clear;
+  }
+
+  FW_INLINE Field32 operator+(Field32 sum) const {
+    sum.fold_from_bit_255(add_limbs<8>(sum.limb, limb));
+    return sum;
+  }
+
+  // After a second borrow the value is at least 2^256 - 38, so there is no third.
+  FW_INLINE Field32 operator-(const Field32& other) const {
+    Field32 difference = *this;
+    const u32 borrow = difference.subtract_limbs(other);
+    difference.limb[0] -= difference.subtract_limbs({{borrow & 38}}) & 38;
+    return difference;
+  }
+
+  // A wide multiplication works on an aligned pair of registers, so the products that start on
+  // even and on odd limbs are summed apart.
+  FW_INLINE Field32 operator*(const Field32& other) const {
+    u32 even[17] = {}, odd[18] = {};
+    FW_UNROLL
+    for (int i = 0; i < 8; i += 2) {
+      add_products(even + i, limb, other.limb[i]);
+      add_products(odd + i + 1, limb + 1, other.limb[i]);
+      add_products(odd + i + 1, limb, other.limb[i + 1]);
+      add_products(even + i + 2, limb + 1, other.limb[i + 1]);
+    }
+    add_limbs<15>(even + 1, odd + 1);
+    return reduced(even);
+  }
+
+  FW_INLINE Field32 square() const { return *this * *this; }
+
+ private:
+  // Returns the carry.
+  template <int LIMBS>
+  static FW_INLINE u32 add_limbs(u32* sum, const u32* other) {
+    sum[0] = add_cc(sum[0], other[0]);
+    FW_UNROLL
+    for (int i = 1; i < LIMBS; i++) sum[i] = addc_cc(sum[i], other[i]);
+    return addc(0, 0);
+  }
+
+  // Returns all ones after a borrow.
+  FW_INLINE u32 subtract_limbs(const Field32& other) {
+    limb[0] = sub_cc(limb[0], other.limb[0]);
+    FW_UNROLL
+    for (int i = 1; i < 8; i++) limb[i] = subc_cc(limb[i], other.limb[i]);
+    return subc(0, 0);
+  }
+
+  // The sum must fit.
+  FW_INLINE void add_small(u32 value) {
+    const u32 other[8] = {value};
+    add_limbs<8>(limb, other);
+  }
+
+  // Takes in a ninth limb below 2^26. The result is below 2^255 + 2^32.
+  FW_INLINE void fold_from_bit_255(u32 ninth) {
+    const u32 excess = __funnelshift_l(limb[7], ninth, 1);
+    limb[7] &= 0x7FFFFFFF;
+    add_small(19 * excess);
+  }
+
+  // Adds a[0], a[2], a[4] and a[6] times b to nine limbs along one carry chain. The ninth is small.
+  static FW_INLINE void add_products(u32* sum, const u32* a, u32 b) {
+    FW_UNROLL
+    for (int i = 0; i < 8; i += 2) {
+      sum[i] = i ? madc_lo_cc(a[i], b, sum[i]) : mad_lo_cc(a[i], b, sum[i]);
+      sum[i + 1] = madc_hi_cc(a[i], b, sum[i + 1]);
+    }
+    sum[8] = addc(sum[8], 0);
+  }
+
+  // Takes sixteen limbs.
+  static FW_INLINE Field32 reduced(const u32* wide) {
+    u32 even[9] = {}, odd[10] = {};
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) even[i] = wide[i];
+    add_products(even, wide + 8, 38);
+    add_products(odd + 1, wide + 9, 38);
+    add_limbs<8>(even + 1, odd + 1);
+    Field32 result;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) result.limb[i] = even[i];
+    result.fold_from_bit_255(even[8]);
+    return result;
+  }
+};

@@ -1,0 +1,8 @@
+#pragma once
+#include "shared/base.h"
+
+// The shared memory that the launch asked for.
+FW_INLINE u8* dynamic_shared() {
+  extern __shared__ __align__(128) u8 bytes[];
+  return bytes;
+}
