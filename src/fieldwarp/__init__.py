@@ -1,9 +1,30 @@
 """AES, finite-field linear algebra and Ed25519, on NVIDIA GPUs and on the CPU."""
 
-from fieldwarp import aes, ed25519, linalg
-from fieldwarp._backends import DeviceError
-from fieldwarp._matrix import Matrix
-from fieldwarp.fields import GF, Field
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["GF", "DeviceError", "Field", "Matrix", "aes", "ed25519", "linalg"]
+__all__ = ["GF", "DeviceError", "Field", "Matrix", "aes", "ed25519", "fields", "linalg"]
+
+if TYPE_CHECKING:
+    from fieldwarp import aes, ed25519, fields, linalg
+    from fieldwarp._backends import DeviceError
+    from fieldwarp._matrix import Matrix
+    from fieldwarp.fields import GF, Field
+else:
+    # Names load at their first use, so that the command starts without NumPy.
+    _MODULE_OF = {
+        "DeviceError": "_backends",
+        "Field": "fields",
+        "GF": "fields",
+        "Matrix": "_matrix",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(f"{__name__}.{_MODULE_OF.get(name, name)}")
+        return globals().setdefault(name, getattr(module, name) if name in _MODULE_OF else module)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -18,13 +18,6 @@ from fieldwarp._elimination import Elimination
 if TYPE_CHECKING:
     from fieldwarp.fields import Field
 
-#: The NumPy functions that have a meaning on a Matrix, and what computes each.
-NUMPY_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-    np.array_equal: lambda a, b: np.array_equal(np.asarray(a), np.asarray(b)),
-}
-
 
 def device_for_matrix(name: str | None, shape: Shape, home: Device) -> Device:
     """The device that `name` means. "auto" goes by the cost of eliminating such a matrix."""
@@ -129,12 +122,9 @@ class Matrix:
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
-        if function not in NUMPY_FUNCTIONS:
-            raise TypeError(
-                f"numpy's {function.__name__} is not defined on a Matrix;"
-                " np.asarray(matrix) gives its elements as ordinary integers"
-            )
-        return NUMPY_FUNCTIONS[function](*args, **kwargs)
+        from fieldwarp._numpy_functions import counterpart
+
+        return counterpart(function)(*args, **kwargs)
 
     # Arithmetic
 

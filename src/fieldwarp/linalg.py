@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.linalg import LinAlgError
 
-from fieldwarp._matrix import NUMPY_FUNCTIONS, Matrix
+from fieldwarp._matrix import Matrix
 
 __all__ = ["LinAlgError", "inv", "matrix_rank", "solve"]
 
@@ -55,8 +54,3 @@ def _require_matrix(value: Any) -> Matrix:
             f"expected a Matrix, not {type(value).__name__}; call its field on it first"
         )
     return value
-
-
-NUMPY_FUNCTIONS.update(
-    {np.linalg.matrix_rank: matrix_rank, np.linalg.inv: inv, np.linalg.solve: solve}
-)
