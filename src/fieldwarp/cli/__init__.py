@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import fieldwarp
-from fieldwarp.cli import cipher, info, keygen, matrix
+from fieldwarp.cli import bench, cipher, info, keygen, matrix
 from fieldwarp.cli.endings import tidy_endings
 
 # Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(info.info)
+app.command()(bench.bench)
 app.command()(cipher.encrypt)
 app.command()(cipher.decrypt)
 app.add_typer(keygen.app, name="keygen")

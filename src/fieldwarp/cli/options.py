@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -12,14 +12,12 @@ def _available(name: str) -> str:
     return name
 
 
+def device_option(meaning: str) -> Any:
+    return typer.Option("--device", metavar="auto|cpu|cuda[:N]", callback=_available, help=meaning)
+
+
 Device = Annotated[
-    str,
-    typer.Option(
-        "--device",
-        metavar="auto|cpu|cuda[:N]",
-        callback=_available,
-        help="Where to compute. auto takes a GPU only where that is faster.",
-    ),
+    str, device_option("Where to compute. auto takes a GPU only where that is faster.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]

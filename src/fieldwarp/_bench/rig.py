@@ -1,0 +1,92 @@
+"""A device under test: the sizes that suit it, its clock, and the bars that apply to it."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fieldwarp._backends import CPU
+from fieldwarp._backends.cpu.threads import thread_count
+from fieldwarp._backends.protocols import Device, HostBytes, Shape
+from fieldwarp._bench.row import Scale
+
+_Choice = TypeVar("_Choice")
+
+_BURST_SECONDS, _BURSTS, _MOST_SECONDS = 0.02, 7, 1.5
+_CARDS_WITH_BARS = ("H100", "H200")
+
+
+class WrongResult(ValueError):
+    def __init__(self, work: str, device: str) -> None:
+        super().__init__(f"{work} gave a wrong result on {device}")
+
+
+class Rig:
+    def __init__(self, device: Device, quick: bool) -> None:
+        self.device, self.quick = device, quick
+        self.is_cpu = device is CPU
+        self.threads = thread_count()
+        self.name = device.name
+        if self.is_cpu:
+            self.name += f", {self.threads} thread{'s' * (self.threads > 1)}"
+        self.rng = np.random.default_rng(0)
+
+    def choose(self, *, gpu: _Choice, cpu: _Choice, quick: _Choice) -> _Choice:
+        return quick if self.quick else cpu if self.is_cpu else gpu
+
+    def random(self, shape: Shape) -> HostBytes:
+        return self.rng.integers(0, 256, shape, np.uint8)
+
+    def time(self, call: Callable[[], Any]) -> tuple[float, Any]:
+        """The seconds of one call, after a warm-up, and the last call's result.
+
+        It is the median over bursts of calls, each timed until the device has finished.
+        """
+
+        def burst(calls: int) -> tuple[float, Any]:
+            start = time.perf_counter()
+            for _ in range(calls - 1):
+                call()
+            result = call()
+            self.device.synchronize()
+            return (time.perf_counter() - start) / calls, result
+
+        burst(1)
+        seconds, result = burst(1)
+        if self.quick or seconds > _MOST_SECONDS:
+            return seconds, result
+        calls, samples = int(_BURST_SECONDS / seconds) + 1, list[float]()
+        while len(samples) < _BURSTS and sum(samples) * calls < _MOST_SECONDS:
+            del result  # Its memory serves the next call.
+            seconds, result = burst(calls)
+            samples.append(seconds)
+        return statistics.median(samples), result
+
+    def require(self, correct: bool, work: str) -> None:
+        if not correct:
+            raise WrongResult(work, self.name)
+
+    def peer(self, name: str, module: str, measure: Callable[[], float]) -> dict[str, float]:
+        """A peer's seconds, if it is installed. No peer uses threads, so rows that do omit it."""
+        if find_spec(module) is None or (self.is_cpu and self.threads > 1):
+            return {}
+        return {name: measure()}
+
+    def bar(
+        self,
+        scale: Scale,
+        peers: Mapping[str, float],
+        *,
+        gpu: float | None = None,
+        times_peer: float | None = None,
+    ) -> float | None:
+        """A bar in seconds: from a figure for a Hopper card, or a speed-up for one CPU thread."""
+        if self.quick:
+            return None
+        if self.is_cpu:
+            return min(peers.values()) / times_peer if peers and times_peer else None
+        has_bars = any(card in self.device.description for card in _CARDS_WITH_BARS)
+        return scale.seconds(gpu) if gpu and has_bars else None

@@ -1,0 +1,75 @@
+"""`fieldwarp bench`."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from enum import StrEnum
+from itertools import groupby
+from typing import Annotated, Any
+
+import typer
+
+import fieldwarp
+from fieldwarp.cli.options import Json, device_option
+
+
+class Part(StrEnum):
+    aes = "aes"
+    gf256 = "gf256"
+    ed25519 = "ed25519"
+
+
+def bench(
+    parts: Annotated[
+        list[Part] | None,
+        typer.Argument(case_sensitive=False, help="What to time; by default, everything."),
+    ] = None,
+    device: Annotated[
+        str, device_option("What to time on. auto is the CPU, and a GPU if there is one.")
+    ] = "auto",
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Tiny sizes: checks an installation, not its speed.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Time each kernel beside its peers and the machine's limit, and check its results."""
+    from fieldwarp import _backends, _bench
+
+    devices = [_backends.choose_device(device)]
+    if device == "auto":
+        with suppress(_backends.DeviceError):
+            devices.append(_backends.gpu())
+    descriptions = {each.name: each.description for each in devices}
+    reports = (row.report() for row in _bench.run(parts or list(Part), devices, quick=quick))
+    if as_json:
+        whole = {"version": fieldwarp.__version__, "devices": descriptions, "rows": list(reports)}
+        typer.echo(json.dumps(whole, indent=2))
+        return
+    for name, description in descriptions.items():
+        typer.echo(f"{name:8}{description}")
+    _print_table(reports)
+
+
+def _print_table(reports: Iterable[dict[str, Any]]) -> None:
+    """Each line is printed as soon as it is measured, so the widths are fixed."""
+    layout = "{:39}{:>7} {:9}{:15}{:32}{}"
+    for device, group in groupby(reports, lambda report: report["device"]):
+        typer.echo("\n" + layout.format(device, "figure", "", "bar", "limit", "peers, one thread"))
+        for report in group:
+            bar, limit = report["bar"], report["limit"]
+            cells = (
+                report["work"],
+                _number(report["figure"]),
+                report["unit"],
+                f"{_number(bar['figure'])} {'met' if bar['met'] else 'MISSED'}" if bar else "",
+                f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})",
+                ", ".join(
+                    f"{_number(peer['figure'])} {peer['name']} ({_number(peer['speedup'])}x)"
+                    for peer in report["peers"]
+                ),
+            )
+            typer.echo(layout.format(*cells).rstrip())
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
