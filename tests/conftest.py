@@ -1,0 +1,120 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from emulator import EmulatedGpu
+
+from fieldwarp import DeviceError, _backends, _native
+from fieldwarp._backends.cuda import cupy_gpu
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+DEVICES = ["cpu", "emulated", "cuda"]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require",
+        action="append",
+        default=[],
+        choices=["gpu", "tools"],
+        help="fail, instead of skipping, without a GPU, or without a program or package",
+    )
+
+
+@pytest.fixture(scope="session")
+def missing(pytestconfig):
+    def report(what, reason):
+        (pytest.fail if what in pytestconfig.getoption("require") else pytest.skip)(reason)
+
+    return report
+
+
+@pytest.fixture(scope="session")
+def program(missing):
+    """Finds a system program."""
+    return lambda name: shutil.which(name) or missing("tools", f"{name} is not installed")
+
+
+@pytest.fixture(scope="session")
+def package(missing):
+    """Imports an optional package."""
+
+    def load(name):
+        try:
+            return __import__(name, fromlist=["*"])
+        except ModuleNotFoundError:
+            return missing("tools", f"{name} is not installed")
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def gpu(missing):
+    """The real GPU."""
+    try:
+        return _backends.gpu()
+    except DeviceError:
+        return missing("gpu", "no GPU; `fieldwarp info` says why")
+
+
+@pytest.fixture(scope="session")
+def emulator(pytestconfig, program):
+    program(os.environ.get("CXX", "c++"))
+    return EmulatedGpu(pytestconfig.cache.mkdir("emulator"))
+
+
+@pytest.fixture
+def emulated_gpu(emulator, monkeypatch):
+    """Makes "cuda" mean the emulator."""
+    monkeypatch.setattr(_backends, "_opened", {0: emulator})
+    monkeypatch.setattr(cupy_gpu, "count", lambda: 1)
+    monkeypatch.setattr(cupy_gpu, "current_index", lambda: 0)
+    return emulator
+
+
+def use(request, device, variable=None, variant=None):
+    if device != "cpu":
+        request.getfixturevalue("gpu" if device == "cuda" else "emulated_gpu")
+    name = "cpu" if device == "cpu" else "cuda"
+    if variant:
+        request.getfixturevalue("monkeypatch").setenv(variable, variant)
+        try:
+            assert variant in _backends.choose_device(name).variants.values()
+        except DeviceError as error:
+            pytest.skip(str(error))
+    return name
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    """A `device` argument, for each device."""
+    return use(request, request.param)
+
+
+@pytest.fixture(
+    params=["cpu", *(f"{gpu} {n}-tables" for gpu in DEVICES[1:] for n in ("four", "two"))]
+)
+def aes_device(request):
+    """As `device`, with each AES kernel forced."""
+    device, _, variant = request.param.partition(" ")
+    return use(request, device, "FIELDWARP_CUDA_AES", variant)
+
+
+@pytest.fixture(
+    params=[
+        *(f"cpu {name}" for name in _native.instruction_sets()),
+        *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in ("wgmma", "portable")),
+    ]
+)
+def product_device(request):
+    """As `device`, with each product kernel forced."""
+    device, variant = request.param.split()
+    variable = "FIELDWARP_CPU_PRODUCT" if device == "cpu" else "FIELDWARP_CUDA_PRODUCT"
+    return use(request, device, variable, variant)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(25519)

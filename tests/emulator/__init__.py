@@ -1,0 +1,124 @@
+"""A GPU on the host: the kernels' source, built by the C++ compiler, under the real launch code.
+
+Undefined behaviour, a misaligned vector among it, stops the process, and so does an access past
+the end of a buffer. Buffers start out filled with junk.
+"""
+
+import ctypes
+import hashlib
+import math
+import mmap
+import os
+import subprocess
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from fieldwarp._backends.cuda.gpu import Gpu
+from fieldwarp._backends.cuda.kernel import SOURCES
+
+HERE = Path(__file__).parent
+FLAGS = [
+    *("-std=c++17", "-O1", "-march=native", "-shared", "-fPIC", "-fvisibility=hidden"),
+    *("-fno-strict-aliasing", "-U_FORTIFY_SOURCE", "-fcf-protection=none"),
+    *("-fsanitize=alignment,bounds,shift,signed-integer-overflow", "-fno-sanitize-recover"),
+    *(f"-I{folder}" for folder in (HERE, SOURCES, SOURCES / "cuda")),
+]
+ENTRY = """
+#include "cuda.h"
+#include "{file}"
+extern "C" __attribute__((visibility("default"))) int run(const emulator::Launch* launch) {{
+  return emulator::launch({name}, *launch);
+}}
+"""
+LIBC = ctypes.CDLL(None)
+
+
+class Launch(ctypes.Structure):
+    _fields_ = [
+        ("blocks", ctypes.c_int64),
+        ("threads", ctypes.c_int64),
+        ("argument_count", ctypes.c_int64),
+        ("shared", ctypes.c_void_p),
+        ("shared_bytes", ctypes.c_int64),
+        ("arguments", ctypes.POINTER(ctypes.c_char_p)),
+        ("argument_sizes", ctypes.POINTER(ctypes.c_int64)),
+    ]
+
+
+@cache
+def sources_digest():
+    paths = sorted([*SOURCES.rglob("*.[ch]*"), *HERE.rglob("*.*h")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+class EmulatedGpu(Gpu):
+    name, model, xp = "cuda:0", "emulated Hopper", np
+    architecture, multiprocessors = 90, 2
+    shared_bytes, memory_bytes = 227 << 10, 1 << 30
+
+    def __init__(self, build_folder):
+        super().__init__()
+        self._build_folder = build_folder
+        self._entry = cache(self._build)
+
+    def activate(self):
+        return nullcontext()
+
+    def synchronize(self):
+        pass
+
+    def address(self, array):
+        return array.ctypes.data
+
+    def empty(self, shape):
+        size = math.prod(shape)
+        padded = size + -size % 16
+        end = padded + -padded % mmap.PAGESIZE
+        pages = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
+        assert LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + end), mmap.PAGESIZE, 0) == 0
+        pages[:end] = 0xA5
+        return pages[end - padded :][:size].reshape(shape)
+
+    def upload(self, array):
+        uploaded = self.empty(array.shape)
+        uploaded[...] = array
+        return uploaded
+
+    def download(self, array):
+        return array.copy()
+
+    def launch(self, kernel, blocks, *arguments):
+        assert 0 < blocks < 2**31
+        assert kernel.shared_bytes <= self.shared_bytes
+        values = [
+            value if isinstance(value, bytes) else value.to_bytes(8, "little", signed=True)
+            for value in arguments
+        ]
+        assert sum(map(len, values)) <= 4096
+        shared = self.empty((kernel.shared_bytes,))
+        launch = Launch(
+            blocks,
+            kernel.threads,
+            len(values),
+            shared.ctypes.data,
+            shared.size,
+            (ctypes.c_char_p * len(values))(*values),
+            (ctypes.c_int64 * len(values))(*map(len, values)),
+        )
+        outcome = self._entry(kernel)(ctypes.byref(launch))
+        assert outcome == 0, f"{kernel.name}: {['', 'wrong arguments', 'deadlock'][outcome]}"
+
+    def _build(self, kernel):
+        source = ENTRY.format(file=kernel.file, name=kernel.name)
+        key = hashlib.sha256(repr((source, FLAGS, sources_digest())).encode()).hexdigest()[:32]
+        library = self._build_folder / f"{key}.so"
+        if not library.exists():
+            partial = library.with_suffix(f".{os.getpid()}")
+            command = [os.environ.get("CXX", "c++"), *FLAGS, "-xc++", "-", "-o", partial]
+            subprocess.run(command, input=source, text=True, check=True)
+            partial.replace(library)
+        # PyDLL keeps the GIL, since the fibers' state is global.
+        return ctypes.PyDLL(library).run

@@ -1,0 +1,102 @@
+// As much of CUDA C++ as our kernels use, so that the host compiler can build them.
+#pragma once
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+#include <utility>
+
+#include "fibers.h"
+
+#define __CUDA_ARCH__ 900
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __shared__ static
+#define threadIdx emulator::thread_index
+
+inline emulator::Index blockIdx, blockDim, gridDim;
+
+namespace emulator {
+
+struct Warp {
+  Barrier barrier;
+  unsigned values[2][32];
+
+  // Every lane's value.
+  const unsigned* exchange(unsigned value) {
+    unsigned* all = values[barrier.generation % 2];
+    all[threadIdx.x % 32] = value;
+    barrier.wait(32);
+    return all;
+  }
+};
+
+inline Warp warps[32];
+inline Barrier block_barrier;
+inline unsigned char* shared_memory;
+
+enum Outcome { DONE, WRONG_ARGUMENTS, DEADLOCK };
+
+struct Launch {
+  long long blocks, threads, argument_count;
+  unsigned char* shared;
+  long long shared_bytes;
+  const char* const* arguments;
+  const long long* argument_sizes;
+};
+
+template <class... Parameters, size_t... I>
+Outcome launch(void (*kernel)(Parameters...), const Launch& launch, std::index_sequence<I...>) {
+  if (launch.argument_count != sizeof...(I) ||
+      ((launch.argument_sizes[I] != sizeof(Parameters)) || ...))
+    return WRONG_ARGUMENTS;
+  std::tuple<Parameters...> values;
+  (std::memcpy(&std::get<I>(values), launch.arguments[I], sizeof(Parameters)), ...);
+  gridDim.x = launch.blocks, blockDim.x = launch.threads, shared_memory = launch.shared;
+  for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
+    std::fill_n(shared_memory, launch.shared_bytes, 0xA5);
+    if (!block.run(launch.threads, [&] { std::apply(kernel, values); })) return DEADLOCK;
+  }
+  return DONE;
+}
+
+template <class... Parameters>
+Outcome launch(void (*kernel)(Parameters...), const Launch& description) {
+  return launch(kernel, description, std::index_sequence_for<Parameters...>());
+}
+
+}  // namespace emulator
+
+inline void __syncthreads() { emulator::block_barrier.wait(blockDim.x); }
+
+inline unsigned __shfl_sync(unsigned, unsigned value, int lane) {
+  return emulator::warps[threadIdx.x / 32].exchange(value)[lane % 32];
+}
+
+inline unsigned __ballot_sync(unsigned, bool vote) {
+  const unsigned* votes = emulator::warps[threadIdx.x / 32].exchange(vote);
+  unsigned mask = 0;
+  for (int lane = 0; lane < 32; lane++) mask |= votes[lane] << lane;
+  return mask;
+}
+
+inline int __ffs(unsigned value) { return __builtin_ffs(value); }
+
+inline unsigned long long joined(unsigned low, unsigned high) {
+  return static_cast<unsigned long long>(high) << 32 | low;
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++)
+    result |= (joined(low, high) >> 8 * (selector >> 4 * i & 7) & 0xFF) << 8 * i;
+  return result;
+}
+
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned bits) {
+  return joined(low, high) << bits % 32 >> 32;
+}
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned bits) {
+  return joined(low, high) >> bits % 32;
+}

@@ -1,0 +1,112 @@
+// The threads of one CUDA block, as fibers on one host thread.
+//
+// A warp runs for as long as it can before the next gets a turn, which makes a missing barrier
+// show. A block in which no thread can go on is reported as deadlocked.
+#pragma once
+#include <setjmp.h>
+#include <ucontext.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace emulator {
+
+struct Index {
+  unsigned x;
+};
+
+inline Index thread_index;
+
+class Block {
+ public:
+  // False on deadlock.
+  bool run(int threads, std::function<void()> body) {
+    body_ = body;
+    fibers_.assign(threads, {});
+    if (threads > stack_count_) stacks_.reset(new char[STACK_BYTES * (stack_count_ = threads)]);
+    for (running_ = threads; running_;) {
+      const long before_block = events_;
+      for (int first = 0; first < threads; first += 32) {
+        for (long before_warp = -1; before_warp != events_;) {
+          before_warp = events_;
+          for (int thread = first; thread < first + 32; thread++) resume(thread);
+        }
+      }
+      if (events_ == before_block) return false;
+    }
+    return true;
+  }
+
+  // To be called on anything that another thread may be waiting for.
+  void note_event() { events_++; }
+
+  template <class Condition>
+  void wait_until(Condition condition) {
+    while (!condition()) yield();
+  }
+
+  int running() const { return running_; }
+
+ private:
+  static constexpr size_t STACK_BYTES = 128 << 10;
+
+  struct Fiber {
+    bool started, finished;
+    jmp_buf place;
+  };
+
+  __attribute__((noinline)) void yield() {
+    if (!_setjmp(fibers_[thread_index.x].place)) _longjmp(scheduler_, 1);
+  }
+
+  // A context only starts a fiber: switching by contexts would cost a system call each time.
+  __attribute__((noinline)) void resume(int thread) {
+    Fiber& fiber = fibers_[thread];
+    if (fiber.finished) return;
+    thread_index.x = thread;
+    if (_setjmp(scheduler_)) return;
+    if (fiber.started) _longjmp(fiber.place, 1);
+    fiber.started = true;
+    static ucontext_t start;
+    getcontext(&start);
+    start.uc_stack = {};
+    start.uc_stack.ss_sp = &stacks_[thread * STACK_BYTES];
+    start.uc_stack.ss_size = STACK_BYTES;
+    makecontext(&start, enter, 0);
+    setcontext(&start);
+  }
+
+  static void enter();
+
+  std::function<void()> body_;
+  std::vector<Fiber> fibers_;
+  std::unique_ptr<char[]> stacks_;
+  int stack_count_ = 0, running_ = 0;
+  long events_ = 0;
+  jmp_buf scheduler_;
+};
+
+inline Block block;
+
+inline void Block::enter() {
+  block.body_();
+  block.fibers_[thread_index.x].finished = true;
+  block.running_--;
+  block.note_event();
+  _longjmp(block.scheduler_, 1);
+}
+
+struct Barrier {
+  int arrived = 0;
+  long generation = 0;
+
+  void wait(int threads) {
+    const long own = generation;
+    block.note_event();
+    if (++arrived == threads) arrived = 0, generation++;
+    block.wait_until([&] { return generation != own; });
+  }
+};
+
+}  // namespace emulator

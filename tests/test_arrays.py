@@ -1,0 +1,261 @@
+"""Every kind of array, on the host and on a GPU, in and out of every kind of call."""
+
+import gc
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import oracles
+import pytest
+
+import fieldwarp as fw
+from fieldwarp import aes
+from fieldwarp.ed25519 import PrivateKeys, scalar_base_mult
+
+F = fw.GF(256)
+KEY = bytes(range(16))
+
+
+class Library(NamedTuple):
+    make: Callable
+    read: Callable
+    address: Callable
+    device: str
+
+    def same_kind(self, a, b):
+        return type(a) is type(b) and a.__dlpack_device__() == b.__dlpack_device__()
+
+
+def load(request, package):
+    name, device = request.param.split()
+    if device == "cuda":
+        request.getfixturevalue("gpu")
+    module = package(name)
+    if name == "numpy":
+        return Library(np.array, np.asarray, lambda x: x.ctypes.data, device)
+    if name == "cupy":
+        return Library(module.array, module.asnumpy, lambda x: x.data.ptr, device)
+    if name == "torch":
+        if device == "cuda" and not module.cuda.is_available():
+            request.getfixturevalue("missing")("gpu", "this PyTorch has no CUDA")
+        return Library(
+            lambda x: module.tensor(x, device=device),
+            lambda x: x.cpu().numpy(),
+            module.Tensor.data_ptr,
+            device,
+        )
+    if device == "cuda" and module.default_backend() != "gpu":
+        request.getfixturevalue("missing")("gpu", "this JAX has no CUDA")
+    return Library(
+        lambda x: module.device_put(x, module.devices(device)[0]),
+        np.asarray,
+        lambda x: x.unsafe_buffer_pointer(),
+        device,
+    )
+
+
+WRITABLE = ["numpy cpu", "torch cpu", "cupy cuda", "torch cuda"]
+library = pytest.fixture(params=[*WRITABLE, "jax cpu", "jax cuda"], name="library")(load)
+writable = pytest.fixture(params=WRITABLE, name="writable")(load)
+on_gpu = pytest.fixture(params=["cupy cuda", "torch cuda", "jax cuda"], name="on_gpu")(load)
+
+
+def encrypted(array):
+    return oracles.aes_ctr(KEY, KEY, np.ascontiguousarray(array).tobytes())
+
+
+def test_aes_returns_the_kind_that_it_took(library, rng):
+    plain = rng.integers(0, 256, (5, 48), np.uint8)
+    data = library.make(plain)
+    result = aes.ctr(library.make(np.frombuffer(KEY, np.uint8)), KEY, data)
+    assert library.same_kind(result, data)
+    assert result.shape == (5, 48)
+    assert library.read(result).tobytes() == encrypted(plain)
+    assert np.array_equal(library.read(aes.ecb_decrypt(KEY, aes.ecb_encrypt(KEY, data))), plain)
+
+
+def test_keys_return_the_kind_that_they_took(library, rng):
+    seeds = rng.integers(0, 256, (5, 32), np.uint8)
+    data = library.make(seeds)
+    public, points = PrivateKeys.from_seeds(data).public_keys(), scalar_base_mult(data)
+    assert library.same_kind(public, data)
+    assert library.same_kind(points, data)
+    assert list(map(bytes, library.read(public))) == list(map(oracles.public_key, seeds))
+    assert bytes(library.read(points)[4]) == oracles.base_multiple(
+        int.from_bytes(seeds[4], "little")
+    )
+
+
+def test_matrices_return_the_kind_that_they_took(library, rng):
+    a = rng.integers(0, 256, (20, 150), np.uint8)
+    data = library.make(a)
+    A = F(data)
+    assert A.device.startswith(library.device)
+    for matrix, expected in [
+        (A @ A.T, oracles.matmul(a, a.T)),
+        (A.row_reduce(), oracles.rref(a)),
+        (A * A + A, oracles.products()[a, a] ^ a),
+        (A[3:, ::-2].T, a[3:, ::-2].T),
+        (A[2, 3], a[2, 3]),
+        (A[:0], a[:0]),
+        (F(library.make(a.astype(np.int32))), a),
+    ]:
+        assert library.same_kind(matrix.to_array(), data)
+        np.testing.assert_array_equal(library.read(matrix.to_array()), expected, strict=True)
+    assert library.read(A == A).all()
+    with pytest.raises(ValueError, match=r"entry 300 at \[1\]"):
+        F(library.make(np.array([1, 300], np.int32)))
+
+
+def test_a_matrix_shares_its_memory(library, rng):
+    data = library.make(rng.integers(0, 256, (64, 64), np.uint8))
+    assert library.address(F(data).to_array()) == library.address(data)
+
+
+def test_data_visits_the_other_device(library, gpu, rng):
+    plain = rng.integers(0, 256, (4, 32), np.uint8)
+    data, other = library.make(plain), "cpu" if library.device == "cuda" else "cuda"
+    result = aes.ctr(KEY, KEY, data, device=other)
+    assert library.same_kind(result, data)
+    assert library.read(result).tobytes() == encrypted(plain)
+    moved = F(data, device=other)
+    assert moved.device.startswith(other)
+    assert np.array_equal(library.read(moved.to(library.device).to_array()), plain)
+    with pytest.raises(ValueError, match="different devices"):
+        moved + F(data)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float32, np.bool_])
+def test_any_dtype_is_taken_as_its_bytes(library, dtype, rng):
+    plain = rng.integers(0, 100, (3, 7)).astype(dtype)
+    result = library.read(aes.ctr(KEY, KEY, library.make(plain)))
+    assert (result.dtype, result.shape) == (np.uint8, (3, 7 * plain.itemsize))
+    assert result.tobytes() == encrypted(plain)
+
+
+def test_empty_arrays_and_scalars(library):
+    assert aes.ctr(KEY, KEY, library.make(np.zeros((0, 16), np.uint8))).shape == (0, 16)
+    assert scalar_base_mult(library.make(np.zeros((0, 32), np.uint8))).shape == (0, 32)
+    scalar = np.array(7, np.int32)
+    assert library.read(aes.ctr(KEY, KEY, library.make(scalar))).tobytes() == encrypted(scalar)
+
+
+def test_strided_input(library):
+    data = library.make(np.arange(32, dtype=np.uint8))[::2]
+    result = library.read(aes.ecb_encrypt(KEY, data))
+    assert result.tobytes().hex() == "ba8c2bb6a178805d061260196db96eaa"
+    plain = np.arange(24, dtype=np.int32).reshape(4, 6)
+    assert library.read(aes.ctr(KEY, KEY, library.make(plain).T)).tobytes() == encrypted(plain.T)
+
+
+@pytest.mark.parametrize("source", [0, 1, 8])
+@pytest.mark.parametrize("target", [np.s_[:4096], np.s_[3:4099], np.s_[1:8193:2]], ids=str)
+def test_out_at_any_alignment_and_nothing_around_it(writable, source, target, rng):
+    plain, expected = rng.integers(0, 256, (2, 8200), np.uint8)
+    buffer, part = writable.make(expected), np.s_[source : source + 4096]
+    out = buffer[target]
+    assert aes.ctr(KEY, KEY, writable.make(plain)[part], out=out) is out
+    expected[target] = list(encrypted(plain[part]))
+    assert np.array_equal(writable.read(buffer), expected)
+
+
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[5:], np.s_[::3]], ids=str)
+def test_in_place(writable, part, rng):
+    expected = rng.integers(0, 256, 999, np.uint8)
+    buffer = writable.make(expected)
+    aes.ctr(KEY, KEY, buffer[part], out=buffer[part])
+    expected[part] = list(encrypted(expected[part]))
+    assert np.array_equal(writable.read(buffer), expected)
+
+
+def test_a_bad_out_is_left_as_it_was(writable):
+    buffer = writable.make(np.zeros(100, np.uint8))
+    with pytest.raises(ValueError, match="overlaps"):
+        aes.ctr(KEY, KEY, buffer[:48], out=buffer[12:60])
+    with pytest.raises(ValueError, match="holds 50 bytes, but the result has 48"):
+        aes.ctr(KEY, KEY, buffer[:48], out=buffer[50:])
+    assert not writable.read(buffer).any()
+
+
+def test_read_only_arrays(package):
+    frozen = np.frombuffer(bytes(16), np.uint8)
+    assert aes.ctr(KEY, KEY, frozen).tobytes() == encrypted(frozen)
+    jax = package("jax")
+    for out in (frozen, bytes(16), jax.device_put(frozen, jax.devices("cpu")[0])):
+        with pytest.raises(ValueError, match="read-only"):
+            aes.ctr(KEY, KEY, frozen, out=out)
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_buffers_give_bytes(device, kind):
+    result = aes.ctr(kind(KEY), kind(KEY), kind(b"attack at dawn"), device=device)
+    assert type(result) is bytes
+    assert result == oracles.aes_ctr(KEY, KEY, b"attack at dawn")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_tensors_that_numpy_cannot_view(request, package, device):
+    if device == "cuda":
+        request.getfixturevalue("gpu")
+    torch = package("torch")
+    weights = torch.arange(8, dtype=torch.bfloat16, device=device, requires_grad=True)
+    expected = encrypted(weights.detach().view(torch.uint8).cpu().numpy())
+    assert aes.ctr(KEY, KEY, weights).cpu().numpy().tobytes() == expected
+
+
+def test_device_data_is_not_copied(on_gpu, gpu, monkeypatch):
+    data, launched = on_gpu.make(np.zeros(1 << 22, np.uint8)), []
+    monkeypatch.setattr(gpu, "launch", lambda _, __, *arguments: launched.append(arguments))
+    result = aes.ctr(KEY, KEY, data)
+    assert [arguments[:2] for arguments in launched] == [
+        (on_gpu.address(result), on_gpu.address(data))
+    ]
+
+
+CALLS = {
+    "aes": lambda data: aes.ctr(KEY, KEY, data),
+    "keys": lambda data: PrivateKeys.from_seeds(data[:4, :32]).public_keys(),
+    "product": lambda data: (F(data) @ F(data)).to_array(),
+    "elimination": lambda data: F(data)[:200].row_reduce().to_array(),
+}
+
+
+@pytest.fixture(params=CALLS)
+def late(request, gpu, rng):
+    """A call, the array that a slow kernel will write for it, and its result on the CPU."""
+    call, final = CALLS[request.param], rng.integers(0, 256, (256, 256), np.uint8)
+    call(gpu.upload(final[::-1]))  # Compiling would outlast the slow kernel.
+    return call, final, call(final)
+
+
+def test_cupy_side_stream_behind_a_slow_kernel(late, package):
+    cupy, (call, final, expected) = package("cupy"), late
+    source = "long long end = clock64() + 200000000; while (clock64() < end); y = x;"
+    slow_copy = cupy.ElementwiseKernel("uint8 x", "uint8 y", source, "slow_copy")
+    ready, data = cupy.array(final), cupy.zeros(final.shape, np.uint8)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream(non_blocking=True):
+        slow_copy(ready[:1, :1], data[:1, :1])
+        data[...] = ready
+        assert np.array_equal(call(data).get(), expected)
+
+
+def test_torch_side_stream_behind_a_slow_kernel(late, package):
+    torch, (call, final, expected) = package("torch"), late
+    ready = torch.tensor(final, device="cuda")
+    data = torch.zeros_like(ready)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(200_000_000)
+        data.copy_(ready)
+        result = call(data)
+        data.zero_()
+        assert np.array_equal(result.cpu().numpy(), expected)
+
+
+def test_jax_result_of_a_slow_computation(late, package):
+    jax, (call, final, expected) = package("jax"), late
+    slow = jax.jit(lambda x: jax.lax.fori_loop(0, 256 * 20, lambda _, y: y * 5 + 1, x))
+    result = call(slow(jax.numpy.asarray(final)))  # The loop's period is 256.
+    gc.collect()
+    assert np.array_equal(np.asarray(result), expected)
