@@ -67,6 +67,12 @@ void bind_gf256(nb::module_& module) {
           },
           "set"_a, "out"_a.noconvert(), "a"_a.noconvert(), "b"_a.noconvert(), WithoutGil())
       .def(
+          "probe",
+          [](const Field& field, const std::string& set, int repeats) {
+            return instruction_set(set).probe(field, repeats);
+          },
+          WithoutGil())
+      .def(
           "invert_elements",
           [](const Field& field, const Flat<u8>& out, const Flat<const u8>& a) {
             require(a.size() == out.size(), "the sizes do not match");
@@ -118,6 +124,8 @@ nb::tuple unfilled_bytes(size_t size) {
 }  // namespace
 
 NB_MODULE(_native, module) {
+  // Fields are cached for the life of the process, and other libraries can outlive its clean-up.
+  nb::set_leak_warnings(false);
   bind_aes(module);
   bind_ed25519(module);
   bind_gf256(module);

@@ -28,6 +28,8 @@ struct InstructionSet {
   // c = a b, or c += a b.
   void (*product)(const Field&, Window c, Window a, Window b, bool accumulate);
   void (*multiply_elements)(const Field&, const u8* a, const u8* b, u8* out, i64 count);
+  // Repeats the product's inner loop within the first-level cache. Returns its multiply-adds.
+  i64 (*probe)(const Field&, int repeats);
 };
 
 extern const InstructionSet AVX2, PORTABLE;

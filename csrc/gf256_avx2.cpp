@@ -58,6 +58,6 @@ struct Avx2 {
 
 }  // namespace
 
-const InstructionSet AVX2 = {"avx2", product<Avx2>, multiply_elements};
+const InstructionSet AVX2 = {"avx2", product<Avx2>, multiply_elements, probe<Avx2>};
 
 }  // namespace gf256

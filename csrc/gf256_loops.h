@@ -1,9 +1,8 @@
 // The loops around an instruction set's inner GF(2^8) kernel. Each such file builds its own copy.
 //
 // A product goes through B in strips of STRIP columns by DEPTH rows. A Kernel supplies
-//   Row, and prepare(field, bytes, row): one row of a strip, in the form that it multiplies
-//   fastest; multiply<ROWS>(field, a, strip, depth, sums): ROWS rows of A, DEPTH apart, times a
-//   strip.
+//   Row and prepare(field, bytes, row): one row of a strip, in the form that it multiplies fastest;
+//   multiply<ROWS>(field, a, strip, depth, sums): ROWS rows of A, DEPTH apart, times a strip.
 #pragma once
 #include <cstring>
 #include <memory>
@@ -75,6 +74,20 @@ void product(const Field& field, Window c, Window a, Window b, bool accumulate) 
       }
     }
   }
+}
+
+template <class Kernel>
+i64 probe(const Field& field, int repeats) {
+  constexpr int SHORT_DEPTH = smaller<int>(DEPTH, 16384 / sizeof(typename Kernel::Row));
+  const auto scratch = std::make_unique<Scratch<Kernel>>();
+  std::memcpy(scratch->band, field.products, TILE_ROWS * DEPTH);
+  alignas(64) u8 sums[TILE_ROWS][STRIP];
+  for (int i = 0; i < repeats; i++) {
+    Kernel::template multiply<TILE_ROWS>(field, scratch->band[0], scratch->strip, SHORT_DEPTH,
+                                         sums);
+    asm volatile("" : : "r"(sums), "r"(scratch.get()) : "memory");
+  }
+  return i64(repeats) * SHORT_DEPTH * sizeof sums;
 }
 
 // Written for the compiler to vectorise.

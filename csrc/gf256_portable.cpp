@@ -44,6 +44,6 @@ struct Portable {
 
 }  // namespace
 
-const InstructionSet PORTABLE = {"portable", product<Portable>, multiply_elements};
+const InstructionSet PORTABLE = {"portable", product<Portable>, multiply_elements, probe<Portable>};
 
 }  // namespace gf256

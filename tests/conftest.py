@@ -94,15 +94,6 @@ def device(request):
 
 
 @pytest.fixture(
-    params=["cpu", *(f"{gpu} {n}-tables" for gpu in DEVICES[1:] for n in ("four", "two"))]
-)
-def aes_device(request):
-    """As `device`, with each AES kernel forced."""
-    device, _, variant = request.param.partition(" ")
-    return use(request, device, "FIELDWARP_CUDA_AES", variant)
-
-
-@pytest.fixture(
     params=[
         *(f"cpu {name}" for name in _native.instruction_sets()),
         *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in ("wgmma", "portable")),

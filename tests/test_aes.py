@@ -20,43 +20,43 @@ def vectors(path):
 
 
 @KEY_BITS
-def test_nist_ecb_vectors(aes_device, bits):
+def test_nist_ecb_vectors(device, bits):
     for family in ("GFSbox", "KeySbox", "MMT", "VarKey", "VarTxt"):
         for case in vectors(f"ECB/ECB{family}{bits}.rsp"):
             key, plain, cipher = case["KEY"], case["PLAINTEXT"], case["CIPHERTEXT"]
-            assert aes.ecb_encrypt(key, plain, device=aes_device) == cipher
-            assert aes.ecb_decrypt(key, cipher, device=aes_device) == plain
+            assert aes.ecb_encrypt(key, plain, device=device) == cipher
+            assert aes.ecb_decrypt(key, cipher, device=device) == plain
 
 
 @KEY_BITS
-def test_rfc_3686_ctr_vectors(aes_device, bits):
+def test_rfc_3686_ctr_vectors(device, bits):
     for case in vectors(f"CTR/aes-{bits}-ctr.txt"):
-        result = aes.ctr(case["KEY"], case["IV"], case["PLAINTEXT"], device=aes_device)
+        result = aes.ctr(case["KEY"], case["IV"], case["PLAINTEXT"], device=device)
         assert result == case["CIPHERTEXT"]
 
 
 @KEY_BITS
-def test_ecb_on_awkward_sizes(aes_device, bits, rng):
+def test_ecb_on_awkward_sizes(device, bits, rng):
     for blocks in (0, 1, 2, 31, 33, 1023, 1025, 4099):
         key, plain = rng.bytes(bits // 8), rng.bytes(16 * blocks)
         cipher = oracles.aes_ecb(key, plain)
-        assert aes.ecb_encrypt(key, plain, device=aes_device) == cipher
-        assert aes.ecb_decrypt(key, cipher, device=aes_device) == plain
+        assert aes.ecb_encrypt(key, plain, device=device) == cipher
+        assert aes.ecb_decrypt(key, cipher, device=device) == plain
 
 
 @KEY_BITS
-def test_ctr_on_awkward_sizes_and_offsets(aes_device, bits, rng):
+def test_ctr_on_awkward_sizes_and_offsets(device, bits, rng):
     for size in (0, 1, 15, 16, 17, 4095, 4097, 300_001):
         for offset in (0, 1, 15, 16, 4099):
             key, counter, data = rng.bytes(bits // 8), rng.bytes(16), rng.bytes(size)
             expected = oracles.aes_ctr(key, counter, bytes(offset) + data)[offset:]
-            assert aes.ctr(key, counter, data, offset=offset, device=aes_device) == expected
+            assert aes.ctr(key, counter, data, offset=offset, device=device) == expected
 
 
 @pytest.mark.parametrize("carry_bit", [8, 16, 32, 64, 96, 128])
-def test_ctr_carries_through_all_128_bits(aes_device, carry_bit, rng):
+def test_ctr_carries_through_all_128_bits(device, carry_bit, rng):
     counter, data = (2**carry_bit - 3).to_bytes(16, "big"), rng.bytes(9000)
-    assert aes.ctr(KEY, counter, data, device=aes_device) == oracles.aes_ctr(KEY, counter, data)
+    assert aes.ctr(KEY, counter, data, device=device) == oracles.aes_ctr(KEY, counter, data)
 
 
 def test_ctr_known_streams(device):

@@ -15,7 +15,7 @@ SMALL = Kernel("rows.cu", "rows::mark_nonzero", 256)
 
 
 def kernels(architecture):
-    yield from aes.kernels(SHARED_KIB[architecture] << 10)
+    yield from aes.kernels()
     yield from ed25519.kernels()
     yield from gf256.kernels(architecture)
     yield from limits.kernels(architecture)

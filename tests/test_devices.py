@@ -74,9 +74,9 @@ def test_an_unknown_variant(monkeypatch):
 
 def test_a_card_before_hopper_gets_the_kernels_that_it_has(emulated_gpu, monkeypatch):
     older = type(emulated_gpu)(None)
-    older.architecture, older.shared_bytes = 75, 64 << 10
-    assert older.variants == {"aes": "two-tables", "product": "portable"}
-    assert emulated_gpu.variants == {"aes": "four-tables", "product": "wgmma"}
+    older.architecture = 75
+    assert older.variants == {"product": "portable"}
+    assert emulated_gpu.variants == {"product": "wgmma"}
     monkeypatch.setattr(_backends, "_opened", {0: older})
     monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "wgmma")
     with pytest.raises(fw.DeviceError, match="this device has portable"):

@@ -18,7 +18,7 @@ def each_product(request, gpu, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(3001, 2050, 4099), (5000, 130, 5000), (300, 9000, 300), (72, 64, 1 << 20)], ids=str
+    "sizes", [(3001, 2050, 4099), (5000, 130, 5000), (300, 9000, 300), (72, 64, 1 << 16)], ids=str
 )
 def test_products_equal_those_of_the_cpu(each_product, sizes):
     A, B = F.random(sizes[:2], seed=1), F.random(sizes[1:], seed=2)

@@ -64,9 +64,21 @@ def _output(out: Any, place: Place, source: Array) -> Array:
         raise ValueError(f"out holds {target.size} bytes, but the result has {source.size}")
     if 0 in (step for step, size in zip(target.strides, target.shape, strict=True) if size > 1):
         raise ValueError("out is a broadcast array, whose elements share memory")
-    if device.xp.may_share_memory(target, source) and not _coincide(target, source, device):
+    if _overlap(target, source, device) and not _coincide(target, source, device):
         raise ValueError("out overlaps the input; it must be the same memory, or apart from it")
     return target
+
+
+def _overlap(a: Array, b: Array, device: Device) -> bool:
+    """By addresses. CuPy's own test misses two views that it got from another library."""
+
+    def bounds(array: Array) -> tuple[int, int]:
+        reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
+        first = device.address(array) + sum(reach for reach in reaches if reach < 0)
+        return first, first + sum(map(abs, reaches))
+
+    (a_first, a_last), (b_first, b_last) = bounds(a), bounds(b)
+    return bool(a.size) and a_first <= b_last and b_first <= a_last
 
 
 def _coincide(a: Array, b: Array, device: Device) -> bool:

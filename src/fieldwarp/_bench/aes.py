@@ -13,7 +13,7 @@ from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row, Scale
 
-_GPU_BARS = {128: 700, 256: 510}
+_GPU_BARS = {128: {"ECB": 740, "CTR": 820}, 256: {"ECB": 540, "CTR": 580}}
 _MOST_PEER_BYTES = 64 << 20
 # The look-ups of the first two rounds that CTR's kernel shares between blocks.
 _SHARED_IN_CTR = 27
@@ -56,5 +56,5 @@ def _row(rig: Rig, bits: int, mode: str, data: HostBytes, on_device: Array) -> R
         look_ups = 16 * (bits // 32 + 6) - _SHARED_IN_CTR * (mode == "CTR")
         limit = limits.shared_memory_look_ups(rig).of(look_ups * data.size / 16)
     peers = rig.peer("cryptography", "cryptography", time_peer)
-    bar = rig.bar(scale, peers, gpu=_GPU_BARS[bits], times_peer=0.9)
+    bar = rig.bar(scale, peers, gpu=_GPU_BARS[bits][mode[:3]], times_peer=0.9)
     return Row(work, rig.name, scale, seconds, limit, peers, bar)

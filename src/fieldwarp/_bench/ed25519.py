@@ -37,5 +37,5 @@ def rows(rig: Rig) -> Iterator[Row]:
     # Seven products an addition, and five to share an inversion and apply it.
     limit = limits.field25519_products(rig).of(count * (7 * windows + 5))
     peers = rig.peer("PyNaCl", "nacl", time_peer)
-    bar = rig.bar(scale, peers, gpu=150, times_peer=1.5)
+    bar = rig.bar(scale, peers, gpu=200, times_peer=1.5)
     yield Row(work, rig.name, scale, seconds, limit, peers, bar)

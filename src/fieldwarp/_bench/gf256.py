@@ -32,7 +32,7 @@ def rows(rig: Rig) -> Iterator[Row]:
             _Reduction(4096, 4096),
         ],
         cpu=[
-            _Reduction(1024, 1024, times_peer=80),
+            _Reduction(1024, 1024, times_peer=150),
             _Reduction(2048, 4096),
             _Reduction(2048, 4096, half_rank=True),
         ],
@@ -65,7 +65,7 @@ def _product(rig: Rig, size: int) -> Row:
         lambda: _galois(rig, np.matmul, a[:n, :n], b[:n, :n]) * macs / n**3,
     )
     limit = limits.gf256_products(rig).of(macs)
-    return Row(work, rig.name, scale, seconds, limit, peers, rig.bar(scale, peers, gpu=150))
+    return Row(work, rig.name, scale, seconds, limit, peers, rig.bar(scale, peers, gpu=180))
 
 
 def _reduction(rig: Rig, case: _Reduction) -> Row:

@@ -1,7 +1,7 @@
 """What a device can do at most, measured with loops that hold nothing but one operation."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,14 +53,8 @@ def gf256_products(rig: Rig) -> Limit:
         return Limit("tensor cores", _on_gpu(rig, probes.BIT_PRODUCTS) / TERMS)
     if not rig.is_cpu:
         return Limit("byte permutations", _on_gpu(rig, probes.BYTE_PRODUCTS))
-    kernels, a, b = rig.device.gf256(0x11D), rig.random((256, 128)), rig.random((128, 512))
-    products = np.empty((rig.threads, len(a), b.shape[1]), np.uint8)
-
-    def multiply(thread: int) -> None:
-        for _ in range(16):
-            kernels.multiply(products[thread], a, b)
-
-    return Limit("product in cache", _on_every_thread(rig, multiply, 16 * len(a) * b.size))
+    probe = partial(_native.Gf256(0x11D).probe, rig.device.variants["product"])
+    return Limit("vector units", _on_every_thread(rig, lambda _: probe(20_000), probe(20_000)))
 
 
 @cache

@@ -10,51 +10,38 @@ from fieldwarp import _native
 from fieldwarp._backends.cuda.kernel import Argument, Kernel, divide_up, instance
 from fieldwarp._backends.cuda.tables import aes_table
 from fieldwarp._backends.protocols import Array
-from fieldwarp._backends.variants import choose_variant
 
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
 _BLOCK, _THREADS, _RUN, _WARP = 16, 1024, 256, 32
 _SCHEDULE_WORDS = 60
-_TABLE_BYTES = 32 << 10
-_TABLES = {"four-tables": 4, "two-tables": 2}
+_TABLE_BYTES = 64 << 10
 
 
 @cache
-def _kernel(mode: str, key_bytes: int, tables: int, *decrypt: bool) -> Kernel:
-    name = instance(f"aes::{mode}", key_bytes // 4 + 6, tables, *decrypt)
-    return Kernel("aes.cu", name, _THREADS, tables * _TABLE_BYTES)
+def _kernel(mode: str, key_bytes: int, *decrypt: bool) -> Kernel:
+    name = instance(f"aes::{mode}", key_bytes // 4 + 6, *decrypt)
+    return Kernel("aes.cu", name, _THREADS, _TABLE_BYTES)
 
 
-def _variants(shared_bytes: int) -> list[str]:
-    return [name for name, tables in _TABLES.items() if tables * _TABLE_BYTES <= shared_bytes]
-
-
-def kernels(shared_bytes: int) -> Iterator[Kernel]:
-    """All that a card with this much shared memory can be asked to run."""
-    for tables in (_TABLES[name] for name in _variants(shared_bytes)):
-        for key_bytes in (16, 24, 32):
-            yield _kernel("ctr", key_bytes, tables)
-            yield from (_kernel("ecb", key_bytes, tables, decrypt) for decrypt in (False, True))
+def kernels() -> Iterator[Kernel]:
+    for key_bytes in (16, 24, 32):
+        yield _kernel("ctr", key_bytes)
+        yield from (_kernel("ecb", key_bytes, decrypt) for decrypt in (False, True))
 
 
 class CudaAes:
     def __init__(self, gpu: "Gpu") -> None:
         self._gpu = gpu
-        self._variants = _variants(gpu.shared_bytes)
         self._table = cache(lambda decrypt: gpu.upload(aes_table(decrypt)))
 
-    @property
-    def variant(self) -> str:
-        return choose_variant("FIELDWARP_CUDA_AES", self._variants)
-
     def ecb(self, out: Array, data: Array, key: bytes, decrypt: bool) -> None:
-        kernel = _kernel("ecb", len(key), _TABLES[self.variant], decrypt)
+        kernel = _kernel("ecb", len(key), decrypt)
         self._launch(kernel, data.size // _BLOCK, out, data, key, decrypt)
 
     def ctr(self, out: Array, data: Array, key: bytes, counter: int, skip: int) -> None:
-        kernel = _kernel("ctr", len(key), _TABLES[self.variant])
+        kernel = _kernel("ctr", len(key))
         skip += counter % _RUN * _BLOCK
         first = (counter - counter % _RUN).to_bytes(_BLOCK, "little")
         threads = divide_up(skip + data.size, _RUN * _BLOCK) * _WARP

@@ -60,7 +60,6 @@ class CupyGpu(Gpu):
         self.model = properties["name"].decode()
         self.architecture = 10 * properties["major"] + properties["minor"]
         self.multiprocessors = properties["multiProcessorCount"]
-        self.shared_bytes = properties["sharedMemPerBlockOptin"]
         self.memory_bytes = properties["totalGlobalMem"]
         if self.architecture < _OLDEST_ARCHITECTURE:
             raise DeviceError(

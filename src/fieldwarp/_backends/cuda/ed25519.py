@@ -10,6 +10,7 @@ from fieldwarp._backends.protocols import Array
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
+# Eight bits are 3% faster on an H100, but spill secret registers to memory.
 WINDOW_BITS = 7
 _THREADS, _BLOCKS_PER_MULTIPROCESSOR = 128, 4
 # The most points of one thread that share an inversion, and the scratch memory that each needs.

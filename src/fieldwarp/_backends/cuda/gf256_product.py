@@ -22,7 +22,6 @@ _RING_BYTES = 16 * (_TILE_ROWS + _TILE_COLUMNS) * _STEP // 8
 _SPREAD = Kernel("gf256_spread.cu", "gf256::spread", 128)
 _MOST_WORKSPACE = 4 << 30
 _STAGE_STEPS = (4, 2, 1)
-_PERSISTENT = True
 
 # The rows, and words of columns, that a thread of the portable kernel makes.
 _LARGE_PATCH, _SMALL_PATCH = (8, 4), (2, 1)
@@ -104,7 +103,7 @@ class Product:
         gpu.launch(_SPREAD, blocks, a_bits, b_bits, gpu.window(a), gpu.window(b), steps)
         gpu.launch(
             _wgmma(stage_steps),
-            min(down * across, gpu.multiprocessors) if _PERSISTENT else down * across,
+            min(down * across, gpu.multiprocessors),
             gpu.window(out),
             a_bits,
             b_bits,

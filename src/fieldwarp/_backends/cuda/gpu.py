@@ -25,8 +25,6 @@ class Gpu(ABC):
     #: The compute capability: 90 for 9.0.
     architecture: int
     multiprocessors: int
-    #: The most that one thread block can have.
-    shared_bytes: int
     memory_bytes: int
 
     def __init__(self) -> None:
@@ -61,7 +59,7 @@ class Gpu(ABC):
 
     @property
     def variants(self) -> dict[str, str]:
-        return {"aes": self.aes.variant, "product": product_variant(self)}
+        return {"product": product_variant(self)}
 
     @cached_property
     def aes(self) -> CudaAes:

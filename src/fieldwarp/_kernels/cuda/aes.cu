@@ -6,10 +6,10 @@ namespace aes {
 
 constexpr int THREADS = 1024;
 
-template <int ROUNDS, int TABLES, bool DECRYPT>
+template <int ROUNDS, bool DECRYPT>
 __global__ void __launch_bounds__(THREADS, 1)
     ecb(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys) {
-  const Rounds<TABLES, DECRYPT> rounds(table, keys);
+  const Rounds<DECRYPT> rounds(table, keys);
   for (i64 at = grid_thread() * Block::BYTES; at < size; at += grid_threads() * Block::BYTES) {
     const Block x = rounds.whiten(Block::load(in, size, at));
     rounds.template finish<1, ROUNDS>(x).store(out, size, at);
@@ -33,11 +33,11 @@ struct Counter {
 //
 // A warp takes a run at a time. Within a run, only one look-up of round 1 and four of round 2
 // depend on the block, so the other 27 are done once.
-template <int ROUNDS, int TABLES>
+template <int ROUNDS>
 __global__ void __launch_bounds__(THREADS, 1)
     ctr(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys,
         Counter first, i64 skip) {
-  const Rounds<TABLES, false> rounds(table, keys);
+  const Rounds<false> rounds(table, keys);
   const auto from_column_0 = [&](u32 column) {
     return Block{{rounds.term(column, 0), rounds.term(column, 3), rounds.term(column, 2),
                   rounds.term(column, 1)}};

@@ -2,8 +2,8 @@
 //
 // Shared memory holds a copy of each table in every bank, and a lane reads only its own bank, so
 // no look-up conflicts with another. Entry x starts at byte 256 x: 32 copies from table 0, then 32
-// from table 1. One byte permutation thus makes a whole address. Tables 2 and 3 follow 64 KiB on;
-// with TABLES = 2 they are left out, and rotations stand in for them.
+// from table 1. One byte permutation thus makes a whole address. Tables 2 and 3 are these with
+// their halves swapped, which costs no speed, and keeps within the 64 KiB that every card has.
 #pragma once
 #include <ptx/shared_memory.cuh>
 #include "chunk.cuh"
@@ -17,7 +17,9 @@ struct Schedule {
   u32 key[15][4];
 };
 
-template <int TABLES, bool DECRYPT>
+constexpr int TABLES = 2;
+
+template <bool DECRYPT>
 class Rounds {
  public:
   // `table` is what a byte in row 0 adds to its column. All threads of the block must call this.
@@ -25,7 +27,7 @@ class Rounds {
       : schedule_(schedule), bank_(lane() * 4) {
     Block* copies = reinterpret_cast<Block*>(dynamic_shared());
     for (int i = threadIdx.x; i < TABLES * 256 * WARP / 4; i += blockDim.x) {
-      const u32 entry = table[i / 16 % 256], row = i / 4096 * 2 + i / 8 % 2;
+      const u32 entry = table[i / 16], row = i / 8 % TABLES;
       const u32 rotated = __funnelshift_l(entry, entry, 8 * row);
       copies[i] = {{rotated, rotated, rotated, rotated}};
     }
@@ -51,7 +53,7 @@ class Rounds {
       const u32 key = schedule_.key[number][c];
       const u32 upper = shifted(x, c, 0) ^ shifted(x, c, 1);
       const u32 lower = shifted(x, c, 2) ^ shifted(x, c, 3);
-      y.word[c] = upper ^ (TABLES == 4 ? lower ^ key : swap_halves(lower ^ swap_halves(key)));
+      y.word[c] = upper ^ swap_halves(lower ^ swap_halves(key));
     }
     return y;
   }
@@ -78,7 +80,7 @@ class Rounds {
   }
 
   FW_INLINE u32 look_up(int table, u32 column, int row) const {
-    const u8* start = dynamic_shared() + table / 2 * 65536 + table % 2 * 128;
+    const u8* start = dynamic_shared() + table * 128;
     return *reinterpret_cast<const u32*>(start + __byte_perm(column, bank_, 0x5504 | row << 4));
   }
 
