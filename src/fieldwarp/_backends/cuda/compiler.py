@@ -28,7 +28,8 @@ def version() -> tuple[int, int]:
 def _options(architecture: int) -> list[str]:
     # The "a" target has the instructions that later cards dropped.
     target = "sm_90a" if architecture == 90 else f"sm_{architecture}"
-    return [f"-arch={target}", "-std=c++17", "-default-device", "--ptxas-options=-v"]
+    # The driver's cache would hold each kernel a second time, and gives no log on a hit.
+    return [f"-arch={target}", "-std=c++17", "-default-device", "--no-cache", "--ptxas-options=-v"]
 
 
 def compile_kernel(kernel: Kernel, architecture: int) -> Compiled:
