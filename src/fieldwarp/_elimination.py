@@ -1,155 +1,172 @@
 """One blocked, rank-revealing elimination, for every field and device.
 
-The matrix is cut into panels of a few dozen columns. Each panel's pivots are found from a few
-more rows than it has columns, and all else is matrix products, which recursion makes large.
+A set of pivots in rows I is eliminated from any columns X by one product, X -= T X[I]. The matrix T
+has a column for each pivot, and is kept in the place of that pivot's own column.
 
-With its rows and columns reordered to put the pivots first, the matrix is L U, and both factors
-are stored in its place:
+A panel of a few dozen columns gets its pivots, and its T, from a few more rows than it has columns.
+Recursion joins the panels' T into that of a block, which is wide enough for products at full speed.
+Each block is then eliminated from all that lies below it and to its right:
 
-    S0'  U    U    V      Each panel gives a diagonal block S of L, stored as its inverse S'.
-    L    S1'  U    V      U has identity blocks there.
-    L    L    S2'  V      V is the rest of U: the columns without a pivot.
-    L    L    L    0
+    T0   U    U    V      U is removed afterwards, from the last block to the first, if the caller
+    T0   T1   U    V      wants more than the pivots. V is the columns without a pivot, which can
+    T0   T1   T2   V      also lie within and between blocks.
+    T0   T1   T2   0
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fieldwarp._backends.protocols import Array, Device, FieldKernels, ReducedBlock
+from fieldwarp._backends.field_protocol import FieldKernels, Indices, ReducedBlock
+from fieldwarp._backends.protocols import Array, Device
+from fieldwarp._layouts import Layout
+from fieldwarp._progress import report_progress
 
 
-class _Move(NamedTuple):
-    """A permutation: what was at sources[i] is now at targets[i]."""
+class _Pivots(NamedTuple):
+    """Those in rows `top` to `bottom`."""
 
-    targets: list[int]
-    sources: list[int]
-
-
-def _bring_forward(chosen: list[int], start: int) -> _Move | None:
-    """Put the chosen lines at `start`, in order, and those that were there in their places."""
-    front = range(start, start + len(chosen))
-    if chosen == list(front):
-        return None
-    displaced = sorted(set(front).difference(chosen))
-    vacated = [line for line in chosen if line >= front.stop]
-    pairs = zip([*front, *vacated], chosen + displaced, strict=True)
-    changes = {target: source for target, source in pairs if target != source}
-    return _Move(list(changes), list(changes.values()))
+    top: int
+    bottom: int
 
 
 class Elimination:
-    """The decomposition of a copy of `matrix`.
+    """The forward elimination of a copy of `matrix`, and of `right_side` in place.
 
-    With `pivots_only`, it stops at the last pivot, and only `pivots` and `rank` may be used.
+    With `pivots_only`, it stops at the last pivot, and neither a reduced form nor a solution can
+    be had.
     """
 
     def __init__(
-        self, device: Device, kernels: FieldKernels, matrix: Array, *, pivots_only: bool = False
+        self,
+        device: Device,
+        kernels: FieldKernels,
+        layout: Layout,
+        matrix: Array,
+        right_side: Array | None = None,
+        *,
+        pivots_only: bool = False,
     ) -> None:
-        self._device, self._kernels, self._pivots_only = device, kernels, pivots_only
-        self._work = self._aligned(*matrix.shape)
-        self._work[...] = matrix
-        self.pivots: list[int] = []
-        # Diagonal block i covers rows and columns _edges[i] to _edges[i + 1].
-        self._edges = [0]
-        self._row_moves: list[_Move] = []
-        self._column_moves: list[_Move] = []
-        if matrix.size:
-            self._factor(0, matrix.shape[1])
+        self._device, self._kernels, self._layout = device, kernels, layout
+        self._height, self._width = len(matrix), matrix.shape[1] * layout.per_word
+        self._work = self._aligned_copy(matrix)
+        self._right_sides = [] if right_side is None or not right_side.size else [right_side]
+        self._pivots_only = pivots_only
+        self._blocks: list[_Pivots] = []
+        self._dense = True
+        self.rank = 0
+        most = min(self._height, self._width)
+        self._pivots, self._leading = np.empty(most, np.intp), np.empty(most, np.int32)
+        self._moves: list[tuple[Indices, Indices]] = []
+        self._factor()
 
     @property
-    def rank(self) -> int:
-        return len(self.pivots)
+    def pivots(self) -> Indices:
+        return self._pivots[: self.rank]
+
+    @property
+    def leading(self) -> Array:
+        """The value of each pivot when it was chosen."""
+        return self._leading[: self.rank]
+
+    def row_order(self) -> Indices:
+        """The matrix's rows in an order in which elimination needs no exchanges."""
+        order = np.arange(self._height)
+        for targets, sources in self._moves:
+            order[targets] = order[sources]
+        return order
 
     def into_reduced_form(self) -> Array:
         """The reduced row echelon form. It takes the place of the factors, which are then gone."""
-        work, rank = self._work, self.rank
-        if rank < work.shape[1]:
-            self._divide_by_upper(work[:, rank:], self._edges)
-        work[:, :rank] = 0
-        self._device.xp.fill_diagonal(work[:rank, :rank], 1)
-        for move in reversed(self._column_moves):
-            self._kernels.move_rows(work[:rank].T, move.sources, move.targets)
-        return self._device.xp.ascontiguousarray(work)
+        is_pivot = np.zeros(self._width + 1, bool)
+        is_pivot[self.pivots] = True
+        for block in reversed(self._blocks[1:]):
+            first = self._pivots[block.top]
+            free = int(first + is_pivot[first:].argmin())
+            if free < self._width:
+                target = self._columns(free, self._width)
+                self._substitute(block, target, overlaps=free < self._end_of(block))
+        if self.rank:
+            end = self._end_of(_Pivots(0, self.rank))
+            self._layout.clear_columns(self._device.xp, self._columns(0, end), is_pivot[:end])
+            self._layout.set_ones(self._device.xp, self._work, np.arange(self.rank), self.pivots)
+        return self._work
 
-    def solve(self, right_side: Array) -> Array | None:
-        """The X with matrix X = right_side whose free variables are 0, or None if there is none."""
-        target = self._aligned(*right_side.shape)
-        target[...] = right_side
-        return self._solve_in(target)
+    def finish_right_side(self) -> bool:
+        """Whether there is a solution. If so, row i of the right side is now unknown pivots[i]."""
+        for target in self._right_sides:
+            if self.rank < self._height and self._kernels.nonzero_rows(target[self.rank :]).size:
+                return False
+            for block in reversed(self._blocks[1:]):
+                self._substitute(block, target)
+        return True
 
-    def inverse(self) -> Array:
-        """The inverse of a square matrix of full rank."""
-        target = self._aligned(self.rank, self.rank)
-        target[...] = 0
-        self._device.xp.fill_diagonal(target, 1)
-        return self._solve_in(target)
+    # Forward
 
-    def _solve_in(self, target: Array) -> Array | None:
-        xp, rank, unknowns = self._device.xp, self.rank, self._work.shape[1]
-        if target.size:
-            for move in self._row_moves:
-                self._kernels.move_rows(target, *move)
-            self._eliminate(target, self._edges)
-            if rank < len(target) and self._kernels.nonzero_rows(target[rank:]).size:
-                return None
-            self._divide_by_upper(target, self._edges)
-        if rank == unknowns == len(target):
-            return xp.ascontiguousarray(target)
-        solution = xp.zeros((unknowns, target.shape[1]), np.uint8)
-        solution[xp.asarray(self.pivots, np.intp)] = target[:rank]
-        return solution
+    def _factor(self) -> None:
+        left = 0
+        while left < self._width and self.rank < self._height:
+            right = min(left + self._kernels.block_width, self._width)
+            block = self._factor_columns(left, right, self.rank)
+            if self._is_finished:
+                return
+            rest = [self._columns(right, self._width)] if right < self._width else []
+            self._eliminate(block, block.top, *rest, *self._right_sides)
+            if block.top < block.bottom:
+                self._blocks.append(block)
+            left = self._next_panel(block, left, right, self._width)
 
-    def _aligned(self, rows: int, columns: int) -> Array:
-        padding = -columns % self._kernels.row_alignment
-        if columns <= self._kernels.panel_width:
-            padding = 0  # It could multiply the size of a narrow matrix.
-        return self._device.empty((rows, columns + padding))[:, :columns]
+    @property
+    def _is_finished(self) -> bool:
+        return self._pivots_only and self.rank == self._height
 
-    def _factor(self, left: int, right: int) -> None:
-        """Factor these columns, from which every earlier pivot has been eliminated."""
-        width, height = self._kernels.panel_width, len(self._work)
+    def _factor_columns(self, left: int, right: int, block_top: int) -> _Pivots:
+        """Turn these columns, from which every earlier pivot is eliminated, into T and V."""
+        top, width = self.rank, self._kernels.panel_width
         if right - left <= width:
-            self._factor_panel(left, right)
-            return
+            self._factor_panel(left, right, block_top)
+            return _Pivots(top, self.rank)
         panels = (right - left - 1) // width
         middle = left + (width << panels.bit_length() - 1)
-        first_edge, earlier_rank = len(self._edges) - 1, self.rank
-        self._factor(left, middle)
-        if self.rank == height and self._pivots_only:
-            return
-        rest = self._work[:, middle:right]
-        self._eliminate(rest, self._edges[first_edge:])
-        if self.rank == height:
-            return
-        # Few pivots on the left suggest none on the right, and one look can then save many panels.
-        few_pivots = 2 * (self.rank - earlier_rank) < middle - left
-        if not few_pivots or self._kernels.nonzero_rows(rest[self.rank :]).size:
-            self._factor(middle, right)
+        early = self._factor_columns(left, middle, block_top)
+        if not self._is_finished:
+            self._eliminate(early, block_top, self._columns(middle, right))
+            start = self._next_panel(early, left, middle, right)
+            if start < right:
+                late = self._factor_columns(start, right, block_top)
+                if early.top < early.bottom and not self._is_finished:
+                    self._eliminate(late, block_top, self._columns(left, middle))
+        return _Pivots(top, self.rank)
 
-    def _factor_panel(self, left: int, right: int) -> None:
-        top = self.rank
-        panel = self._work[top:, left:right]
-        block = self._find_pivots(panel)
-        found = len(block.rows)
-        if not found:
+    def _next_panel(self, found: _Pivots, left: int, middle: int, right: int) -> int:
+        """Where to go on between `middle` and `right`, given what `left` to `middle` held."""
+        if self.rank == self._height or middle == right:
+            return right
+        # Few pivots suggest none in what follows, and one look can then save many panels.
+        if 4 * (found.bottom - found.top) > middle - left:
+            return middle
+        rest = self._columns(middle, right)[self.rank :]
+        zeros = self._kernels.leading_zero_words(rest) * self._layout.per_word
+        return right if middle + zeros == right else middle + zeros - zeros % self._kernels.panel_width
+
+    def _factor_panel(self, left: int, right: int, block_top: int) -> None:
+        top, panel = self.rank, self._columns(left, right)
+        found = self._find_pivots(panel[top:])
+        bottom = top + len(found.rows)
+        if top == bottom:
             return
-        if move := _bring_forward([top + row for row in block.rows], top):
-            self._kernels.move_rows(self._work, *move)
-            self._row_moves.append(move)
-        panel[:found] = block.reduced
-        if found < min(panel.shape):
-            # Below the pivots, their columns stay as L, and elimination would clear the others.
-            is_pivot = np.zeros(right - left, np.uint8)
-            is_pivot[block.columns] = 1
-            panel[found:] *= self._device.upload(is_pivot)
-        pivots = [left + column for column in block.columns]
-        if move := _bring_forward(pivots, top):
-            self._kernels.move_rows(self._work.T, *move)
-            self._column_moves.append(move)
-        self.pivots += pivots
-        self._edges.append(self.rank)
+        if move := _bring_forward(found.rows, top):
+            for matrix in (self._work, *self._right_sides):
+                self._kernels.move_rows(matrix, *move)
+            self._moves.append(move)
+        in_block = panel[block_top:]
+        self._kernels.multiply(in_block, in_block, found.transform)
+        panel[top:bottom] = found.pivot_rows
+        self._pivots[top:bottom], self._leading[top:bottom] = left + found.columns, found.leading
+        self.rank = bottom
+        # Work goes with the area that is left, to the power of 3/2.
+        area_left = (1 - bottom / self._height) * (1 - right / self._width)
+        report_progress(1 - area_left**1.5)
 
     def _find_pivots(self, panel: Array) -> ReducedBlock:
         """Reduce a set of rows that spans the panel.
@@ -159,49 +176,79 @@ class Elimination:
         cannot fill it. Every attempt raises the rank.
         """
         kernels = self._kernels
-        block = kernels.reduce_block(panel, range(min(len(panel), kernels.panel_height)))
-        while block.annihilator is not None and len(panel) > kernels.panel_height:
-            residue = panel
-            if block.rows:
-                residue = self._device.empty(panel.shape)
-                kernels.multiply(residue, panel, block.annihilator)
+        if len(panel) <= kernels.panel_height:
+            return kernels.reduce_block(panel, None)
+        found = kernels.reduce_block(panel, None) if self._dense else None
+        while found is None or found.annihilator is not None:
+            chosen, residue = np.empty(0, np.intp) if found is None else found.rows, panel
+            if found and chosen.size:
+                residue = self._device.empty(panel.shape, panel.dtype)
+                kernels.multiply(residue, panel, found.annihilator)
             outside = kernels.nonzero_rows(residue)
             if not outside.size:
-                break
-            taken = min(outside.size, kernels.panel_height - len(block.rows))
+                return found or kernels.reduce_block(panel[:1], None)
+            if not found or outside.size < len(panel) // 2 or len(chosen) < len(panel[0]) // 2:
+                self._dense = False
+            taken = min(outside.size, kernels.panel_height - chosen.size)
             sample = outside[np.arange(taken) * outside.size // taken]
-            block = kernels.reduce_block(panel, block.rows + sample.tolist())
+            found = kernels.reduce_block(panel, np.concatenate([chosen, sample]))
             if taken == outside.size:
                 break
-        return block
+        return found
 
-    def _eliminate(self, target: Array, edges: list[int]) -> None:
-        """Apply the row operations of these diagonal blocks to other columns."""
-        top, bottom = edges[0], edges[-1]
-        if top == bottom:
-            return
-        self._divide_by_lower(target, edges)
-        if bottom < len(target):
-            lower = self._work[bottom:, top:bottom]
-            self._kernels.subtract_product(target[bottom:], lower, target[top:bottom])
+    def _eliminate(self, pivots: _Pivots, first_row: int, *targets: Array) -> None:
+        if pivots.top < pivots.bottom and targets:
+            factors = self._pivot_columns(pivots, slice(first_row, None))
+            for target in targets:
+                sources = target[pivots.top : pivots.bottom]
+                self._kernels.subtract_product(target[first_row:], factors, sources)
 
-    def _divide_by_lower(self, target: Array, edges: list[int]) -> None:
-        if len(edges) == 2:
-            span = slice(*edges)
-            rows = target[span]
-            self._kernels.multiply(rows, self._work[span, span], rows)
-            return
-        half = len(edges) // 2
-        early, late = slice(edges[0], edges[half]), slice(edges[half], edges[-1])
-        self._divide_by_lower(target, edges[: half + 1])
-        self._kernels.subtract_product(target[late], self._work[late, early], target[early])
-        self._divide_by_lower(target, edges[half:])
+    # Backward
 
-    def _divide_by_upper(self, target: Array, edges: list[int]) -> None:
-        if len(edges) <= 2:
-            return
-        half = len(edges) // 2
-        early, late = slice(edges[0], edges[half]), slice(edges[half], edges[-1])
-        self._divide_by_upper(target, edges[half:])
-        self._kernels.subtract_product(target[early], self._work[early, late], target[late])
-        self._divide_by_upper(target, edges[: half + 1])
+    def _substitute(self, block: _Pivots, target: Array, *, overlaps: bool = False) -> None:
+        """Remove a block's U from the rows above it. `overlaps` says that U lies in the target."""
+        factors = self._pivot_columns(block, slice(block.top), copy=overlaps)
+        sources = target[block.top : block.bottom]
+        self._kernels.subtract_product(target[: block.top], factors, sources)
+
+    # Parts of the matrix
+
+    def _aligned_copy(self, matrix: Array) -> Array:
+        rows, words = matrix.shape
+        # Padding could multiply the size of a narrow matrix.
+        padding = -words % self._kernels.row_alignment * (self._width > self._kernels.panel_width)
+        copy = self._device.empty((rows, words + padding), matrix.dtype)[:, :words]
+        copy[...] = matrix
+        return copy
+
+    def _columns(self, left: int, right: int) -> Array:
+        """The words that hold these columns."""
+        return self._work[:, left // self._layout.per_word : self._layout.words(right)]
+
+    def _end_of(self, pivots: _Pivots) -> int:
+        """The first column after the word that holds the last of these pivots."""
+        return self._layout.words(int(self._pivots[pivots.bottom - 1]) + 1) * self._layout.per_word
+
+    def _pivot_columns(self, pivots: _Pivots, rows: slice, *, copy: bool = False) -> Array:
+        columns = self._pivots[pivots.top : pivots.bottom]
+        first, last = int(columns[0]), int(columns[-1])
+        span, offset = self._columns(first, last + 1)[rows], first % self._layout.per_word
+        if offset or last - first >= len(columns):
+            return self._kernels.take_columns(span, columns - (first - offset))
+        return span.copy() if copy else span
+
+
+def _bring_forward(chosen: Indices, top: int) -> tuple[Indices, Indices] | None:
+    """The targets and sources that put the chosen rows, counted from `top`, first and in order.
+
+    The rows that were there take the places that become free.
+    """
+    front = np.arange(len(chosen))
+    moved = chosen != front
+    if not moved.any():
+        return None
+    in_front = chosen < len(chosen)
+    displaced = np.ones(len(chosen), bool)
+    displaced[chosen[in_front]] = False
+    targets = np.concatenate([front[moved], chosen[~in_front]])
+    return top + targets, top + np.concatenate([chosen[moved], front[displaced]])

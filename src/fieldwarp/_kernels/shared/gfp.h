@@ -1,0 +1,42 @@
+// Arithmetic modulo an odd prime below 2^31, by Montgomery's reduction. Elements stay in their
+// ordinary form, from 0 to p - 1; only a constant factor is scaled by 2^32.
+#pragma once
+#include "shared/base.h"
+
+namespace gfp {
+
+struct Modulus {
+  u32 p, inverse, square;  // p^-1 modulo 2^32, and 2^64 modulo p.
+
+  // A constant times 2^32, and that times p^-1 modulo 2^32.
+  struct Factor {
+    u32 scaled, quotient;
+  };
+
+  FW_INLINE constexpr u32 subtract(u32 a, u32 b) const { return smaller(a - b, a - b + p); }
+  FW_INLINE constexpr u32 add(u32 a, u32 b) const { return smaller(a + b, a + b - p); }
+
+  // `x` may be any word.
+  FW_INLINE constexpr u32 times(Factor factor, u32 x) const {
+    return subtract(u64(factor.scaled) * x >> 32, u64(factor.quotient * x) * p >> 32);
+  }
+
+  FW_INLINE constexpr Factor factor(u32 constant) const {
+    return from_scaled(times(from_scaled(square), constant));
+  }
+
+  // a^(p - 2), which takes zero to zero.
+  FW_INLINE constexpr u32 invert(u32 a) const {
+    Factor power = factor(a);
+    u32 result = 1;
+    for (u32 exponent = p - 2; exponent; exponent /= 2) {
+      if (exponent & 1) result = times(power, result);
+      power = from_scaled(times(power, power.scaled));
+    }
+    return result;
+  }
+
+  FW_INLINE constexpr Factor from_scaled(u32 scaled) const { return {scaled, scaled * inverse}; }
+};
+
+}  // namespace gfp
