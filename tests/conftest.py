@@ -4,8 +4,9 @@ import shutil
 import numpy as np
 import pytest
 from emulator import EmulatedGpu
+from oracles import Reference
 
-from fieldwarp import DeviceError, _backends, _native
+from fieldwarp import GF, DeviceError, _backends, _native
 from fieldwarp._backends.cuda import cupy_gpu
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -96,7 +97,7 @@ def device(request):
 @pytest.fixture(
     params=[
         *(f"cpu {name}" for name in _native.instruction_sets()),
-        *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in ("wgmma", "portable")),
+        *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in ("wgmma", "mma", "portable")),
     ]
 )
 def product_device(request):
@@ -104,6 +105,17 @@ def product_device(request):
     device, variant = request.param.split()
     variable = "FIELDWARP_CPU_PRODUCT" if device == "cpu" else "FIELDWARP_CUDA_PRODUCT"
     return use(request, device, variable, variant)
+
+
+@pytest.fixture(params=[2, 16, 256, 65521, 2**31 - 1], ids="GF({})".format)
+def F(request):
+    """A field of each kind of kernel."""
+    return GF(request.param)
+
+
+@pytest.fixture
+def reference(F):
+    return Reference(F)
 
 
 @pytest.fixture

@@ -31,29 +31,74 @@ def base_multiple(scalar):
 
 
 @cache
-def galois_field(polynomial=0x11D):
-    return galois.GF(256, irreducible_poly=polynomial)
+def galois_field(order=256, polynomial=None):
+    return galois.GF(order, irreducible_poly=polynomial)
 
 
 @cache
 def products(polynomial=0x11D):
     """Entry [a, b] is a b, by long multiplication and division."""
-    a, b = np.indices((256, 256))
-    wide = np.bitwise_xor.reduce([(a << bit) * (b >> bit & 1) for bit in range(8)])
-    for bit in range(14, 7, -1):
-        wide ^= (wide >> bit & 1) * (polynomial << bit - 8)
+    degree = polynomial.bit_length() - 1
+    a, b = np.indices((1 << degree, 1 << degree))
+    wide = np.bitwise_xor.reduce([(a << bit) * (b >> bit & 1) for bit in range(degree)])
+    for bit in range(2 * degree - 2, degree - 1, -1):
+        wide ^= (wide >> bit & 1) * (polynomial << bit - degree)
     return wide.astype(np.uint8)
 
 
-def matmul(a, b, polynomial=0x11D):
-    table, result = products(polynomial), np.zeros((a.shape[0], b.shape[1]), np.uint8)
-    for column, row in zip(a.T, b, strict=True):
-        result ^= table[:, row][column]
-    return result
+class Reference:
+    """A field's arithmetic as a textbook has it, on NumPy's integers."""
 
+    def __init__(self, field):
+        self.order, self.dtype = field.order, np.int32 if field.order % 2 else np.uint8
+        self.table = None if field.order % 2 else products(field.irreducible_poly or 0b11)
 
-def rref(matrix, polynomial=0x11D):
-    return np.asarray(galois_field(polynomial)(matrix).row_reduce())
+    def random(self, rng, shape, low=0):
+        return rng.integers(low, self.order, shape, self.dtype)
+
+    def subtract(self, a, b):
+        if self.table is None:
+            return ((np.asarray(a, np.int64) - b) % self.order).astype(np.int32)
+        return np.asarray(a, np.uint8) ^ b
+
+    def add(self, a, b):
+        return self.subtract(a, self.subtract(0, b))
+
+    def multiply(self, a, b):
+        if self.table is None:
+            return (np.asarray(a, np.int64) * b % self.order).astype(np.int32)
+        return self.table[a, b]
+
+    def invert(self, a):
+        return pow(int(a), -1, self.order) if self.table is None else list(self.table[a]).index(1)
+
+    def matmul(self, a, b):
+        shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+        if a.shape[-1] * self.order**2 < 2**53 and (self.order == 2 or self.table is None):
+            return (a.astype(float) @ b % self.order).astype(self.dtype)
+        result = np.zeros(shape, self.dtype)
+        for k in range(a.shape[-1]):
+            result = self.add(result, self.multiply(a[..., k, None], b[..., None, k, :]))
+        return result
+
+    def reduce(self, matrix):
+        """The reduced row echelon form, and the determinant if the matrix is square."""
+        rows, rank, determinant = matrix.astype(self.dtype), 0, 1
+        for column in range(matrix.shape[1]):
+            below = rank + np.flatnonzero(rows[rank:, column])
+            if below.size:
+                rows[[rank, below[0]]] = rows[[below[0], rank]]
+                determinant = self.multiply(determinant, rows[rank, column])
+                determinant = determinant if below[0] == rank else self.subtract(0, determinant)
+                pivot = self.multiply(self.invert(rows[rank, column]), rows[rank, column:])
+                rest = rows[:, column:]
+                rest[...] = self.subtract(rest, self.multiply(rest[:, :1], pivot))
+                rest[rank] = pivot
+                rank += 1
+        return rows, int(determinant) * (rank == len(rows))
+
+    def rref(self, matrix):
+        return self.reduce(matrix)[0]
 
 
 def leading_columns(echelon):

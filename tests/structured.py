@@ -1,48 +1,47 @@
-"""Matrices that take an elimination off its easy path."""
+"""Matrices that take an elimination off its easy path. `field` is an `oracles.Reference`."""
 
 import numpy as np
-import oracles
 
 
-def dense(rng, rows, columns):
-    return rng.integers(0, 256, (rows, columns), np.uint8)
+def dense(field, rng, rows, columns):
+    return field.random(rng, (rows, columns))
 
 
-def low_rank(rng, rows, columns):
+def low_rank(field, rng, rows, columns):
     rank = min(rows, columns) // 2
-    return oracles.matmul(dense(rng, rows, rank), dense(rng, rank, columns))
+    return field.matmul(dense(field, rng, rows, rank), dense(field, rng, rank, columns))
 
 
-def sparse(rng, rows, columns):
-    return dense(rng, rows, columns) * (rng.random((rows, columns)) < 2 / rows)
+def sparse(field, rng, rows, columns):
+    return dense(field, rng, rows, columns) * (rng.random((rows, columns)) < 2 / rows)
 
 
-def bits(rng, rows, columns):
-    return dense(rng, rows, columns) & 1
+def bits(field, rng, rows, columns):
+    return dense(field, rng, rows, columns) & 1
 
 
-def zero(rng, rows, columns):
-    return np.zeros((rows, columns), np.uint8)
+def zero(field, rng, rows, columns):
+    return np.zeros((rows, columns), field.dtype)
 
 
-def zero_columns_first(rng, rows, columns):
-    return dense(rng, rows, columns) * (np.arange(columns) >= 2 * columns // 3)
+def zero_columns_first(field, rng, rows, columns):
+    return dense(field, rng, rows, columns) * (np.arange(columns) >= 2 * columns // 3)
 
 
-def only_the_last_rows(rng, rows, columns):
-    return dense(rng, rows, columns) * (np.arange(rows) >= 3 * rows // 4)[:, None]
+def only_the_last_rows(field, rng, rows, columns):
+    return dense(field, rng, rows, columns) * (np.arange(rows) >= 3 * rows // 4)[:, None]
 
 
-def repeated_columns(rng, rows, columns):
-    return dense(rng, rows, columns)[:, np.sort(rng.integers(0, columns, columns))]
+def repeated_columns(field, rng, rows, columns):
+    return dense(field, rng, rows, columns)[:, np.sort(rng.integers(0, columns, columns))]
 
 
-def uneven_runs_of_equal_rows(rng, rows, columns):
-    return dense(rng, rows, columns)[(rows * np.linspace(0, 0.99, rows) ** 8).astype(int)]
+def uneven_runs_of_equal_rows(field, rng, rows, columns):
+    return dense(field, rng, rows, columns)[(rows * np.linspace(0, 0.99, rows) ** 8).astype(int)]
 
 
-def upside_down_staircase(rng, rows, columns):
-    return np.triu(dense(rng, rows, columns))[::-1]
+def upside_down_staircase(field, rng, rows, columns):
+    return np.triu(dense(field, rng, rows, columns))[::-1]
 
 
 ALL = [

@@ -1,109 +1,142 @@
 from functools import cache
 
+import flint
 import numpy as np
 import oracles
 import pytest
 import structured
 
 import fieldwarp as fw
-from fieldwarp import _backends
-from fieldwarp.linalg import LinAlgError, inv, matrix_rank, solve
+from fieldwarp import _backends, _progress
+from fieldwarp.linalg import LinAlgError, det, inv, matrix_rank, solve
 
-F = fw.GF(256)
+THREE_KINDS = pytest.mark.parametrize("F", map(fw.GF, [2, 256, 65521]), ids=lambda F: F._name)
 
 
 @cache
-def example(make, shape):
-    matrix = make(np.random.default_rng(shape), *shape)
-    return matrix, oracles.rref(matrix)
+def example(F, make, shape):
+    reference = oracles.Reference(F)
+    matrix = make(reference, np.random.default_rng(shape), *shape)
+    return matrix, reference.rref(matrix)
 
 
-def check_reduction(matrix, echelon, device):
+def kernels(F, device):
+    return _backends.choose_device(device).field(F.order, F.irreducible_poly)
+
+
+def check_reduction(F, make, shape, device):
+    matrix, echelon = example(F, make, shape)
     A = F(matrix, device=device)
     np.testing.assert_array_equal(np.asarray(A.row_reduce()), echelon, strict=True)
     assert A.pivots() == oracles.leading_columns(echelon)
     np.testing.assert_array_equal(np.asarray(A), matrix)
 
 
-def check_solution(matrix, echelon, device, rng):
+def check_solution(F, make, shape, device):
     """The solution whose free variables are zero is unique, so start from one."""
-    x = np.zeros((matrix.shape[1], 3), np.uint8)
+    (matrix, echelon), reference = example(F, make, shape), oracles.Reference(F)
+    x = np.zeros((shape[1], 3), F.dtype)
     pivots = list(oracles.leading_columns(echelon))
-    x[pivots] = structured.dense(rng, len(pivots), 3)
-    found = solve(F(matrix, device=device), F(oracles.matmul(matrix, x), device=device))
+    x[pivots] = reference.random(np.random.default_rng(0), (len(pivots), 3))
+    found = solve(F(matrix, device=device), F(reference.matmul(matrix, x), device=device))
     np.testing.assert_array_equal(np.asarray(found), x, strict=True)
 
 
+@THREE_KINDS
 @pytest.mark.parametrize("make", structured.ALL)
-@pytest.mark.parametrize("shape", [(330, 270), (190, 391)], ids=str)
-def test_structured_matrices(device, make, shape, rng):
-    check_reduction(*example(make, shape), device)
-    check_solution(*example(make, shape), device, rng)
+def test_structured_matrices(device, F, make):
+    width = kernels(F, device).panel_width
+    check_reduction(F, make, (width + 62, 2 * width + 35), device)
+    check_solution(F, make, (2 * width + 74, width + 14), device)
 
 
-@pytest.mark.parametrize("make", [structured.dense, structured.repeated_columns])
-def test_each_product_kernel(product_device, make):
-    check_reduction(*example(make, (190, 391)), product_device)
+def test_each_product_kernel(product_device, F):
+    check_reduction(F, structured.repeated_columns, (190, 391), product_device)
 
 
+@THREE_KINDS
 @pytest.mark.parametrize("make", structured.ALL)
-def test_tiny_panels_reach_every_branch(device, make, monkeypatch, rng):
-    kernels = _backends.choose_device(device).gf256(F.irreducible_poly)
-    monkeypatch.setattr(kernels, "panel_width", 3)
-    monkeypatch.setattr(kernels, "panel_height", 4)
-    for shape in rng.integers(1, 40, (40 if device == "cpu" else 4, 2)).tolist():
-        matrix, echelon = example(make, tuple(shape))
-        check_reduction(matrix, echelon, device)
-        check_solution(matrix, echelon, device, rng)
+def test_tiny_panels_reach_every_branch(device, F, make, monkeypatch, rng):
+    width = 8 if F.order == 2 else 3
+    sizes = {"panel_width": width, "panel_height": width + 1, "block_width": 4 * width}
+    for name, size in sizes.items():
+        monkeypatch.setattr(kernels(F, device), name, size)
+    for shape in rng.integers(1, 13 * width, (30 if device == "cpu" else 2, 2)).tolist():
+        check_reduction(F, make, tuple(shape), device)
+        check_solution(F, make, tuple(shape), device)
+    square = example(F, make, (9 * width,) * 2)[0]
+    assert int(det(F(square, device=device))) == oracles.Reference(F).reduce(square)[1]
 
 
-@pytest.mark.parametrize(
-    "shape", [(1, 1), (1, 300), (300, 1), (64, 64), (65, 63), (128, 129), (161, 128)], ids=str
-)
-def test_sizes_around_a_panel(device, shape):
-    check_reduction(*example(structured.dense, shape), device)
+def test_sizes_around_a_panel(device, F):
+    width, height = kernels(F, device).panel_width, kernels(F, device).panel_height
+    for shape in [(1, 1), (1, 600), (600, 1), (width, width + 1), (height + 1, width)]:
+        check_reduction(F, structured.dense, shape, device)
 
 
-def test_another_polynomial(device, rng):
-    matrix = structured.repeated_columns(rng, 140, 200)
-    reduced = fw.GF(256, irreducible_poly=0x11B)(matrix, device=device).row_reduce()
-    np.testing.assert_array_equal(np.asarray(reduced), oracles.rref(matrix, 0x11B))
+def test_against_galois(device, rng):
+    theirs = oracles.galois_field(256, 0x11B)
+    F = fw.GF(256, irreducible_poly=0x11B)
+    matrix = structured.repeated_columns(oracles.Reference(F), rng, 140, 200)
+    assert np.array_equal(F(matrix, device=device).row_reduce(), theirs(matrix).row_reduce())
+
+
+@pytest.mark.parametrize("p", [2, 3, 65521, 2**31 - 1])
+def test_against_flint(device, p, rng):
+    F = fw.GF(p)
+    square = rng.integers(0, p, (150, 150)) * (rng.random((150, 150)) < 0.08)
+    assert int(det(F(square, device=device))) == int(flint.nmod_mat(square.tolist(), p).det())
+    echelon, rank = flint.nmod_mat(square[:135].tolist(), p).rref()
+    A = F(square[:135], device=device)
+    assert np.asarray(A.row_reduce()).ravel().tolist() == list(map(int, echelon.entries()))
+    assert matrix_rank(A) == rank
 
 
 @pytest.mark.parametrize("shape", [(0, 0), (0, 4), (4, 0)], ids=str)
-def test_empty_matrices(device, shape):
-    A = F.zeros(shape, device=device)
+def test_empty_matrices(device, F, shape):
+    A, nothing = F.zeros(shape, device=device), F.zeros((0, 0), device=device)
     assert (A.row_reduce().shape, A.pivots(), matrix_rank(A)) == (shape, (), 0)
     assert np.array_equal(solve(A, F.zeros((shape[0], 2), device=device)), np.zeros((shape[1], 2)))
-    assert inv(F.zeros((0, 0), device=device)).shape == (0, 0)
+    assert (F(1, device=device) * A).shape == A[::-1].shape == shape
+    assert (inv(nothing).shape, int(det(nothing))) == ((0, 0), 1)
     assert solve(F.identity(3, device=device), F.zeros((3, 0), device=device)).shape == (3, 0)
 
 
-@pytest.mark.parametrize("size", [1, 2, 129, 270])
-def test_inverse(device, size, rng):
-    unit = np.identity(size, np.uint8)
-    lower, upper = np.tril(structured.sparse(rng, size, size), -1) + unit, unit.copy()
-    upper += np.triu(structured.dense(rng, size, size), 1)
-    matrix = rng.permutation(oracles.matmul(lower, upper))
-    inverse = np.asarray(inv(F(matrix, device=device)))
-    np.testing.assert_array_equal(oracles.matmul(matrix, inverse), unit)
+@pytest.mark.parametrize("size", [1, 2, 139])
+def test_inverse_and_determinant(device, F, reference, size, rng):
+    unit = np.identity(size, F.dtype)
+    lower = np.tril(structured.sparse(reference, rng, size, size), -1) + unit
+    upper = np.triu(reference.random(rng, (size, size)), 1) + unit * reference.random(rng, size, 1)
+    matrix = rng.permutation(reference.matmul(lower, upper))
+    A = F(matrix, device=device)
+    np.testing.assert_array_equal(reference.matmul(matrix, np.asarray(inv(A))), unit)
+    assert int(det(A)) == reference.reduce(matrix)[1] != 0
 
 
-def test_a_vector_on_the_right(device):
-    A = F([[1, 1, 0], [0, 1, 1]], device=device)
-    assert np.asarray(solve(A, F([1, 0], device=device))).tolist() == [1, 0, 0]
+@pytest.mark.parametrize(
+    ("order", "a", "b", "x"),
+    [
+        (2, [[1], [0]], [1, 0], [1]),
+        (2, [[1, 1, 0], [0, 1, 1]], [1, 0], [1, 0, 0]),
+        (7, [[1, 2, 3, 4], [2, 4, 6, 1], [0, 0, 1, 5]], [1, 2, 1], [5, 0, 1, 0]),
+    ],
+)
+def test_systems_that_are_not_square(device, order, a, b, x):
+    F = fw.GF(order)
+    assert np.asarray(solve(F(a, device=device), F(b, device=device))).tolist() == x
 
 
 def test_rank_is_not_that_of_the_real_numbers(device):
-    assert matrix_rank(F([[1, 1, 0], [0, 1, 1], [1, 0, 1]], device=device)) == 2
+    assert matrix_rank(fw.GF(2)([[1, 1, 0], [0, 1, 1], [1, 0, 1]], device=device)) == 2
 
 
-def test_what_has_no_answer(device):
-    singular = F([[1, 2], [2, 4]], device=device)
-    with pytest.raises(LinAlgError, match="singular: its rank is 1, not 2"):
+def test_what_has_no_answer(device, F):
+    singular = F([[1, 1], [1, 1]], device=device)
+    with pytest.raises(LinAlgError, match=r"singular: its rank is 1, not 2$"):
         inv(singular)
-    with pytest.raises(LinAlgError, match=r"square .* \(1, 2\)"):
-        inv(singular[:1])
+    for function in (inv, det):
+        with pytest.raises(LinAlgError, match=r"square .* \(1, 2\)"):
+            function(singular[:1])
     for A in (singular, F.zeros((2, 0), device=device)):
         with pytest.raises(LinAlgError, match="inconsistent"):
             solve(A, F([1, 0], device=device))
@@ -111,3 +144,12 @@ def test_what_has_no_answer(device):
         singular[0].row_reduce()
     with pytest.raises(TypeError, match="expected a Matrix"):
         matrix_rank(np.identity(2))
+
+
+def test_progress_rises_to_the_end():
+    fractions = []
+    with _progress.watching(fractions.append):
+        fw.GF(256).random((600, 600), seed=1).row_reduce()
+    assert len(fractions) > 2
+    assert fractions == sorted(fractions)
+    assert fractions[-1] > 0.99

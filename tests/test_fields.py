@@ -1,31 +1,51 @@
+import operator
 import pickle
 
 import galois
 import numpy as np
 import oracles
 import pytest
+import scipy.sparse
 
 import fieldwarp as fw
 
-F = fw.GF(256)
-IRREDUCIBLE = [int(polynomial) for polynomial in galois.irreducible_polys(2, 8)]
+GF256 = fw.GF(256)
+IRREDUCIBLE = [
+    int(polynomial) for m in range(2, 9) for polynomial in galois.irreducible_polys(2, m)
+]
+PRIMES = [3, 5, 251, 257, 65521, 65537, 2**24 - 3, 2**24 + 43, 2**31 - 1]
+
+
+def binary_field(polynomial):
+    return fw.GF(1 << polynomial.bit_length() - 1, irreducible_poly=polynomial)
 
 
 def test_exactly_the_irreducible_polynomials_make_a_field():
-    assert len(IRREDUCIBLE) == 30
-    for polynomial in range(0x100, 0x200):
+    assert sum(polynomial > 0xFF for polynomial in IRREDUCIBLE) == 30
+    for polynomial in range(4, 0x200):
         if polynomial in IRREDUCIBLE:
-            assert fw.GF(256, irreducible_poly=polynomial).irreducible_poly == polynomial
+            assert binary_field(polynomial).irreducible_poly == polynomial
         else:
             with pytest.raises(ValueError, match=r"is reducible: .* divides it"):
-                fw.GF(256, irreducible_poly=polynomial)
+                binary_field(polynomial)
 
 
-def test_the_default_field_is_that_of_galois():
-    assert F.irreducible_poly == int(galois.GF(256).irreducible_poly)
+def test_the_default_fields_are_those_of_galois():
+    for degree in range(2, 9):
+        assert fw.GF(2**degree).irreducible_poly == int(galois.conway_poly(2, degree))
     np.testing.assert_array_equal(
-        oracles.products(), np.multiply.outer(*[galois.GF(256).elements] * 2)
+        oracles.products(), np.multiply.outer(*[oracles.galois_field().elements] * 2)
     )
+
+
+@pytest.mark.parametrize(
+    ("order", "facts"),
+    [(2, (2, 1, None, np.uint8)), (8, (2, 3, 0xB, np.uint8)), (7, (7, 1, None, np.int32))],
+)
+def test_what_a_field_says_of_itself(order, facts):
+    field = fw.GF(np.int64(order))
+    assert (field.characteristic, field.degree, field.irreducible_poly, field.dtype) == facts
+    assert eval(f"fw.{field!r}") == field
 
 
 @pytest.mark.parametrize(
@@ -33,54 +53,76 @@ def test_the_default_field_is_that_of_galois():
 )
 def test_ways_to_write_a_polynomial(spelling):
     expected = fw.GF(256, irreducible_poly=galois.Poly.Int(0x11B))
-    assert fw.GF(256, irreducible_poly=spelling) == expected != F
+    assert fw.GF(256, irreducible_poly=spelling) == expected != GF256
 
 
 @pytest.mark.parametrize(
     ("order", "polynomial", "message"),
-    [(7, None, "GF.7. is not supported"), (256, 0x1D, "degree 8"), (256, "y", "not a polynomial")],
+    [
+        *[(q, None, r"2 to 256, or a prime below 2\^31") for q in (-3, 0, 1, 9, 512, 46337**2)],
+        *[(q, None, r"below 2\^31") for q in (2**31 + 11, 2**127 - 1)],
+        (256, 0x1D, "degree 8"),
+        (16, 0x11D, "degree 4"),
+        (256, "y", "not a polynomial"),
+        (7, 0xB, "takes no polynomial"),
+    ],
 )
 def test_bad_fields(order, polynomial, message):
     with pytest.raises(ValueError, match=message):
         fw.GF(order, irreducible_poly=polynomial)
 
 
+def test_a_polynomial_is_no_float():
+    for polynomial in (283.0, np.float32(283.5)):
+        with pytest.raises(TypeError, match="integer or a text"):
+            fw.GF(256, irreducible_poly=polynomial)
+
+
 def test_all_pairs_in_all_fields_at_once(device):
-    fields = [fw.GF(256, irreducible_poly=polynomial) for polynomial in IRREDUCIBLE]
-    elements = [field(np.arange(256), device=device) for field in fields]
+    fields = list(map(binary_field, IRREDUCIBLE))
+    elements = [field(np.arange(field.order), device=device) for field in fields]
     for polynomial, x in zip(IRREDUCIBLE, elements, strict=True):
         product = x[:, None] * x
         np.testing.assert_array_equal(np.asarray(product), oracles.products(polynomial))
         assert (product[:, 1:] / x[1:] == x[:, None]).all()
 
 
-def test_products_and_inverses_in_all_fields(product_device, rng):
-    for polynomial in IRREDUCIBLE:
-        field = fw.GF(256, irreducible_poly=polynomial)
-        a, b = rng.integers(0, 256, (2, 9, 9), np.uint8)
+def test_products_and_reductions_in_all_fields(product_device, rng):
+    some = IRREDUCIBLE[:: 1 if product_device == "cpu" else 5]
+    for field in [*map(binary_field, some), *map(fw.GF, PRIMES)]:
+        reference = oracles.Reference(field)
+        a, b = reference.random(rng, (9, 13)), reference.random(rng, (13, 9))
         A, B = field(a, device=product_device), field(b, device=product_device)
-        np.testing.assert_array_equal(np.asarray(A @ B), oracles.matmul(a, b, polynomial))
-        inverse = np.asarray(fw.linalg.inv(A))
-        np.testing.assert_array_equal(oracles.matmul(a, inverse, polynomial), np.identity(9))
+        np.testing.assert_array_equal(np.asarray(A @ B), reference.matmul(a, b), str(field))
+        np.testing.assert_array_equal(np.asarray(A.row_reduce()), reference.rref(a), str(field))
 
 
-@pytest.mark.parametrize("shape", [(), (0,), (1,), (17,), (0, 3), (33, 131), (2, 3, 5)])
-def test_elementwise_arithmetic(device, shape, rng):
-    a, b = (rng.integers(low, 256, shape, np.uint8) for low in (0, 1))
-    A, B, G = F(a, device=device), F(b, device=device), oracles.galois_field()
-    for operation in (
-        lambda x, y: x + y,
-        lambda x, y: -x - y,
-        lambda x, y: x * y,
-        lambda x, y: x / y,
-    ):
-        result = np.asarray(operation(A, B))
-        np.testing.assert_array_equal(result, np.asarray(operation(G(a), G(b))), strict=True)
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        *[(shape, shape) for shape in [(), (0,), (1,), (17,), (0, 3), (33, 131), (2, 3, 5)]],
+        *[((), (3, 9)), ((3, 9), ()), ((4, 1), (11,)), ((2, 1, 9), (3, 1)), ((1,), (0,))],
+    ],
+    ids=str,
+)
+def test_elementwise_arithmetic(device, F, reference, left, right, rng):
+    a, b = reference.random(rng, left), reference.random(rng, right, low=1)
+    a.reshape(-1)[:1] = b.reshape(-1)[:1] = F.order - 1
+    A, B = F(a, device=device), F(b, device=device)
+    for result, expected in [
+        (A + B, reference.add(a, b)),
+        (A - B, reference.subtract(a, b)),
+        (-A, reference.subtract(0, a)),
+        (A * B, reference.multiply(a, b)),
+        (A / B * B, a + 0 * b),
+    ]:
+        np.testing.assert_array_equal(np.asarray(result), np.asarray(expected), strict=True)
+    assert ((A == B).tolist(), (A != B).tolist()) == ((a == b).tolist(), (a != b).tolist())
 
 
-def test_division_by_zero(device):
+def test_division_by_zero(device, F):
     with pytest.raises(ZeroDivisionError, match=r"\[1, 0\]"):
-        F([[1, 2], [3, 4]], device=device) / F([[1, 2], [0, 4]], device=device)
+        F([[1, 1], [1, 1]], device=device) / F([[1, 1], [0, 1]], device=device)
 
 
 @pytest.mark.parametrize(
@@ -99,15 +141,54 @@ def test_division_by_zero(device):
 )
 def test_entries_outside_the_field(entries, named):
     with pytest.raises(ValueError, match=named):
-        F(entries)
+        GF256(entries)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int64, np.float16, float, object])
-def test_exact_entries_of_any_dtype(dtype):
+def test_exact_entries_of_any_dtype(F, dtype):
     assert np.asarray(F(np.array([[0, 1]]).astype(dtype))).tolist() == [[0, 1]]
 
 
-def test_things_that_are_no_matrix():
+@pytest.mark.parametrize(
+    ("order", "entry"),
+    [
+        (2, np.uint8(2)),
+        (16, np.uint8(16)),
+        (7, np.int32(7)),
+        (7, np.int32(-1)),
+        (3, np.int8(-128)),
+        (2**24 + 43, np.float32(2**24 + 44)),
+        (2**31 - 1, np.uint64(2**32)),
+        (65521, np.float16("inf")),
+    ],
+)
+def test_the_edge_of_each_field(order, entry):
+    array = np.array([[0, 1], [entry, 0]], entry.dtype)
+    for form in (array, scipy.sparse.csr_array(array.astype(float))):
+        with pytest.raises(ValueError, match=rf"at \[1, 0\] is not in .* 0 to {order - 1}$"):
+            fw.GF(order)(form)
+
+
+@pytest.mark.parametrize("form", ["csr_matrix", "csc_array", "coo_array", "lil_array"])
+def test_sparse_matrices(F, reference, form, rng):
+    dense = reference.random(rng, (7, 21)) * (rng.random((7, 21)) < 0.4)
+    assert np.array_equal(F(getattr(scipy.sparse, form)(dense)), dense)
+
+
+def test_arrays_of_galois():
+    for order, polynomial in [(2, None), (256, 0x11B)]:
+        theirs, field = (
+            oracles.galois_field(order, polynomial),
+            fw.GF(order, irreducible_poly=polynomial),
+        )
+        assert np.array_equal(field([theirs([1, 0]), field([0, 1])]), np.identity(2))
+
+
+def test_things_that_are_no_matrix(F):
+    with pytest.raises(ValueError, match="masked"):
+        F(np.ma.array([1, 1], mask=[False, True]))
+    assert operator.eq(F([1]), None) is False
+    assert operator.ne(F([1]), None) is True
     with pytest.raises(ValueError, match="same length"):
         F([[1, 2], [3]])
     for value in ("12", ["1"], [1j], None):
@@ -116,7 +197,7 @@ def test_things_that_are_no_matrix():
 
 
 def test_mismatches():
-    A, other = F.identity(2), fw.GF(256, irreducible_poly=0x11B)
+    A, other = GF256.identity(2), fw.GF(256, irreducible_poly=0x11B)
     for operation in (
         lambda x, y: x + y,
         lambda x, y: x * y,
@@ -127,40 +208,47 @@ def test_mismatches():
         with pytest.raises(TypeError, match=r"fields differ.*0x11d.*0x11b"):
             operation(A, other.identity(2))
         with pytest.raises(ValueError, match=r"\(2, 2\) and \(3, 3\) do not match"):
-            operation(A, F.identity(3))
+            operation(A, GF256.identity(3))
         with pytest.raises(TypeError, match="call the field on it"):
             operation(A, 3)
-    for foreign in (A, oracles.galois_field()([1])):
+    for foreign in (A, [A[0]], oracles.galois_field()([1]), [[oracles.galois_field()(1)]]):
         with pytest.raises(TypeError, match="fields differ"):
             other(foreign)
 
 
-def test_mismatched_devices(emulated_gpu):
+def test_mismatched_devices(emulated_gpu, F):
     with pytest.raises(ValueError, match="different devices, cpu and cuda:0"):
         F.identity(2) @ F.identity(2, device="cuda")
 
 
 def test_numpy_never_does_integer_arithmetic():
-    A = F([[2, 3], [4, 5]])
-    for misuse in (np.sum, np.sqrt, np.linalg.det, lambda a: np.ones((2, 2)) @ a):
+    A = GF256([[2, 3], [4, 5]])
+    for misuse in (
+        *(np.sum, np.sqrt, np.trace, np.linalg.pinv, np.linalg.slogdet),
+        lambda a: np.ones((2, 2)) @ a,
+        lambda a: np.dot(a, a),
+        lambda a: np.concatenate([np.ones((2, 2)), a]),
+    ):
         with pytest.raises(TypeError):
             misuse(A)
-    assert np.array_equal(np.linalg.inv(A) @ A, F.identity(2))
-    assert np.linalg.matrix_rank(A) == 2
+    assert np.array_equal(np.linalg.inv(A) @ A, GF256.identity(2))
+    assert np.array_equal(np.linalg.solve(A, A), GF256.identity(2))
+    assert (np.linalg.matrix_rank(A), int(np.linalg.det(A))) == (2, 10 ^ 12)
 
 
-def test_constructors_agree_on_every_device(device):
-    A = F.random((5, 7), seed=3, device=device)
+def test_constructors_agree_on_every_device(device, F):
+    A = F.random((5, 11), seed=3, device=device)
     assert A.device.startswith(device)
-    assert np.array_equal(A, F.random((5, 7), seed=3))
-    assert not np.array_equal(A, F.random((5, 7), seed=4))
+    assert np.array_equal(A, F.random((5, 11), seed=3))
+    assert not np.array_equal(A, F.random((5, 11), seed=4))
+    assert np.array_equal(A @ A.T, F(np.asarray(A)) @ F(np.asarray(A).T))
     assert np.array_equal(F.zeros((2, 3), device=device), np.zeros((2, 3)))
-    assert np.array_equal(F.identity(3, device=device), np.identity(3))
-    assert np.array_equal(A.to("cpu").T[1:, ::-2], np.asarray(A).T[1:, ::-2])
-    assert int(A[2, 3]) == np.asarray(A)[2, 3]
-    assert (A != A).sum() == 0
+    assert np.array_equal(F.identity(11, device=device), np.identity(11))
+    assert A.to_array().tolist() == np.asarray(A).tolist()
+    assert int(F.random((), seed=5, device=device)) < F.order
 
 
-def test_repr_and_pickle():
-    A = pickle.loads(pickle.dumps(F([1, 2])))
-    assert repr(A) == "Matrix([1, 2], GF(2**8, irreducible_poly=0x11d), device='cpu')"
+def test_repr_and_pickle(F):
+    assert repr(GF256([1, 2])) == "Matrix([1, 2], GF(2**8, irreducible_poly=0x11d), device='cpu')"
+    for A in (F.random((3, 11)), F(1)):
+        assert np.array_equal(pickle.loads(pickle.dumps(A)), A)

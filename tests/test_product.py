@@ -5,75 +5,88 @@ import pytest
 import fieldwarp as fw
 from fieldwarp import _backends
 
-F = fw.GF(256)
 
-
-def check(a, b, device):
+def check(F, sizes, device, rng):
+    reference = oracles.Reference(F)
+    a, b = reference.random(rng, sizes[:2]), reference.random(rng, sizes[1:])
     product = F(a, device=device) @ F(b, device=device)
-    np.testing.assert_array_equal(np.asarray(product), oracles.matmul(a, b), strict=True)
+    np.testing.assert_array_equal(
+        np.asarray(product), reference.matmul(a, b), str(sizes), strict=True
+    )
 
 
-@pytest.mark.parametrize(
-    "sizes",
-    [
+def test_awkward_shapes(product_device, F, rng):
+    for sizes in [
         *[(0, 3, 4), (3, 0, 4), (3, 4, 0), (1, 1, 1), (1, 700, 1), (5, 3, 1001), (1001, 3, 5)],
-        *[(128, 256, 256), (129, 257, 257), (127, 511, 63), (9, 1024, 33), (7, 4400, 16)],
-        *[(530, 9, 528), (2200, 5, 260)],
-    ],
-    ids=str,
-)
-def test_awkward_shapes(product_device, sizes, rng):
-    rows, depth, columns = sizes
-    a = rng.integers(0, 256, (rows, depth), np.uint8)
-    check(a, rng.integers(0, 256, (depth, columns), np.uint8), product_device)
+        *[(128, 256, 256), (129, 257, 257), (9, 1024, 33), (7, 2100, 16), (2200, 5, 20)],
+    ]:
+        check(F, sizes, product_device, rng)
+
+
+@pytest.mark.parametrize("p", [251, 65521, 2**24 - 3, 2**31 - 1])
+def test_sums_that_would_overflow(product_device, p):
+    F, depth = fw.GF(p), 70_001 if p == 251 else 33_100
+    # The largest element, and the one with the largest bytes.
+    values = [
+        p - 1,
+        max((p >> 8 * (p.bit_length() - 1 >> 3) << 8 * (p.bit_length() - 1 >> 3)) - 1, 1),
+    ]
+    A = F(np.repeat([values], depth, axis=0).T.copy(), device=product_device)
+    assert np.asarray(A @ A.T).tolist() == [[x * y * depth % p for y in values] for x in values]
 
 
 def test_against_galois(device, rng):
     a, b = rng.integers(0, 256, (2, 70, 70), np.uint8)
-    A, B, G = F(a, device=device), F(b, device=device), oracles.galois_field()
+    F, G = fw.GF(256), oracles.galois_field()
+    A, B = F(a, device=device), F(b, device=device)
     assert np.array_equal(A @ B, G(a) @ G(b))
     assert np.array_equal(A @ B[:, 3], G(a) @ G(b[:, 3]))
     assert np.array_equal(A[3] @ B, G(a[3]) @ G(b))
     assert np.array_equal(A[3] @ B[4], G(a[3]) @ G(b[4]))
 
 
-@pytest.mark.parametrize(
-    "view",
-    [
+def test_views_as_operands(product_device, F, reference, rng):
+    a = reference.random(rng, (80, 80))
+    for view in [
         lambda x: x.T,
         lambda x: x[3:, 1:-2],
         lambda x: x[16:, 16:],
         lambda x: x[::2, ::2],
         lambda x: x[::-1],
         lambda x: x[:, ::-1],
-    ],
-)
-def test_views_as_operands(product_device, view, rng):
-    a = rng.integers(0, 256, (80, 80), np.uint8)
-    A = view(F(a, device=product_device))
-    np.testing.assert_array_equal(np.asarray(A @ A), oracles.matmul(view(a), view(a)))
+    ]:
+        A = view(F(a, device=product_device))
+        np.testing.assert_array_equal(np.asarray(A @ A), reference.matmul(view(a), view(a)))
 
 
-def test_a_product_leaves_the_surroundings_of_its_window(product_device, rng):
-    device = _backends.choose_device(product_device)
-    a, b, c = (rng.integers(0, 256, shape, np.uint8) for shape in [(37, 20), (20, 70), (45, 96)])
-    for left in (0, 5, 16):
-        window, expected, actual = np.s_[4:41, left : left + 70], c.copy(), device.upload(c.copy())
-        expected[window] ^= oracles.matmul(a, b)
-        device.gf256(0x11D).subtract_product(actual[window], device.upload(a), device.upload(b))
-        np.testing.assert_array_equal(device.download(actual), expected)
+def subtract_in_place(F, device, sizes, left, rng):
+    """The product's right factor is some rows of a window, whose surroundings must stay."""
+    (rows, depth, words), reference, step = sizes, oracles.Reference(F), F._layout.per_word
+    a = reference.random(rng, (rows, depth))
+    c = reference.random(rng, (rows + 8, step * (left + words + 3)))
+    A, C = F(a, device=device), F(c.copy(), device=device)
+    window = C._words[4:-4, left : left + words]
+    kernels = _backends.choose_device(device).field(F.order, F.irreducible_poly)
+    kernels.subtract_product(window, A._words, window[2 : 2 + depth])
+    expected = c[4:-4, step * left : step * (left + words)]
+    expected[...] = reference.subtract(expected, reference.matmul(a, expected[2 : 2 + depth]))
+    np.testing.assert_array_equal(np.asarray(C), c)
 
 
-@pytest.mark.parametrize("sizes", [(600, 30, 20), (20, 600, 30), (30, 20, 600)], ids=str)
+@pytest.mark.parametrize("left", [0, 5])
+def test_a_product_within_a_window(product_device, F, left, rng):
+    subtract_in_place(F, product_device, (37, 20, 45), left, rng)
+
+
+@pytest.mark.parametrize("sizes", [(700, 30, 20), (20, 700, 30), (30, 20, 700)], ids=str)
 def test_a_small_workspace_splits_the_product(emulated_gpu, monkeypatch, sizes, rng):
     monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "wgmma")
     monkeypatch.setattr(emulated_gpu, "memory_bytes", 8 * 450_000)
-    a, b = rng.integers(0, 256, sizes[:2], np.uint8), rng.integers(0, 256, sizes[1:], np.uint8)
-    check(a, b, "cuda")
+    check(fw.GF(256), sizes, "cuda", rng)
+    subtract_in_place(fw.GF(256), "cuda", (max(sizes[0], sizes[1] + 2), *sizes[1:]), 0, rng)
 
 
 @pytest.mark.parametrize("sizes", [(900, 300, 200), (200, 300, 900)], ids=str)
-def test_threads_share_rows_or_columns(monkeypatch, sizes, rng):
+def test_threads_share_rows_or_columns(F, monkeypatch, sizes, rng):
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
-    a, b = rng.integers(0, 256, sizes[:2], np.uint8), rng.integers(0, 256, sizes[1:], np.uint8)
-    check(a, b, "cpu")
+    check(F, sizes, "cpu", rng)

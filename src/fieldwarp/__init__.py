@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["GF", "DeviceError", "Field", "Matrix", "aes", "ed25519", "fields", "linalg"]
+__all__ = ["GF", "DeviceError", "Field", "Matrix", "aes", "ed25519", "erasure", "fields", "linalg"]
 
 if TYPE_CHECKING:
-    from fieldwarp import aes, ed25519, fields, linalg
+    from fieldwarp import aes, ed25519, erasure, fields, linalg
     from fieldwarp._backends import DeviceError
     from fieldwarp._matrix import Matrix
     from fieldwarp.fields import GF, Field

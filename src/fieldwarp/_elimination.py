@@ -53,7 +53,7 @@ class Elimination:
         self._right_sides = [] if right_side is None or not right_side.size else [right_side]
         self._pivots_only = pivots_only
         self._blocks: list[_Pivots] = []
-        self._dense = True
+        self._is_sparse = False
         self.rank = 0
         most = min(self._height, self._width)
         self._pivots, self._leading = np.empty(most, np.intp), np.empty(most, np.int32)
@@ -118,7 +118,7 @@ class Elimination:
 
     @property
     def _is_finished(self) -> bool:
-        return self._pivots_only and self.rank == self._height
+        return self._pivots_only and self.rank == min(self._height, self._width)
 
     def _factor_columns(self, left: int, right: int, block_top: int) -> _Pivots:
         """Turn these columns, from which every earlier pivot is eliminated, into T and V."""
@@ -147,14 +147,15 @@ class Elimination:
             return middle
         rest = self._columns(middle, right)[self.rank :]
         zeros = self._kernels.leading_zero_words(rest) * self._layout.per_word
-        return right if middle + zeros == right else middle + zeros - zeros % self._kernels.panel_width
+        whole_panels = zeros - zeros % self._kernels.panel_width
+        return right if middle + zeros == right else middle + whole_panels
 
     def _factor_panel(self, left: int, right: int, block_top: int) -> None:
         top, panel = self.rank, self._columns(left, right)
         found = self._find_pivots(panel[top:])
-        bottom = top + len(found.rows)
-        if top == bottom:
+        if not found or not found.rows.size:
             return
+        bottom = top + found.rows.size
         if move := _bring_forward(found.rows, top):
             for matrix in (self._work, *self._right_sides):
                 self._kernels.move_rows(matrix, *move)
@@ -168,27 +169,30 @@ class Elimination:
         area_left = (1 - bottom / self._height) * (1 - right / self._width)
         report_progress(1 - area_left**1.5)
 
-    def _find_pivots(self, panel: Array) -> ReducedBlock:
+    def _find_pivots(self, panel: Array) -> ReducedBlock | None:
         """Reduce a set of rows that spans the panel.
 
         For dense input the first rows do. Otherwise one product shows which rows lie outside their
         span, and the next attempt adds some of those, taken evenly so that a run of similar rows
-        cannot fill it. Every attempt raises the rank.
+        cannot fill it. Every attempt raises the rank. After a panel whose first rows gave little,
+        the next starts from its nonzero rows instead.
         """
         kernels = self._kernels
         if len(panel) <= kernels.panel_height:
             return kernels.reduce_block(panel, None)
-        found = kernels.reduce_block(panel, None) if self._dense else None
-        while found is None or found.annihilator is not None:
-            chosen, residue = np.empty(0, np.intp) if found is None else found.rows, panel
+        found = None if self._is_sparse else kernels.reduce_block(panel, None)
+        if found:
+            self._is_sparse = 2 * found.rows.size < panel.shape[1] * self._layout.per_word
+        while not found or found.annihilator is not None:
+            chosen, residue = found.rows if found else np.empty(0, np.intp), panel
             if found and chosen.size:
                 residue = self._device.empty(panel.shape, panel.dtype)
                 kernels.multiply(residue, panel, found.annihilator)
             outside = kernels.nonzero_rows(residue)
+            if not found:
+                self._is_sparse = outside.size < len(panel)
             if not outside.size:
-                return found or kernels.reduce_block(panel[:1], None)
-            if not found or outside.size < len(panel) // 2 or len(chosen) < len(panel[0]) // 2:
-                self._dense = False
+                break
             taken = min(outside.size, kernels.panel_height - chosen.size)
             sample = outside[np.arange(taken) * outside.size // taken]
             found = kernels.reduce_block(panel, np.concatenate([chosen, sample]))

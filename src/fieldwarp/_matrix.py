@@ -1,54 +1,66 @@
 """Matrices over a finite field."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fieldwarp import _arithmetic, _decompositions, _reductions
 from fieldwarp._arrays import Place, enter, move
-from fieldwarp._backends import choose_device
-from fieldwarp._backends.cpu.gf256 import SECONDS_PER_MAC
-from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Array, Device, FieldKernels, Shape
-from fieldwarp._elimination import Elimination
+from fieldwarp._backends.field_protocol import FieldKernels
+from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._layouts import BITS
 
 if TYPE_CHECKING:
     from fieldwarp.fields import Field
 
 
-def device_for_matrix(name: str | None, shape: Shape, home: Device) -> Device:
-    """The device that `name` means. "auto" goes by the cost of eliminating such a matrix."""
-    macs = math.prod(shape) * min(shape) / 2 if len(shape) > 1 else 0
-    return choose_device(name, home=home, cpu_seconds=macs * SECONDS_PER_MAC / thread_count())
-
-
 class Matrix:
     """An array of field elements, made by calling a field. No operation changes it.
 
-    `+`, `-`, `*` and `/` work elementwise and broadcast as in NumPy; `@` is the matrix product.
-    Both operands must be matrices over one field, on one device. A result has the array kind of
-    its left operand.
+    The last two axes are rows and columns; any before them make it a stack of matrices. `+`, `-`,
+    `*` and `/` work elementwise and `@` is the matrix product, and all broadcast as in NumPy. Both
+    operands must be over one field, on one device. A result has the array kind of its left operand.
     """
 
-    __slots__ = ("_array", "_field", "_place")
-    _array: Array
+    __slots__ = ("_field", "_place", "_shape", "_words")
     _field: "Field"
     _place: Place
+    _shape: Shape
+    _words: Array
 
     def __init__(self) -> None:
         raise TypeError("make a Matrix by calling its field: fieldwarp.GF(256)(array)")
 
     @classmethod
-    def _of(cls, field: "Field", array: Array, place: Place) -> "Matrix":
+    def _of(cls, field: "Field", words: Array, shape: Shape, place: Place) -> "Matrix":
         matrix = cls.__new__(cls)
-        matrix._field, matrix._array, matrix._place = field, place.device.xp.asarray(array), place
+        matrix._field, matrix._shape, matrix._place = field, tuple(shape), place
+        matrix._words = place.device.xp.asarray(words)
         return matrix
 
-    def _like(self, array: Array) -> "Matrix":
-        return self._of(self._field, array, self._place)
+    def _like(self, words: Array, shape: Shape) -> "Matrix":
+        return self._of(self._field, words, shape, self._place)
+
+    @property
+    def _xp(self) -> Any:
+        return self._place.device.xp
+
+    @contextmanager
+    def _working(self, other: "Matrix | None" = None) -> Iterator[FieldKernels]:
+        with enter(self._place, None if other is None else other._place):
+            yield self._place.device.field(self._field.order, self._field.irreducible_poly)
+
+    def _operand(self, other: Any) -> "Matrix":
+        if not isinstance(other, Matrix):
+            raise TypeError(
+                f"a Matrix combines only with another, not with {type(other).__name__};"
+                " call the field on it first"
+            )
+        self._field._require_same(other._field)
+        return other
 
     @property
     def field(self) -> "Field":
@@ -56,11 +68,11 @@ class Matrix:
 
     @property
     def shape(self) -> Shape:
-        return tuple(self._array.shape)
+        return self._shape
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._shape)
 
     @property
     def device(self) -> str:
@@ -69,18 +81,25 @@ class Matrix:
 
     @property
     def T(self) -> "Matrix":
-        """The transpose, as a view."""
-        return self._like(self._array.swapaxes(-1, -2)) if self.ndim > 1 else self
+        """The transpose of each matrix. Outside GF(2) it is a view."""
+        if self.ndim < 2:
+            return self
+        *stack, rows, columns = self._shape
+        with enter(self._place):
+            words = self._field._layout.transpose(self._xp, self._words, columns)
+            return self._like(words, (*stack, columns, rows))
 
     def __len__(self) -> int:
-        return len(self._array)
+        if not self._shape:
+            raise TypeError("a single element has no length")
+        return self._shape[0]
 
     def __iter__(self) -> Iterator["Matrix"]:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: Any) -> "Matrix":
         with enter(self._place):
-            return self._like(self._array[index])
+            return self._like(*self._field._layout.index(self._xp, self._words, self._shape, index))
 
     def __repr__(self) -> str:
         entries = np.array2string(np.asarray(self), separator=", ", prefix="Matrix(")
@@ -90,22 +109,37 @@ class Matrix:
 
     def to(self, device: str) -> "Matrix":
         """This matrix on `device`. NumPy and CuPy arrays trade places; other kinds stay."""
-        place = Place(self._place.kind, device_for_matrix(device, self.shape, self._place.device))
-        return self._of(self._field, move(self._array, self._place, place), place)
+        kind, home = self._place
+        place = Place(kind, self._field._device_for(device, self._shape, home))
+        return self._of(self._field, move(self._words, self._place, place), self._shape, place)
 
     def to_array(self) -> Any:
-        """The elements as a uint8 array of the kind that came in, on this device, not copied."""
+        """The elements as an array of the kind that came in, on this device.
+
+        Its dtype is the field's. Outside GF(2) it is not a copy.
+        """
         with enter(self._place):
-            return self._place.kind.wrap(self._array, self._place.device)
+            return self._wrap(self._field._layout.unpack(self._xp, self._words, self._shape))
+
+    def to_packed(self, *, bitorder: Literal["big", "little"] = "big") -> Any:
+        """As `to_array`, in GF(2), with each row packed as `np.packbits` does it."""
+        self._field._require_packing(bitorder)
+        with enter(self._place):
+            return self._wrap(BITS.in_order(self._xp.atleast_1d(self._words), bitorder))
+
+    def _wrap(self, array: Array) -> Any:
+        return self._place.kind.wrap(self._xp.asarray(array), self._place.device)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         with enter(self._place):
-            on_host = self._place.device.download(self._array)
-        if copy is False and on_host is not self._array:
+            words = self._place.device.download(self._words)
+        elements = self._field._layout.unpack(np, words, self._shape)
+        if copy is False and elements is not self._words:
             raise ValueError(
-                f"a matrix on {self.device} cannot become a NumPy array without a copy"
+                f"a matrix over {self._field._name} on {self.device} cannot become a NumPy array"
+                " without a copy"
             )
-        return np.asarray(on_host, dtype, copy=copy)
+        return np.asarray(elements, dtype, copy=copy)
 
     def __int__(self) -> int:
         return int(np.asarray(self))
@@ -113,7 +147,9 @@ class Matrix:
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
 
-    def __reduce__(self) -> tuple["Field", tuple[Any]]:
+    def __reduce__(self) -> tuple[Callable[..., "Matrix"], tuple[Any, ...]]:
+        if self._field.order == 2 and self._shape:
+            return self._field.from_packed, (self.to_packed(), self._shape[-1])
         return self._field, (self.to_array(),)
 
     # NumPy must never treat the elements as ordinary integers.
@@ -128,117 +164,71 @@ class Matrix:
 
     # Arithmetic
 
-    @contextmanager
-    def _working(self, other: "Matrix | None" = None) -> Iterator[FieldKernels]:
-        with enter(self._place, None if other is None else other._place):
-            yield self._place.device.gf256(self._field.irreducible_poly)
-
-    def _operand(self, other: Any) -> "Matrix":
-        if not isinstance(other, Matrix):
-            raise TypeError(
-                f"a Matrix combines only with another, not with {type(other).__name__};"
-                " call the field on it first"
-            )
-        self._field._require_same(other._field)
-        return other
-
-    def _common_shape(self, other: Any) -> Shape:
-        shapes = self.shape, self._operand(other).shape
-        try:
-            return np.broadcast_shapes(*shapes)
-        except ValueError:
-            raise ValueError("the shapes {} and {} do not match".format(*shapes)) from None
-
-    def _flat(self, shape: Shape) -> Array:
-        xp = self._place.device.xp
-        return xp.ascontiguousarray(xp.broadcast_to(self._array, shape)).reshape(-1)
-
     def __eq__(self, other: object) -> Any:
         """Elementwise, as a boolean array of this matrix's kind."""
-        if not isinstance(other, Matrix):
-            other = self._field(other, device=self.device)
-        self._common_shape(other)
-        kind, device = self._place
-        with self._working(other):
-            return kind.wrap(device.xp.asarray(self._array == other._array), device)
+        return self._compare(other, equal=True)
 
     def __ne__(self, other: object) -> Any:
-        return ~(self == other)
+        return self._compare(other, equal=False)
+
+    def _compare(self, other: object, *, equal: bool) -> Any:
+        if other is None or isinstance(other, str):
+            return NotImplemented
+        if not isinstance(other, Matrix):
+            other = self._field(other, device=self.device)
+        difference = self - other
+        with enter(self._place):
+            elements = self._field._layout.unpack(self._xp, difference._words, difference.shape)
+            return self._wrap(elements == 0 if equal else elements != 0)
 
     def __neg__(self) -> "Matrix":
-        return self
+        return _arithmetic.negative(self)
 
     def __add__(self, other: "Matrix") -> "Matrix":
-        self._common_shape(other)
-        with self._working(other):
-            return self._like(self._array ^ other._array)
+        return _arithmetic.add(self, self._operand(other))
 
-    __sub__ = __add__
+    def __sub__(self, other: "Matrix") -> "Matrix":
+        return _arithmetic.add(self, self._operand(other), negated=True)
 
     def __mul__(self, other: "Matrix") -> "Matrix":
-        shape = self._common_shape(other)
-        with self._working(other) as kernels:
-            product = self._place.device.empty(shape)
-            if product.size:
-                kernels.multiply_elements(
-                    product.reshape(-1), self._flat(shape), other._flat(shape)
-                )
-            return self._like(product)
+        return _arithmetic.multiply(self, self._operand(other))
 
     def __truediv__(self, other: "Matrix") -> "Matrix":
-        self._common_shape(other)
-        with self._working(other) as kernels:
-            divisors = other._flat(other.shape)
-            inverses = self._place.device.empty(other.shape)
-            if divisors.size:
-                if not divisors.min():
-                    index = np.unravel_index(int(divisors.argmin()), other.shape)
-                    where = f", at {[int(i) for i in index]} of the divisor" if index else ""
-                    raise ZeroDivisionError(f"division by zero{where}")
-                kernels.invert_elements(inverses.reshape(-1), divisors)
-        return self * self._like(inverses)
+        return _arithmetic.divide(self, self._operand(other))
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
-        shapes = f"{self.shape} and {self._operand(other).shape}"
-        if not {self.ndim, other.ndim} <= {1, 2}:
-            raise ValueError(f"@ takes matrices and vectors, not the shapes {shapes}")
-        if self.shape[-1] != other.shape[0]:
-            raise ValueError(
-                f"the shapes {shapes} do not match for @:"
-                f" {self.shape[-1]} columns against {other.shape[0]} rows"
-            )
-        device = self._place.device
-        with self._working(other) as kernels:
-            a = _with_adjacent_elements(self._array if self.ndim == 2 else self._array[None])
-            b = _with_adjacent_elements(other._array if other.ndim == 2 else other._array[:, None])
-            product = device.empty((a.shape[0], b.shape[1]))
-            if a.size and b.size:
-                kernels.multiply(product, a, b)
-            else:
-                product.fill(0)
-            return self._like(product.reshape(self.shape[:-1] + other.shape[1:]))
+        return _arithmetic.matmul(self, self._operand(other))
 
     # Elimination
 
-    @contextmanager
-    def _eliminated(
-        self, other: "Matrix | None" = None, *, pivots_only: bool = False
-    ) -> Iterator[Elimination]:
-        if self.ndim != 2:
-            raise ValueError(f"elimination takes a matrix of two axes, not the shape {self.shape}")
-        with self._working(other) as kernels:
-            yield Elimination(self._place.device, kernels, self._array, pivots_only=pivots_only)
-
     def row_reduce(self) -> "Matrix":
-        """The reduced row echelon form, of the same shape."""
-        with self._eliminated() as elimination:
-            return self._like(elimination.into_reduced_form())
+        """The reduced row echelon form of each matrix, of the same shape."""
+        return _reductions.reduced_forms(self)
 
     def pivots(self) -> tuple[int, ...]:
         """The columns that hold the reduced row echelon form's leading ones, in order."""
-        with self._eliminated(pivots_only=True) as elimination:
-            return tuple(elimination.pivots)
+        with _reductions.eliminated(self, pivots_only=True) as elimination:
+            return tuple(elimination.pivots.tolist())
 
+    def row_space(self) -> "Matrix":
+        """A basis of the rows' span, as the rows of a matrix in reduced row echelon form."""
+        return _decompositions.row_space(self)[0]
 
-def _with_adjacent_elements(matrix: Array) -> Array:
-    return matrix if matrix.shape[1] <= 1 or matrix.strides[1] == 1 else matrix.copy()
+    def column_space(self) -> "Matrix":
+        """A basis of the columns' span, as rows, in the form of `row_space`."""
+        return self.T.row_space()
+
+    def null_space(self) -> "Matrix":
+        """A basis of the x with A @ x == 0, as rows, in the form of `row_space`."""
+        return _decompositions.null_space(self)
+
+    def left_null_space(self) -> "Matrix":
+        """A basis of the x with x @ A == 0, as rows, in the form of `row_space`."""
+        return self.T.null_space()
+
+    def plu_decompose(self) -> tuple["Matrix", "Matrix", "Matrix"]:
+        """A permutation P, a unit lower triangular L and an echelon form U with A == P @ L @ U.
+
+        P and L are square. The factors are not unique, and may differ between devices.
+        """
+        return _decompositions.plu(self)

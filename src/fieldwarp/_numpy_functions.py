@@ -1,17 +1,54 @@
 """The NumPy functions that have a meaning on a Matrix, and what computes each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
-from fieldwarp import linalg
+from fieldwarp import _arithmetic, linalg
+from fieldwarp._matrix import Matrix
+
+
+def _matrices(parts: Iterable[Any]) -> list[Matrix]:
+    return list(map(linalg._require_matrix, parts))
+
+
+def _concatenate(parts: Iterable[Any], axis: int = 0) -> Matrix:
+    return _arithmetic.concatenate(_matrices(parts), axis)
+
+
+def _vstack(parts: Iterable[Any]) -> Matrix:
+    return _concatenate(part[(None,) * (2 - part.ndim)] for part in _matrices(parts))
+
+
+def _hstack(parts: Iterable[Any]) -> Matrix:
+    matrices = [part[(None,) * (1 - part.ndim)] for part in _matrices(parts)]
+    return _concatenate(matrices, min(1, matrices[0].ndim - 1))
+
+
+def _stack(parts: Iterable[Any], axis: int = 0) -> Matrix:
+    matrices = _matrices(parts)
+    axis = normalize_axis_index(axis, matrices[0].ndim + 1)
+    return _concatenate([part[(*[slice(None)] * axis, None)] for part in matrices], axis)
+
+
+def _array_equal(a: Any, b: Any) -> bool:
+    if isinstance(a, Matrix) and isinstance(b, Matrix):
+        a._operand(b)
+    return np.array_equal(np.asarray(a), np.asarray(b))
+
 
 _COUNTERPARTS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
-    np.array_equal: lambda a, b: np.array_equal(np.asarray(a), np.asarray(b)),
+    np.array_equal: _array_equal,
+    np.concatenate: _concatenate,
+    np.vstack: _vstack,
+    np.hstack: _hstack,
+    np.stack: _stack,
     np.linalg.matrix_rank: linalg.matrix_rank,
+    np.linalg.det: linalg.det,
     np.linalg.inv: linalg.inv,
     np.linalg.solve: linalg.solve,
 }

@@ -1,6 +1,15 @@
 """Polynomials over GF(2), held as integers: bit i is the coefficient of x^i."""
 
+import numbers
 import re
+from typing import SupportsInt
+
+
+def product(a: int, b: int) -> int:
+    result = 0
+    for power in range(b.bit_length()):
+        result ^= (a << power) * (b >> power & 1)
+    return result
 
 
 def remainder(dividend: int, divisor: int) -> int:
@@ -22,7 +31,15 @@ def to_text(polynomial: int) -> str:
     return " + ".join(names.get(power, f"x^{power}") for power in reversed(powers))
 
 
-def from_text(text: str) -> int:
+def from_argument(value: SupportsInt | str) -> int:
+    if isinstance(value, str):
+        return _from_text(value)
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        raise TypeError(f"the polynomial must be an integer or a text, not {value!r}")
+    return int(value)
+
+
+def _from_text(text: str) -> int:
     """Read "x^8 + x^4 + x^3 + x + 1", "0x11B" or "283"."""
     compact = "".join(text.lower().split()).replace("**", "^")
     if re.fullmatch(r"0x[0-9a-f]+|0b[01]+|[1-9][0-9]*", compact):

@@ -6,12 +6,11 @@ bytes. `out` receives it instead, and may be `data` itself. `device` names where
 which by default is where the data lives.
 """
 
-import math
 import operator
 from typing import Any
 
 from fieldwarp._arrays import Place, host_bytes, transform_bytes
-from fieldwarp._backends.protocols import Array, Device, Shape
+from fieldwarp._backends.protocols import Array, Device
 
 __all__ = ["ctr", "ecb_decrypt", "ecb_encrypt"]
 
@@ -74,7 +73,7 @@ def _checked_key(key: Any) -> bytes:
     return raw
 
 
-def _whole_blocks(_: Place, shape: Shape) -> None:
-    size = math.prod(shape)
+def _whole_blocks(_: Place, view: Array) -> None:
+    size = view.size
     if size % _BLOCK:
         raise ValueError(f"ECB takes whole {_BLOCK}-byte blocks, but the data has {size} bytes")

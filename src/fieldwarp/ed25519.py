@@ -18,13 +18,14 @@ from fieldwarp._arrays import (
     bytes_in_shape,
     enter,
     locate,
+    require_single_bytes,
     run_kernel,
     transform_bytes,
 )
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.ed25519 import SECONDS_PER_POINT
 from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Array, Device, Shape
+from fieldwarp._backends.protocols import Array, Device
 
 __all__ = ["PrivateKeys", "scalar_base_mult"]
 
@@ -39,7 +40,7 @@ def scalar_base_mult(scalars: Any, *, out: Any = None, device: str | None = None
         "scalars",
         out=out,
         device=device,
-        check=lambda place, shape: _check_batch("scalar", place, shape),
+        check=lambda place, view: _check_batch("scalar", place, view),
         cpu_seconds_per_byte=_cpu_seconds(1) / _ITEM,
     )
 
@@ -63,15 +64,15 @@ class PrivateKeys:
         kind, home = place = locate(seeds, "seeds")
         with enter(place):
             view = kind.view_bytes(seeds, home)
-            shape = bytes_in_shape(view)
-            _check_batch("seed", place, shape)
+            _check_batch("seed", place, view)
             worker = choose_device(device, home=home, cpu_seconds=_cpu_seconds(view.size // _ITEM))
-            return cls._holding(view.copy().reshape(shape), place, worker)
+            return cls._holding(view.copy().reshape(bytes_in_shape(view)), place, worker)
 
     @classmethod
     def generate(cls, count: int, *, device: str | None = None) -> Self:
         """Fresh keys from the operating system's generator. Results are NumPy or CuPy arrays."""
-        if operator.index(count) < 0:
+        count = operator.index(count)
+        if count < 0:
             raise ValueError(f"the number of keys must not be negative, but is {count}")
         home = choose_device(device, cpu_seconds=_cpu_seconds(count))
         seeds = np.frombuffer(bytearray(os.urandom(count * _ITEM)), np.uint8).reshape(count, _ITEM)
@@ -120,7 +121,9 @@ def _cpu_seconds(count: int) -> float:
     return count * SECONDS_PER_POINT / thread_count()
 
 
-def _check_batch(item: str, place: Place, shape: Shape) -> None:
+def _check_batch(item: str, place: Place, view: Array) -> None:
+    require_single_bytes(view, f"a {item}")
+    shape = bytes_in_shape(view)
     if place.kind is BYTES and len(shape) == 1:
         if shape[0] % _ITEM:
             raise ValueError(f"a {item} is {_ITEM} bytes, and {shape[0]} is no multiple of that")

@@ -1,37 +1,41 @@
 """Finite fields, and the ways to make a matrix over one."""
 
+import math
 import operator
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, SupportsInt
+from functools import lru_cache
+from typing import Any, Literal, SupportsInt
 
 import numpy as np
 
-from fieldwarp import _polynomials
+from fieldwarp import _entries, _polynomials
 from fieldwarp._arrays import BYTES, NATIVE, Place, enter, locate
-from fieldwarp._backends import CPU
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cpu import seconds_per_mac
+from fieldwarp._backends.cpu.threads import thread_count
 from fieldwarp._backends.protocols import Array, Device, Shape
-from fieldwarp._entries import as_elements
-from fieldwarp._matrix import Matrix, device_for_matrix
+from fieldwarp._layouts import BITS, WORDS, Layout
+from fieldwarp._matrix import Matrix
 
 __all__ = ["GF", "Field"]
 
-_CONWAY_POLYNOMIAL = 0x11D
+_CONWAY_POLYNOMIALS = {4: 0x7, 8: 0xB, 16: 0x13, 32: 0x25, 64: 0x5B, 128: 0x83, 256: 0x11D}
+_PRIME_LIMIT = 2**31
 
 
 def GF(order: int, *, irreducible_poly: SupportsInt | str | None = None) -> "Field":
-    """The field of `order` elements. GF(2^8) is the one supported.
+    """The field of `order` elements: a power of two up to 256, or a prime below 2^31.
 
-    `irreducible_poly` is an integer whose bit i is the coefficient of x^i, a text such as
-    "x^8 + x^4 + x^3 + x + 1", or a `galois.Poly`. The default is 0x11D, as in galois and Sage.
+    `irreducible_poly` is for GF(4) to GF(256): an integer whose bit i is the coefficient of x^i, a
+    text such as "x^8 + x^4 + x^3 + x + 1", or a `galois.Poly`. The default is the Conway
+    polynomial, as in galois and Sage, which for GF(256) is 0x11D.
     """
+    order = operator.index(order)
     if irreducible_poly is None:
-        return Field(order, _CONWAY_POLYNOMIAL)
-    if isinstance(irreducible_poly, str):
-        return Field(order, _polynomials.from_text(irreducible_poly))
-    if isinstance(irreducible_poly, float):
-        raise TypeError(f"the polynomial must be an integer or a text, not {irreducible_poly!r}")
-    return Field(order, int(irreducible_poly))
+        return Field(order, _CONWAY_POLYNOMIALS.get(order))
+    return Field(order, _polynomials.from_argument(irreducible_poly))
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,85 +43,179 @@ class Field:
     """A finite field, as `GF` returns it. Call it on an array to get a `Matrix`."""
 
     order: int
-    irreducible_poly: int
+    #: None in a prime field.
+    irreducible_poly: int | None
 
     def __post_init__(self) -> None:
-        polynomial = self.irreducible_poly
-        if operator.index(self.order) != 256:
+        order, polynomial = self.order, self.irreducible_poly
+        if order not in _CONWAY_POLYNOMIALS:
+            if order >= _PRIME_LIMIT or not _is_prime(order):
+                raise ValueError(
+                    f"GF({order}) is not supported; the order must be a power of two from 2 to 256,"
+                    " or a prime below 2^31"
+                )
+            if polynomial is not None:
+                raise ValueError(f"{self._name} is a prime field, which takes no polynomial")
+        elif polynomial is None or not order <= polynomial < 2 * order:
             raise ValueError(
-                f"GF({self.order}) is not supported; the only field is GF(2^8), or 256"
+                f"the polynomial of {self._name} must have degree {self.degree}, which is"
+                f" {order:#x} to {2 * order - 1:#x} with its x^{self.degree} term,"
+                f" not {polynomial or 0:#x}"
             )
-        if not 0x100 <= polynomial <= 0x1FF:
-            raise ValueError(
-                f"the polynomial of {self._name} must have degree 8, which is 0x100 to 0x1ff"
-                f" with its x^8 term, not {polynomial:#x}"
-            )
-        if factor := _polynomials.smallest_factor(polynomial):
+        elif factor := _polynomials.smallest_factor(polynomial):
             raise ValueError(
                 f"{polynomial:#x}, {_polynomials.to_text(polynomial)}, is reducible:"
                 f" {_polynomials.to_text(factor)} divides it"
             )
 
     @property
-    def _degree(self) -> int:
-        return int(self.order).bit_length() - 1
+    def characteristic(self) -> int:
+        return self.order if self.order % 2 else 2
 
     @property
-    def _name(self) -> str:
-        return f"GF(2^{self._degree})"
+    def degree(self) -> int:
+        return 1 if self.order % 2 else self.order.bit_length() - 1
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of the arrays that a matrix gives: uint8 in characteristic 2, and else int32."""
+        return np.dtype(np.int32 if self.order % 2 else np.uint8)
 
     def __repr__(self) -> str:
-        return f"GF(2**{self._degree}, irreducible_poly={self.irreducible_poly:#x})"
+        if self.irreducible_poly is None:
+            return self._name
+        return f"GF(2**{self.degree}, irreducible_poly={self.irreducible_poly:#x})"
 
     def __call__(self, array: Any, *, device: str | None = None) -> Matrix:
         """A matrix of these elements, on `device` or else where they are.
 
-        A uint8 array that stays on its device is not copied, so later changes to it show.
+        Outside GF(2), an array of the field's dtype that stays on its device is not copied, so
+        later changes to it show.
         """
+        for part in _entries.arrays_within(array):
+            self._require_ours(part)
         if isinstance(array, Matrix):
-            self._require_same(array.field)
             return array.to(device or array.device)
-        if hasattr(galois_field := type(array), "irreducible_poly"):
-            self._require_same(
-                GF(galois_field.order, irreducible_poly=galois_field.irreducible_poly)
-            )
         if isinstance(array, list | tuple | range | int | float | np.generic):
-            array = _from_python(array)
-        kind, home = place = locate(array, "a matrix")
+            array = _entries.from_lists(array)
+        if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(array):
+            words, shape, place = _entries.from_sparse(array, self), array.shape, Place(NATIVE, CPU)
+        else:
+            kind, home = place = locate(array, "a matrix")
+            with enter(place):
+                view = kind.view(array, home)
+                words, shape = _entries.from_dense(view, home, self), view.shape
+        return self._holding(words, shape, place, device)
+
+    def from_packed(
+        self,
+        packed: Any,
+        columns: int,
+        *,
+        bitorder: Literal["big", "little"] = "big",
+        device: str | None = None,
+    ) -> Matrix:
+        """A GF(2) matrix from uint8 rows as `np.packbits` makes them, or such rows end to end.
+
+        Bits after the last column are ignored.
+        """
+        self._require_packing(bitorder)
+        columns = operator.index(columns)
+        kind, home = place = locate(packed, "packed")
         with enter(place):
-            elements = as_elements(kind.view(array, home), home, self.order, self._name)
-        matrix = Matrix._of(self, elements, Place(NATIVE, CPU) if kind is BYTES else place)
-        return matrix if device is None else matrix.to(device)
+            view, words = kind.view(packed, home), BITS.words(columns)
+            if view.dtype != np.uint8:
+                raise TypeError(f"packed bits must be of dtype uint8, not {view.dtype}")
+            if kind is BYTES and view.ndim == 1 and words > 0 and view.size % words == 0:
+                view = view.reshape(-1, words)
+            if columns < 0 or view.shape[-1:] != (words,):
+                raise ValueError(
+                    f"{columns} columns take {words} bytes a row, but the shape is {view.shape}"
+                )
+            own, shape = BITS.in_order(view, bitorder), (*view.shape[:-1], columns)
+            BITS.clear_padding(own, shape)
+        return self._holding(own, shape, place, device)
 
     def zeros(self, shape: int | Shape, *, device: str | None = None) -> Matrix:
-        return self._new(shape, device, lambda home: home.xp.zeros(shape, np.uint8))
+        return self._new(shape, device, lambda home, stored: home.xp.zeros(stored, self.dtype))
 
     def identity(self, size: int, *, device: str | None = None) -> Matrix:
-        return self._new((size, size), device, lambda home: home.xp.identity(size, np.uint8))
+        matrix = self.zeros((size, size), device=device)
+        with enter(matrix._place):
+            self._layout.set_ones(matrix._xp, matrix._words, np.arange(size), np.arange(size))
+        return matrix
 
     def random(
         self, shape: int | Shape, *, seed: int | None = None, device: str | None = None
     ) -> Matrix:
         """Uniform elements from NumPy's generator, the same on every device. Not for secrets."""
-        generator = np.random.default_rng(seed)
-        return self._new(
-            shape, device, lambda home: home.upload(generator.integers(0, 256, shape, np.uint8))
-        )
+
+        def make(home: Device, stored: Shape) -> Array:
+            bound = self.order**self._layout.per_word
+            words = np.random.default_rng(seed).integers(0, bound, stored, self.dtype)
+            self._layout.clear_padding(words, np.broadcast_shapes(shape))
+            return home.upload(words)
+
+        return self._new(shape, device, make)
 
     def _new(
-        self, shape: int | Shape, device: str | None, make: Callable[[Device], Array]
+        self, shape: int | Shape, device: str | None, make: Callable[[Device, Shape], Array]
     ) -> Matrix:
-        place = Place(NATIVE, device_for_matrix(device, np.broadcast_shapes(shape), CPU))
+        shape = np.broadcast_shapes(shape)
+        place = Place(NATIVE, self._device_for(device, shape, CPU))
         with enter(place):
-            return Matrix._of(self, make(place.device), place)
+            words = make(place.device, self._layout.stored_shape(shape))
+            return Matrix._of(self, words, shape, place)
+
+    def _holding(self, words: Array, shape: Shape, place: Place, device: str | None) -> Matrix:
+        matrix = Matrix._of(
+            self, words, shape, Place(NATIVE, CPU) if place.kind is BYTES else place
+        )
+        return matrix if device is None else matrix.to(device)
+
+    @property
+    def _name(self) -> str:
+        return f"GF(2^{self.degree})" if self.degree > 1 else f"GF({self.order})"
+
+    @property
+    def _layout(self) -> Layout:
+        return BITS if self.order == 2 else WORDS
+
+    def _bytes_for(self, shape: Shape) -> int:
+        return math.prod(self._layout.stored_shape(shape)) * self.dtype.itemsize
+
+    def _device_for(self, name: str | None, shape: Shape, home: Device) -> Device:
+        """The device that `name` means. "auto" goes by the cost of eliminating such a matrix."""
+        macs = math.prod(shape) * min(shape[-2:]) / 2 if len(shape) > 1 else 0
+        seconds = macs * seconds_per_mac(self.order) / thread_count()
+        return choose_device(name, home=home, cpu_seconds=seconds)
+
+    def _times(self, a: int, b: int) -> int:
+        if self.irreducible_poly is None:
+            return a * b % self.order
+        return _polynomials.remainder(_polynomials.product(a, b), self.irreducible_poly)
 
     def _require_same(self, other: "Field") -> None:
         if other != self:
             raise TypeError(f"the fields differ: {self} and {other}")
 
+    def _require_ours(self, array: Any) -> None:
+        """Refuse arrays that say that their numbers are not all elements of this field."""
+        if isinstance(array, Matrix):
+            self._require_same(array.field)
+        elif hasattr(galois := type(array), "irreducible_poly"):
+            polynomial = galois.irreducible_poly if galois.degree > 1 else None
+            self._require_same(GF(galois.order, irreducible_poly=polynomial))
+        elif isinstance(array, np.ndarray) and np.any(getattr(array, "mask", False)):
+            raise ValueError("the array has masked entries; give them values with its filled()")
 
-def _from_python(entries: Any) -> Array:
-    try:
-        return np.array(entries)
-    except ValueError as error:
-        raise ValueError("the rows of a matrix must all have the same length") from error
+    def _require_packing(self, bitorder: str) -> None:
+        if self.order != 2:
+            raise TypeError(f"only GF(2) packs its elements as bits, not {self._name}")
+        if bitorder not in ("big", "little"):
+            raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
+
+
+@lru_cache
+def _is_prime(number: int) -> bool:
+    return number > 1 and bool((number % np.arange(2, math.isqrt(number) + 1)).all())

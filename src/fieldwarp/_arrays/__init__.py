@@ -1,6 +1,12 @@
 """All exchange with callers' arrays: their kind, their device, their stream, and `out`."""
 
-from fieldwarp._arrays.bulk import bytes_in_shape, host_bytes, run_kernel, transform_bytes
+from fieldwarp._arrays.bulk import (
+    bytes_in_shape,
+    host_bytes,
+    require_single_bytes,
+    run_kernel,
+    transform_bytes,
+)
 from fieldwarp._arrays.kinds import BYTES, NATIVE
 from fieldwarp._arrays.places import Place, enter, locate, move
 
@@ -13,6 +19,7 @@ __all__ = [
     "host_bytes",
     "locate",
     "move",
+    "require_single_bytes",
     "run_kernel",
     "transform_bytes",
 ]

@@ -19,7 +19,15 @@ def host_bytes(value: Any, name: str) -> bytes:
         return value
     kind, device = place = locate(value, name)
     with enter(place):
-        return device.download(kind.view_bytes(value, device)).tobytes()
+        view = kind.view_bytes(value, device)
+        require_single_bytes(view, name)
+        return device.download(view).tobytes()
+
+
+def require_single_bytes(view: Array, name: str) -> None:
+    """Wider elements in a key are a mistake: 4 int64 values would pass for 32 bytes."""
+    if view.shape[-1] != 1:
+        raise TypeError(f"{name} must be bytes or uint8, not elements of {view.shape[-1]} bytes")
 
 
 def bytes_in_shape(view: Array) -> Shape:
@@ -34,7 +42,7 @@ def transform_bytes(
     *,
     out: Any,
     device: str | None,
-    check: Callable[[Place, Shape], None] | None = None,
+    check: Callable[[Place, Array], None] | None = None,
     cpu_seconds_per_byte: float = 0.0,
 ) -> Any:
     """Run the kernel over `data`. Returns `out`, or else a new array of the same kind and shape."""
@@ -44,11 +52,12 @@ def transform_bytes(
         source = home.kind.view_bytes(data, home.device)
         shape = bytes_in_shape(source)
         if check:
-            check(home, shape)
+            check(home, source)
         cpu_seconds = source.size * cpu_seconds_per_byte
         worker = choose_device(device, home=home.device, cpu_seconds=cpu_seconds)
         if out_place:
             run_kernel(kernel, _output(out, out_place, source), source, home.device, worker)
+            out_place.kind.note_change(out)
             return out
         target, finish = home.kind.allocate(shape, home.device)
         run_kernel(kernel, target, source, home.device, worker)
@@ -111,4 +120,6 @@ def run_kernel(kernel: Kernel, target: Array, source: Array, home: Device, worke
         result = worker.download(visiting)
         if result is not visiting:
             visiting.fill(0)
-    flat[...] = home.upload(result)
+    flat[...] = returned = home.upload(result)
+    if returned is not result:
+        returned.fill(0)

@@ -32,6 +32,9 @@ class Kind:
     def is_writable(self, value: Any) -> bool:
         return not isinstance(value, np.ndarray) or value.flags.writeable
 
+    def note_change(self, value: Any) -> None:
+        """Tell the library that its array was written to."""
+
     def wrap(self, array: Array, device: Device) -> Any:
         return array
 
@@ -105,6 +108,11 @@ class _Torch(Kind):
 
         # PyTorch reinterprets, since it has dtypes that NumPy and CuPy lack.
         return self.view(value.detach().unsqueeze(-1).view(torch.uint8), device)
+
+    def note_change(self, value: Any) -> None:
+        import torch
+
+        torch.autograd.graph.increment_version(value)
 
     def wrap(self, array: Array, device: Device) -> Any:
         import torch

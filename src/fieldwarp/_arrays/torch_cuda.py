@@ -40,6 +40,9 @@ def on_current_stream(device: str) -> Iterator[None]:
 def as_tensor(array: Array) -> Any:
     """A view that PyTorch knows as its own where it can be, so that `record_stream` works on it."""
     memory = array.data.mem
-    if isinstance(memory, _TensorMemory) and array.dtype == cupy.uint8:
-        return memory.tensor.as_strided(array.shape, array.strides, array.data.ptr - memory.ptr)
-    return torch.from_dlpack(array)
+    if not isinstance(memory, _TensorMemory):
+        return torch.from_dlpack(array)
+    size = array.itemsize
+    elements = memory.tensor.view(getattr(torch, array.dtype.name))
+    strides = [stride // size for stride in array.strides]
+    return elements.as_strided(array.shape, strides, (array.data.ptr - memory.ptr) // size)
