@@ -3,12 +3,16 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <string>
+#include <vector>
 
 #include "aes_schedule.h"
 #include "ed25519.h"
-#include "gf256.h"
+#include "field.h"
+#include "windows.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -17,76 +21,224 @@ namespace {
 
 template <class T>
 using Flat = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
-template <class T>
-using Rows = nb::ndarray<T, nb::ndim<2>, nb::device::cpu>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void require(bool condition, const char* message) {
   if (!condition) throw nb::value_error(message);
 }
 
-template <class T>
-Window window(const Rows<T>& array) {
-  require(array.shape(1) <= 1 || array.stride(1) == 1, "the elements of a row must be adjacent");
-  return {const_cast<u8*>(array.data()), i64(array.shape(0)), i64(array.shape(1)), array.stride(0)};
-}
+// Field kernels take arrays of bytes or of 32-bit words, as their field has it.
+using Output = nb::ndarray<nb::device::cpu>;
+using Input = nb::ndarray<nb::ro, nb::device::cpu>;
+using Indices = nb::ndarray<const i64, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-const gf256::InstructionSet& instruction_set(const std::string& name) {
-  static const auto available = gf256::instruction_sets();
-  for (const auto* set : available)
-    if (name == set->name) return *set;
+const field::InstructionSet& instruction_set(const std::string& name) {
+  for (auto set = field::instruction_sets(); *set; set++)
+    if (name == (*set)->name) return **set;
   throw nb::value_error("this processor lacks that instruction set");
 }
 
-void bind_gf256(nb::module_& module) {
-  using gf256::Field;
+bool same_shape(Window a, Window b) { return a.rows == b.rows && a.columns == b.columns; }
+
+// One field's kernels in one instruction set.
+class Kernels {
+ public:
+  Kernels(u32 order, u32 polynomial, const std::string& set)
+      : field_(checked(order), polynomial),
+        set_(instruction_set(set)),
+        kernels_(set_.kernels[field_.kind]) {}
+
+  void product(const Output& c, const Input& a, const Input& b, field::Update update) const {
+    const field::Stack cs = stack(c), as = stack(a), bs = stack(b);
+    require(cs.count == as.count && cs.count == bs.count && cs.first.rows == as.first.rows &&
+                cs.first.columns == bs.first.columns && as.first.columns == bytes_of(bs.first.rows),
+            "the shapes do not match");
+    for (i64 i = 0; i < cs.count; i++) kernels_.product(field_, cs[i], as[i], bs[i], update);
+  }
+
+  i64 reduce_block(const Input& panel, const Indices& chosen, const Flat<i64>& rows,
+                   const Flat<i64>& columns, const Flat<int>& leading,
+                   const Output& matrices) const {
+    const Window from = window(panel);
+    const field::Stack out = stack(matrices);
+    const size_t count = chosen.size();
+    require(fits_block(count, from.columns, 0), "the block is too large");
+    require(rows.size() == count && columns.size() == count && leading.size() == count &&
+                out.count == 3 && same_shape(out.first, {nullptr, width(from), from.columns, 0}),
+            "the shapes do not match");
+    for (size_t i = 0; i < count; i++)
+      require(0 <= chosen(i) && chosen(i) < from.rows, "no such row");
+    return kernels_.reduce_block(
+        field_, from, chosen.data(), count,
+        {rows.data(), columns.data(), leading.data(), out[0], out[1], out[2]});
+  }
+
+  void reduce_stack(const Output& a, const Output& b, const Flat<int>& pivots,
+                    const Flat<int>& determinants) const {
+    const field::Stack as = stack(a), bs = stack(b);
+    require(a.size() && fits_block(as.first.rows, as.first.columns, bs.first.columns),
+            "the matrices are empty or too large");
+    require(as.count == bs.count && as.first.rows == bs.first.rows &&
+                i64(pivots.size()) == as.count * as.first.rows &&
+                i64(determinants.size()) == as.count,
+            "the shapes do not match");
+    kernels_.reduce_stack(field_, as, bs, pivots.data(), determinants.data());
+  }
+
+  void multiply_elements(const Output& out, const Input& a, const Input& b) const {
+    const Window to = window(out), x = window(a), y = window(b);
+    require(to.rows == 1 && same_shape(to, x) && same_shape(to, y), "the shapes do not match");
+    present(kernels_.multiply_elements)(field_, to.data, x.data, y.data, to.columns);
+  }
+
+  void invert_elements(const Output& out, const Input& a) const {
+    const Window to = window(out), from = window(a);
+    require(to.rows == 1 && same_shape(to, from), "the shapes do not match");
+    present(kernels_.invert_elements)(field_, to.data, from.data, to.columns);
+  }
+
+  void combine(const std::vector<Output>& targets, const Input& weights,
+               const std::vector<Input>& sources) const {
+    const auto kernel = present(field_.kind == field::GF2M ? set_.combine : nullptr);
+    const Window factors = window(weights);
+    require(weights.size() && std::max(factors.rows, factors.columns) <= field::MOST_SHARDS &&
+                same_shape(factors, {nullptr, i64(targets.size()), i64(sources.size()), 0}),
+            "the weights do not match the shards");
+    std::vector<Window> shards;
+    for (const Output& target : targets) shards.push_back(window(target));
+    for (const Input& source : sources) shards.push_back(window(source));
+    for (Window shard : shards) require(same_shape(shard, shards[0]), "the shapes do not match");
+    kernel(field_, shards.data(), factors, shards.data() + factors.rows);
+  }
+
+  template <class Real>
+  void spread(const Flat<Real>& out, const Input& matrix, bool left) const {
+    const bool two_limbs = out.size() == 2 * matrix.size();
+    require(two_limbs || out.size() == matrix.size(), "the sizes do not match");
+    const auto kernel = left ? floats<Real>().spread_left : floats<Real>().spread_right;
+    kernel(field_, out.data(), window(matrix), two_limbs);
+  }
+
+  template <class Real>
+  void gather(const Output& c, const Flat<const Real>& sums, field::Update update) const {
+    require(c.size() == sums.size(), "the sizes do not match");
+    floats<Real>().gather(field_, window(c), sums.data(), update);
+  }
+
+  i64 probe(int repeats) const { return present(kernels_.probe)(repeats); }
+
+  void take_columns(const Output& out, const Input& matrix, const Indices& columns) const {
+    const Window to = window(out), from = window(matrix);
+    const i64 count = columns.size();
+    require(to.rows == from.rows && to.columns == bytes_of(count), "the shapes do not match");
+    for (i64 i = 0; i < count; i++)
+      require((i ? columns(i - 1) : -1) < columns(i) && columns(i) < width(from),
+              "the columns must exist and ascend");
+    windows::take_columns(to, from, 8 * field_.word_bytes / field_.per_word, columns.data(), count);
+  }
+
+  i64 nonzero_rows(const Flat<i64>& rows, const Input& matrix) const {
+    require(i64(rows.size()) == window(matrix).rows, "each row needs a place");
+    return windows::nonzero_rows(window(matrix), rows.data());
+  }
+
+  i64 leading_zero_words(const Input& matrix) const {
+    return windows::leading_zero_bytes(window(matrix)) / field_.word_bytes;
+  }
+
+ private:
+  static u32 checked(u32 order) {
+    require(order > 1 && (order % 2 ? order >> 31 == 0 : 256 % order == 0), "no such field");
+    return order;
+  }
+
+  template <class Function>
+  static Function present(Function kernel) {
+    require(kernel, "this field has no such kernel");
+    return kernel;
+  }
+
+  template <class Real>
+  const field::FloatKernels<Real>& floats() const {
+    require(field_.kind == field::GFP, "this field has no such kernel");
+    if constexpr (std::is_same_v<Real, float>)
+      return set_.floats;
+    else
+      return set_.doubles;
+  }
+
+  static bool fits_block(i64 rows, i64 a_bytes, i64 b_bytes) {
+    constexpr int VECTOR = field::LARGEST_VECTOR;
+    return rows * (divide_up(a_bytes, VECTOR) + divide_up(b_bytes, VECTOR)) * VECTOR <=
+           field::BLOCK_BYTES;
+  }
+
+  i64 bytes_of(i64 elements) const {
+    return divide_up(elements, field_.per_word) * field_.word_bytes;
+  }
+
+  i64 width(Window matrix) const { return matrix.columns / field_.word_bytes * field_.per_word; }
+
+  // An array of fewer than three axes is one matrix, or one row.
+  template <class Array>
+  field::Stack stack(const Array& array) const {
+    const int axes = array.ndim(), word = field_.word_bytes;
+    require(1 <= axes && axes <= 3, "the array has too many axes");
+    require(array.dtype() == (word == 1 ? nb::dtype<u8>() : nb::dtype<int>()),
+            "the array does not hold this field's words");
+    const auto size = [&](int back) { return back > axes ? 1 : i64(array.shape(axes - back)); };
+    const auto step = [&](int back) { return back > axes ? 0 : array.stride(axes - back) * word; };
+    require(size(1) <= 1 || step(1) == word, "the words of a row must be adjacent");
+    u8* const data = static_cast<u8*>(const_cast<void*>(array.data()));
+    return {{data, size(2), size(1) * word, step(2)}, size(3), step(3)};
+  }
+
+  template <class Array>
+  Window window(const Array& array) const {
+    require(array.ndim() <= 2, "the array has too many axes");
+    return stack(array).first;
+  }
+
+  const field::Field field_;
+  const field::InstructionSet& set_;
+  const field::Kernels& kernels_;
+};
+
+// Defines a method that releases the GIL, and converts none of the named arguments.
+template <class Method, class... Names>
+void def_kernel(nb::class_<Kernels>& kernels, const char* name, Method method, Names... arguments) {
+  kernels.def(name, method, nb::arg(arguments).noconvert()..., WithoutGil());
+}
+
+void bind_fields(nb::module_& module) {
+  module.attr("LIMB_BITS") = field::LIMB_BITS;
   module.def("instruction_sets", [] {
     nb::list names;
-    for (const auto* set : gf256::instruction_sets()) names.append(set->name);
+    for (auto set = field::instruction_sets(); *set; set++) names.append((*set)->name);
     return names;
   });
-  nb::class_<Field>(module, "Gf256")
-      .def(nb::init<u32>())
-      .def(
-          "product",
-          [](const Field& field, const std::string& set, const Rows<u8>& c, const Rows<const u8>& a,
-             const Rows<const u8>& b, bool accumulate) {
-            require(
-                c.shape(0) == a.shape(0) && a.shape(1) == b.shape(0) && b.shape(1) == c.shape(1),
-                "the shapes do not match");
-            instruction_set(set).product(field, window(c), window(a), window(b), accumulate);
-          },
-          "set"_a, "c"_a.noconvert(), "a"_a.noconvert(), "b"_a.noconvert(), "accumulate"_a,
-          WithoutGil())
-      .def(
-          "multiply_elements",
-          [](const Field& field, const std::string& set, const Flat<u8>& out,
-             const Flat<const u8>& a, const Flat<const u8>& b) {
-            require(a.size() == out.size() && b.size() == out.size(), "the sizes do not match");
-            instruction_set(set).multiply_elements(field, a.data(), b.data(), out.data(), a.size());
-          },
-          "set"_a, "out"_a.noconvert(), "a"_a.noconvert(), "b"_a.noconvert(), WithoutGil())
-      .def(
-          "probe",
-          [](const Field& field, const std::string& set, int repeats) {
-            return instruction_set(set).probe(field, repeats);
-          },
-          WithoutGil())
-      .def(
-          "invert_elements",
-          [](const Field& field, const Flat<u8>& out, const Flat<const u8>& a) {
-            require(a.size() == out.size(), "the sizes do not match");
-            gf256::invert_elements(field, a.data(), out.data(), a.size());
-          },
-          "out"_a.noconvert(), "a"_a.noconvert(), WithoutGil())
-      .def(
-          "reduce_block",
-          [](const Field& field, const std::string& set, const Rows<u8>& block,
-             const Flat<int>& pivot_rows) {
-            require(pivot_rows.size() == block.shape(1), "each column needs a place for its pivot");
-            gf256::reduce_block(instruction_set(set), field, window(block), pivot_rows.data());
-          },
-          "set"_a, "block"_a.noconvert(), "pivot_rows"_a.noconvert(), WithoutGil());
+  nb::enum_<field::Update>(module, "Update")
+      .value("SET", field::Update::SET)
+      .value("ADD", field::Update::ADD)
+      .value("SUBTRACT", field::Update::SUBTRACT);
+
+  nb::class_<Kernels> kernels(module, "Kernels");
+  kernels.def(nb::init<u32, u32, const std::string&>());
+  def_kernel(kernels, "product", &Kernels::product, "c", "a", "b", "update");
+  def_kernel(kernels, "reduce_block", &Kernels::reduce_block, "panel", "chosen", "rows", "columns",
+             "leading", "matrices");
+  def_kernel(kernels, "reduce_stack", &Kernels::reduce_stack, "a", "b", "pivots", "determinants");
+  def_kernel(kernels, "multiply_elements", &Kernels::multiply_elements, "out", "a", "b");
+  def_kernel(kernels, "invert_elements", &Kernels::invert_elements, "out", "a");
+  def_kernel(kernels, "combine", &Kernels::combine, "targets", "weights", "sources");
+  def_kernel(kernels, "spread", &Kernels::spread<double>, "out", "matrix", "left");
+  def_kernel(kernels, "spread", &Kernels::spread<float>, "out", "matrix", "left");
+  def_kernel(kernels, "gather", &Kernels::gather<double>, "c", "sums", "update");
+  def_kernel(kernels, "gather", &Kernels::gather<float>, "c", "sums", "update");
+  def_kernel(kernels, "probe", &Kernels::probe, "repeats");
+  def_kernel(kernels, "take_columns", &Kernels::take_columns, "out", "matrix", "columns");
+  def_kernel(kernels, "nonzero_rows", &Kernels::nonzero_rows, "rows", "matrix");
+  def_kernel(kernels, "leading_zero_words", &Kernels::leading_zero_words, "matrix");
 }
 
 void bind_aes(nb::module_& module) {
@@ -128,6 +280,6 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   bind_aes(module);
   bind_ed25519(module);
-  bind_gf256(module);
+  bind_fields(module);
   module.def("unfilled_bytes", unfilled_bytes);
 }

@@ -6,13 +6,18 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cpu.aes import CpuAes
 from fieldwarp._backends.cpu.ed25519 import CpuEd25519
-from fieldwarp._backends.cpu.gf256 import CpuGf256, instruction_set
+from fieldwarp._backends.cpu.fields import CpuField, CpuGf2, instruction_set, seconds_per_mac
+from fieldwarp._backends.cpu.gf2m import CpuGf2m
+from fieldwarp._backends.cpu.gfp import CpuGfp
+from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import HostBytes, Shape
+from fieldwarp._backends.protocols import Shape
+
+__all__ = ["Cpu", "seconds_per_mac"]
 
 
 class Cpu:
@@ -22,7 +27,6 @@ class Cpu:
     def __init__(self) -> None:
         self.aes = CpuAes()
         self.ed25519 = CpuEd25519()
-        self._fields = cache(CpuGf256)
 
     @property
     def description(self) -> str:
@@ -33,8 +37,8 @@ class Cpu:
     def variants(self) -> dict[str, str]:
         return {"product": instruction_set()}
 
-    def gf256(self, polynomial: int) -> CpuGf256:
-        return self._fields(polynomial)
+    def field(self, order: int, polynomial: int | None) -> CpuField:
+        return _field(order, polynomial)
 
     def activate(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -42,8 +46,8 @@ class Cpu:
     def synchronize(self) -> None:
         """Every call has finished by the time that it returns."""
 
-    def empty(self, shape: Shape) -> HostBytes:
-        return np.empty(shape, np.uint8)
+    def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        return aligned_empty(shape, dtype)
 
     def address(self, array: NDArray[Any]) -> int:
         return array.ctypes.data
@@ -53,3 +57,10 @@ class Cpu:
 
     def download(self, array: NDArray[Any]) -> NDArray[Any]:
         return array
+
+
+@cache
+def _field(order: int, polynomial: int | None) -> CpuField:
+    if order == 2:
+        return CpuGf2()
+    return CpuGfp(order) if polynomial is None else CpuGf2m(order, polynomial)

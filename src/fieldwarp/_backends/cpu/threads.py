@@ -1,12 +1,16 @@
 """Splitting a job over the cores. The kernels release the GIL, so Python threads are enough."""
 
+import math
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 
 # A share must be worth several times the cost of handing it to a thread.
 _LEAST_SHARE_SECONDS = 250e-6
+# Python sees Ctrl-C only between calls of a kernel, so long work goes in rounds of about this.
+ROUND_SECONDS = 0.1
 
 
 def thread_count() -> int:
@@ -37,11 +41,23 @@ def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: 
     if worthwhile < 2:
         job(slice(0, size))
         return
-    share = -(-size // (min(worthwhile, thread_count()) * multiple)) * multiple
-    own, *others = (slice(start, start + share) for start in range(0, size, share))
-    futures = [_pool().submit(job, part) for part in others]
+    threads = min(worthwhile, thread_count())
+    rounds = math.ceil(seconds / (threads * ROUND_SECONDS))
+    share = -(-size // (threads * rounds * multiple)) * multiple
+    parts = [slice(start, start + share) for start in range(0, size, share)]
+    for first in range(0, len(parts), threads):
+        _run_together(job, parts[first : first + threads])
+
+
+def _run_together(job: Callable[[slice], object], parts: list[slice]) -> None:
+    futures: list[Future[object]] = []
     try:
-        job(own)
+        # Once the interpreter has begun to shut down, a pool takes no more work.
+        with suppress(RuntimeError):
+            for part in parts[1:]:
+                futures.append(_pool().submit(job, part))
+        for part in (parts[0], *parts[1 + len(futures) :]):
+            job(part)
     finally:
         wait(futures)
     for future in futures:

@@ -1,0 +1,71 @@
+// The vector operations that any processor has, by the compiler's own vector types. An instruction
+// set derives from Vectors, and hides those for which it has something faster.
+//
+// This and the other templates are private to each file that includes them, and use nothing of the
+// standard library's that has code: the linker could keep a copy built for another processor.
+#pragma once
+#include <cstring>
+
+#include "field.h"
+
+namespace field {
+namespace {
+
+template <class Lanes>
+struct Vectors {
+  using Vector = Lanes;  // Of u32.
+  static constexpr int BYTES = sizeof(Vector), LANES = BYTES / sizeof(u32);
+  static_assert(BYTES <= LARGEST_VECTOR);
+
+  // Loads `count` bytes, from 1 to BYTES, and zeros after them.
+  static FW_INLINE Vector load(const u8* from, i64 count) {
+    Vector whole, part = {};
+    if (count == BYTES) return std::memcpy(&whole, from, BYTES), whole;
+    return std::memcpy(&part, from, count), part;
+  }
+
+  static FW_INLINE void store(u8* to, Vector whole, i64 count) {
+    if (count == BYTES) {
+      std::memcpy(to, &whole, BYTES);
+    } else {
+      const Vector part = whole;
+      std::memcpy(to, &part, count);
+    }
+  }
+
+  static FW_INLINE Vector multiply_high(Vector a, Vector b) {
+    for (int lane = 0; lane < LANES; lane++) a[lane] = u64(a[lane]) * b[lane] >> 32;
+    return a;
+  }
+
+  // Keeps a running sum in its register. A compiler that regroups the additions runs out of them.
+  static FW_INLINE Vector in_order(Vector sum) {
+#if defined(__x86_64__)
+    asm("" : "+x"(sum));
+#elif defined(__aarch64__)
+    asm("" : "+w"(sum));
+#endif
+    return sum;
+  }
+};
+
+// The part of a window from this row and byte on, of at most this size.
+FW_INLINE Window part(Window window, i64 top, i64 left, i64 rows, i64 columns) {
+  return {window.row(top) + left, smaller(rows, window.rows - top),
+          smaller(columns, window.columns - left), window.stride};
+}
+
+template <class Word>
+FW_INLINE Word word_at(const void* words, i64 index) {
+  Word word;
+  std::memcpy(&word, static_cast<const u8*>(words) + index * sizeof word, sizeof word);
+  return word;
+}
+
+template <class Word>
+FW_INLINE void set_word(void* words, i64 index, Word word) {
+  std::memcpy(static_cast<u8*>(words) + index * sizeof word, &word, sizeof word);
+}
+
+}  // namespace
+}  // namespace field

@@ -1,0 +1,114 @@
+#include "windows.h"
+
+#include <cstring>
+#include <vector>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+namespace windows {
+namespace {
+
+// The next eight bytes, with zeros after the `available` ones.
+FW_INLINE u64 load(const u8* bytes, i64 available) {
+  u64 word = 0;
+  if (available >= 8) return std::memcpy(&word, bytes, 8), word;
+  for (int i = 0; i < available; i++) word |= u64(bytes[i]) << 8 * i;
+  return word;
+}
+
+FW_INLINE i64 leading_zeros(const u8* bytes, i64 size) {
+  constexpr int RUN = 64;
+  i64 start = 0;
+  for (; start + RUN <= size; start += RUN) {
+    u64 any = 0;
+    for (int i = 0; i < RUN; i += 8) any |= load(bytes + start + i, 8);
+    if (any) break;
+  }
+  for (; start < size; start += 8)
+    if (const u64 word = load(bytes + start, size - start)) return start + __builtin_ctzll(word) / 8;
+  return size;
+}
+
+// Packs the chosen bits of one word of a row. Each falls by the count of unchosen bits below it,
+// in a stage for each binary digit of that count; lowest first, no two bits ever meet.
+struct Squeeze {
+  static constexpr int STAGES = 6;
+  i64 byte;
+  int count = 0;
+  u64 chosen = 0, falling[STAGES] = {};
+
+  void choose(int bit) {
+    chosen |= 1ull << bit;
+    const int fall = bit - count++;
+    for (int stage = 0; stage < STAGES; stage++)
+      if (fall >> stage & 1) falling[stage] |= 1ull << (bit - fall % (1 << stage));
+  }
+
+  FW_INLINE u64 operator()(u64 word) const {
+    if (count == 64) return word;
+    word &= chosen;
+    for (int stage = 0; stage < STAGES; stage++)
+      word = (word & ~falling[stage]) | (word & falling[stage]) >> (1 << stage);
+    return word;
+  }
+};
+
+void take_bits(Window out, Window matrix, const i64* columns, i64 count) {
+  std::vector<Squeeze> squeezes;
+  for (i64 i = 0; i < count; i++) {
+    const i64 byte = columns[i] / 64 * 8;
+    if (squeezes.empty() || squeezes.back().byte != byte) squeezes.push_back({byte});
+    squeezes.back().choose(columns[i] % 64);
+  }
+  for (i64 row = 0; row < matrix.rows; row++) {
+    u8* to = out.row(row);
+    u64 pending = 0;
+    int filled = 0;
+    for (const Squeeze& squeeze : squeezes) {
+      const u64 bits = squeeze(load(matrix.row(row) + squeeze.byte, matrix.columns - squeeze.byte));
+      pending |= bits << filled;
+      if (filled + squeeze.count >= 64) {
+        std::memcpy(to, &pending, 8);
+        to += 8;
+        pending = bits >> 1 >> (63 - filled);
+      }
+      filled = (filled + squeeze.count) % 64;
+    }
+    for (int bit = 0; bit < filled; bit += 8) *to++ = pending >> bit;
+  }
+}
+
+template <int BYTES>
+void take_words(Window out, Window matrix, const i64* columns, i64 count) {
+  for (i64 row = 0; row < matrix.rows; row++)
+    for (i64 i = 0; i < count; i++)
+      std::memcpy(out.row(row) + i * BYTES, matrix.row(row) + columns[i] * BYTES, BYTES);
+}
+
+}  // namespace
+
+i64 nonzero_rows(Window matrix, i64* rows) {
+  i64 count = 0;
+  for (i64 row = 0; row < matrix.rows; row++)
+    if (leading_zeros(matrix.row(row), matrix.columns) < matrix.columns) rows[count++] = row;
+  return count;
+}
+
+// Ever wider ranges are searched, so that the work goes with the answer and not with the width.
+i64 leading_zero_bytes(Window matrix) {
+  for (i64 left = 0; left < matrix.columns; left = 2 * left + 64) {
+    const i64 width = smaller(left + 64, matrix.columns - left);
+    i64 zeros = width;
+    for (i64 row = 0; row < matrix.rows && zeros; row++)
+      zeros = leading_zeros(matrix.row(row) + left, zeros);
+    if (zeros < width) return left + zeros;
+  }
+  return matrix.columns;
+}
+
+void take_columns(Window out, Window matrix, int element_bits, const i64* columns, i64 count) {
+  const auto take = element_bits == 1 ? take_bits : element_bits == 8 ? take_words<1> : take_words<4>;
+  take(out, matrix, columns, count);
+}
+
+}  // namespace windows

@@ -1,0 +1,222 @@
+"""What all finite fields share on the CPU: cutting work into pieces for csrc/field*."""
+
+
+from functools import cache, partial
+
+import numpy as np
+
+from fieldwarp import _native
+from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
+from fieldwarp._backends.cpu.threads import ROUND_SECONDS, split
+from fieldwarp._backends.field_protocol import Indices, ReducedBlock
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.variants import choose_variant
+from fieldwarp._native import Update
+
+SECONDS_PER_BYTE = 0.1e-9
+_SECONDS_PER_ROW = 3e-9
+_SECONDS_PER_ELEMENT = 0.5e-9
+# In GF(2), GF(2^m) and GF(p).
+_SECONDS_PER_MAC = {
+    "gfni": (0.05e-12, 2.5e-12, 25e-12),
+    "avx2": (0.25e-12, 15e-12, 50e-12),
+    "neon": (0.6e-12, 35e-12, 80e-12),
+    "portable": (0.5e-12, 35e-12, 80e-12),
+}
+# The most that is copied aside at a time.
+_COPY_BYTES = 16 << 20
+# Beyond this size a matrix leaves the second-level cache, and blocked elimination is faster.
+_STACKED_MATRIX_BYTES = 256 << 10
+# Pieces of a product are whole multiples of the kernels' tiles, of rows or of bytes.
+_TILE = 256
+_PROBE_REPEATS = 1 << 21
+
+INSTRUCTION_SETS = _native.instruction_sets()
+
+
+def instruction_set() -> str:
+    return choose_variant("FIELDWARP_CPU_PRODUCT", INSTRUCTION_SETS)
+
+
+def seconds_per_mac(order: int) -> float:
+    """Roughly what one thread takes for each multiply-add of a large product."""
+    bits, binary, prime = _SECONDS_PER_MAC[instruction_set()]
+    return bits if order == 2 else prime if order % 2 else binary
+
+
+class CpuField:
+    panel_width: int
+    panel_height: int
+    block_width: int
+    row_alignment = CACHE_LINE
+    _per_word = 1
+    _word_bytes = 1
+
+    def __init__(self, order: int, polynomial: int = 0) -> None:
+        self._order = order
+        self._build = cache(partial(_native.Kernels, order, polynomial))
+
+    @property
+    def _kernels(self) -> _native.Kernels:
+        return self._build(instruction_set())
+
+    def probe(self) -> int:
+        """Runs only what bounds the product, and returns the multiply-adds that this equals."""
+        return self._kernels.probe(_PROBE_REPEATS)
+
+    # Elements
+
+    def multiply_elements(self, out: Array, a: Array, b: Array) -> None:
+        kernels = self._kernels
+        split(
+            lambda part: kernels.multiply_elements(out[part], a[part], b[part]),
+            out.size,
+            multiple=CACHE_LINE,
+            seconds=out.size * _SECONDS_PER_ELEMENT,
+        )
+
+    def invert_elements(self, out: Array, a: Array) -> None:
+        kernels = self._kernels
+        split(
+            lambda part: kernels.invert_elements(out[part], a[part]),
+            out.size,
+            multiple=CACHE_LINE,
+            seconds=out.size * _SECONDS_PER_ELEMENT * self._word_bytes**2,
+        )
+
+    # Products
+
+    def multiply(self, out: Array, a: Array, b: Array) -> None:
+        self._product(out, a, b, Update.SET)
+
+    def subtract_product(self, out: Array, a: Array, b: Array) -> None:
+        if not np.may_share_memory(out, b):
+            self._product(out, a, b, Update.SUBTRACT)
+            return
+        for part in _copied_columns(b):
+            self._product(out[:, part], a, b[:, part].copy(), Update.SUBTRACT)
+
+    def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
+        kernels, each = self._kernels, self._product_seconds(out[0], b[0])
+        if self._is_large(out[0], b[0], each):
+            for operands in zip(out, a, b, strict=True):
+                self.multiply(*operands)
+        else:
+            split(
+                lambda part: kernels.product(out[part], a[part], b[part], Update.SET),
+                len(out),
+                multiple=1,
+                seconds=len(out) * each,
+            )
+
+    def _is_large(self, out: Array, b: Array, seconds: float) -> bool:
+        return seconds > 1e-3
+
+    def _product(self, out: Array, a: Array, b: Array, update: Update) -> None:
+        """Shares the output among threads, along its longer side, in pieces that end soon."""
+        seconds, (rows, words) = self._product_seconds(out, b), out.shape
+        by_rows = out is a or rows >= out[0].nbytes
+        size = rows if by_rows else words
+        if seconds * min(_TILE / size, 1) > ROUND_SECONDS and len(b) > _TILE * self._per_word:
+            half = len(b) // self._per_word // 2
+            self._product(out, a[:, :half], b[: half * self._per_word], update)
+            rest = Update.ADD if update is Update.SET else update
+            self._product(out, a[:, half:], b[half * self._per_word :], rest)
+            return
+
+        def job(part: slice) -> None:
+            if by_rows:
+                self._piece(out[part], a[part], b, update)
+            else:
+                self._piece(out[:, part], a, b[:, part], update)
+
+        split(job, size, multiple=_TILE // self._word_bytes, seconds=seconds)
+
+    def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
+        self._kernels.product(out, a, b, update)
+
+    def _product_seconds(self, out: Array, b: Array) -> float:
+        rows, words = out.shape
+        words = max(words, CACHE_LINE // self._word_bytes)
+        arithmetic = rows * words * self._per_word * len(b) * seconds_per_mac(self._order)
+        return arithmetic + (rows + len(b)) * _row_seconds(out)
+
+    # Elimination
+
+    def reduce_block(self, panel: Array, rows: Indices | None) -> ReducedBlock:
+        if rows is None:
+            rows = np.arange(min(len(panel), self.panel_height))
+        words, width = panel.shape[1], panel.shape[1] * self._per_word
+        found, columns = np.empty((2, len(rows)), np.intp)
+        leading = np.empty(len(rows), np.int32)
+        transform, pivot_rows, annihilator = matrices = np.empty((3, width, words), panel.dtype)
+        rank = self._kernels.reduce_block(panel, rows, found, columns, leading, matrices)
+        return ReducedBlock(
+            found[:rank],
+            columns[:rank],
+            leading[:rank],
+            transform,
+            pivot_rows[:rank],
+            annihilator if rank < width else None,
+        )
+
+    def takes_stack(self, rows: int, words: int) -> bool:
+        # The rows of a matrix and of its right side are each padded to whole cache lines.
+        return rows * (words * self._word_bytes + 2 * CACHE_LINE) <= _STACKED_MATRIX_BYTES
+
+    def reduce_stack(self, a: Array, b: Array) -> tuple[Array, Array]:
+        kernels, (count, rows, words) = self._kernels, a.shape
+        pivots, determinants = np.empty((count, rows), np.int32), np.empty(count, np.int32)
+        row_bytes = (words + b.shape[2]) * self._word_bytes + CACHE_LINE
+        row_operations = count * rows * min(rows, words * self._per_word)
+        split(
+            lambda part: kernels.reduce_stack(a[part], b[part], pivots[part], determinants[part]),
+            count,
+            multiple=1,
+            seconds=row_operations * row_bytes * SECONDS_PER_BYTE / 4,
+        )
+        return pivots, determinants
+
+    # Rows and columns
+
+    def take_columns(self, matrix: Array, columns: Indices) -> Array:
+        kernels = self._kernels
+        out = aligned_empty((len(matrix), -(-len(columns) // self._per_word)), matrix.dtype)
+        split(
+            lambda part: kernels.take_columns(out[part], matrix[part], columns),
+            len(out),
+            multiple=1,
+            seconds=out.size * _SECONDS_PER_ELEMENT,
+        )
+        return out
+
+    def nonzero_rows(self, matrix: Array) -> Indices:
+        rows = np.empty(len(matrix), np.intp)
+        return rows[: self._kernels.nonzero_rows(rows, matrix)]
+
+    def leading_zero_words(self, matrix: Array) -> int:
+        return self._kernels.leading_zero_words(matrix)
+
+    def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
+        for part in _copied_columns(matrix[: len(sources)]):
+            matrix[targets, part] = matrix[sources, part]
+
+
+class CpuGf2(CpuField):
+    panel_width = 512
+    panel_height = 528
+    block_width = 1024
+    _per_word = 8
+
+    def __init__(self) -> None:
+        super().__init__(2)
+
+
+def _row_seconds(matrix: Array) -> float:
+    return float(_SECONDS_PER_ROW + matrix.shape[1] * matrix.itemsize * SECONDS_PER_BYTE)
+
+
+def _copied_columns(matrix: Array) -> list[slice]:
+    """Ranges that cover a matrix's words, each small enough to copy aside."""
+    step = max(_COPY_BYTES // (len(matrix) * matrix.itemsize * _TILE), 1) * _TILE
+    return [slice(left, left + step) for left in range(0, matrix.shape[1], step)]

@@ -1,0 +1,81 @@
+"""GF(p) on the CPU. Large products are NumPy's, in floating point, cut so that they stay exact."""
+
+import numpy as np
+
+from fieldwarp._backends.cpu.blas import one_blas_thread
+from fieldwarp._backends.cpu.fields import CpuField
+from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
+from fieldwarp._backends.protocols import Array
+from fieldwarp._native import LIMB_BITS, Update
+
+# With a shorter side than this, converting a product costs more than floating point saves.
+_LEAST_SIDE = 24
+# A format is worth its speed only if this many terms can be summed between reductions. It is
+# at least a panel's width, so a product in place reads each row of `a` whole before it writes.
+_LEAST_DEPTH = 128
+# The most that is converted at a time.
+_ROWS, _DEPTH, _COLUMNS = 256, 512, 1024
+
+
+class CpuGfp(CpuField):
+    panel_width = 64
+    panel_height = 72
+    block_width = 256
+    row_alignment = CACHE_LINE // 4
+    _word_bytes = 4
+
+    def __init__(self, order: int) -> None:
+        super().__init__(order)
+        self._real, self._limbs, self._depth = _exact_format(order)
+
+    def probe(self) -> int:
+        a, b = np.ones((_ROWS, _DEPTH), self._real), np.ones((_DEPTH, _COLUMNS), self._real)
+        with one_blas_thread:
+            np.matmul(a, b)
+        return _ROWS * _DEPTH * _COLUMNS // self._limbs
+
+    def _is_large(self, out: Array, b: Array, seconds: float) -> bool:
+        return seconds > 50e-6
+
+    def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
+        (rows, columns), depth = out.shape, len(b)
+        if min(rows, depth, columns) < _LEAST_SIDE:
+            self._kernels.product(out, a, b, update)
+            return
+        with one_blas_thread:
+            for terms in _even_parts(depth, self._depth):
+                for part in _even_parts(columns, _COLUMNS):
+                    self._in_floats(out[:, part], a[:, terms], b[terms, part], update)
+                update = Update.ADD if update is Update.SET else update
+
+    def _in_floats(self, out: Array, a: Array, b: Array, update: Update) -> None:
+        kernels, (depth, columns), height = self._kernels, b.shape, min(len(out), _ROWS)
+        left = aligned_empty((height, depth * self._limbs), self._real)
+        right = aligned_empty((depth * self._limbs, columns), self._real)
+        sums = aligned_empty((height, columns), self._real)
+        kernels.spread(right, b, left=False)
+        for part in _even_parts(len(out), _ROWS):
+            rows = len(out[part])
+            kernels.spread(left[:rows], a[part], left=True)
+            kernels.gather(out[part], np.matmul(left[:rows], right, out=sums[:rows]), update)
+
+
+def _exact_format(p: int) -> tuple[type[np.float32 | np.float64], int, int]:
+    """The fastest type and count of limbs for this prime, and how many terms it sums exactly.
+
+    csrc/field_floats.h says how elements are written in them.
+    """
+    largest = p // 2
+    both_limbs = (1 << LIMB_BITS - 1) + (largest >> LIMB_BITS) + 1
+    formats = [
+        (np.float32, 1, 2**24 // largest**2),
+        (np.float64, 1, (2**53 - p) // largest**2),
+        (np.float64, 2, (2**53 - p) // (largest * both_limbs)),
+    ]
+    real, limbs, depth = next(each for each in formats if each[2] >= _LEAST_DEPTH)
+    return real, limbs, min(depth, _DEPTH // limbs)
+
+
+def _even_parts(size: int, most: int) -> list[slice]:
+    step = -(-size // -(-size // most))
+    return [slice(start, start + step) for start in range(0, size, step)]
