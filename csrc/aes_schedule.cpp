@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "shared/gf256.h"
+#include "shared/gf2m.h"
 
 namespace aes {
 namespace {
 
-using gf256::EACH_BYTE;
+using gf2m::EACH_BYTE;
 
-constexpr u32 POLYNOMIAL = 0x11B;
+constexpr gf2m::Modulus FIELD = {0x11B, 8};
 
 u32 rotate_column(u32 column, int bytes) {
   return column >> 8 * bytes | column << (32 - 8 * bytes);
@@ -18,14 +18,12 @@ u32 rotate_column(u32 column, int bytes) {
 
 // The S-box on four bytes. Its linear part is a product modulo x^8 + 1.
 u32 substitute(u32 column) {
-  const u32 inverse = gf256::invert(column, POLYNOMIAL);
-  return gf256::multiply(inverse, 0x1F * EACH_BYTE, 0x101) ^ 0x63 * EACH_BYTE;
+  const u32 inverse = FIELD.invert(column);
+  return gf2m::Modulus{0x101, 8}.multiply(inverse, 0x1F * EACH_BYTE) ^ 0x63 * EACH_BYTE;
 }
 
 u32 unmix(u32 column) {
-  const auto times = [](u32 word, u8 factor) {
-    return gf256::multiply(word, factor * EACH_BYTE, POLYNOMIAL);
-  };
+  const auto times = [](u32 word, u8 factor) { return FIELD.multiply(word, factor * EACH_BYTE); };
   return times(column, 14) ^ times(rotate_column(column, 1), 11) ^
          times(rotate_column(column, 2), 13) ^ times(rotate_column(column, 3), 9);
 }
@@ -40,7 +38,7 @@ void expand_key(const u8* key, int key_bytes, bool decrypt, u32* schedule) {
     u32 word = schedule[i - 1];
     if (i % key_words == 0) {
       word = substitute(rotate_column(word, 1)) ^ round_constant;
-      round_constant = gf256::times_x(round_constant, POLYNOMIAL);
+      round_constant = FIELD.times_x(round_constant);
     } else if (key_words == 8 && i % key_words == 4) {
       word = substitute(word);
     }
