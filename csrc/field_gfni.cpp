@@ -3,7 +3,15 @@
 // The affine instruction multiplies each byte by an 8 x 8 matrix of bits. In GF(2^m) that matrix is
 // multiplication by an element of A, under any polynomial; in GF(2) it is a block of B. That one
 // instruction bounds both products.
+
+// GCC 12 takes the undefined vectors in its own header for mistakes.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 
 #include "field_kernels.h"
 
