@@ -182,7 +182,8 @@ void reduce_stack(const Field& field, Stack a, Stack b, int* pivots, int* determ
   const auto vectors = static_cast<typename Block::Vector*>(workspace());
   const i64 rows = a.first.rows, a_strips = Block::strips_of(a.first);
   const i64 strips = a_strips + Block::strips_of(b.first);
-  const i64 group = smaller<i64>(MOST_IN_GROUP, divide_up(GROUP_BYTES, rows * strips * Block::BYTES));
+  const i64 group =
+      smaller<i64>(MOST_IN_GROUP, divide_up(GROUP_BYTES, rows * strips * Block::BYTES));
   Block blocks[MOST_IN_GROUP];
   for (i64 first = 0; first < a.count; first += group) {
     const int count = smaller(group, a.count - first);

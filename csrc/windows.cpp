@@ -25,7 +25,8 @@ FW_INLINE i64 leading_zeros(const u8* bytes, i64 size) {
     if (any) break;
   }
   for (; start < size; start += 8)
-    if (const u64 word = load(bytes + start, size - start)) return start + __builtin_ctzll(word) / 8;
+    if (const u64 word = load(bytes + start, size - start))
+      return start + __builtin_ctzll(word) / 8;
   return size;
 }
 
@@ -107,7 +108,9 @@ i64 leading_zero_bytes(Window matrix) {
 }
 
 void take_columns(Window out, Window matrix, int element_bits, const i64* columns, i64 count) {
-  const auto take = element_bits == 1 ? take_bits : element_bits == 8 ? take_words<1> : take_words<4>;
+  const auto take = element_bits == 1   ? take_bits
+                    : element_bits == 8 ? take_words<1>
+                                        : take_words<4>;
   take(out, matrix, columns, count);
 }
 

@@ -1,6 +1,5 @@
 """What all finite fields share on the CPU: cutting work into pieces for csrc/field*."""
 
-
 from functools import cache, partial
 
 import numpy as np
@@ -166,6 +165,7 @@ class CpuField:
 
     def reduce_stack(self, a: Array, b: Array) -> tuple[Array, Array]:
         kernels, (count, rows, words) = self._kernels, a.shape
+        b = b if b.size else a[..., :0]  # An empty view may be of an array that is read-only.
         pivots, determinants = np.empty((count, rows), np.int32), np.empty(count, np.int32)
         row_bytes = (words + b.shape[2]) * self._word_bytes + CACHE_LINE
         row_operations = count * rows * min(rows, words * self._per_word)

@@ -29,4 +29,6 @@ class CpuGf2m(CpuField):
 
         memory = (len(targets) + len(sources)) * SECONDS_PER_BYTE / 4
         seconds = batch * length * max(weights.size * seconds_per_mac(self._order), memory)
-        split(job, batch if by_batch else length, multiple=1 if by_batch else _PAGE, seconds=seconds)
+        split(
+            job, batch if by_batch else length, multiple=1 if by_batch else _PAGE, seconds=seconds
+        )
