@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from fieldwarp import DeviceError
-from fieldwarp._backends.cuda import aes, ed25519, gf256, limits
+from fieldwarp._backends.cuda import aes, ed25519, field, limits
 from fieldwarp._backends.cuda.kernel import SOURCES, Kernel
 
 # The most shared memory of a thread block, from the CUDA programming guide.
@@ -17,7 +17,7 @@ SMALL = Kernel("rows.cu", "rows::mark_nonzero", 256)
 def kernels(architecture):
     yield from aes.kernels()
     yield from ed25519.kernels()
-    yield from gf256.kernels(architecture)
+    yield from field.kernels(architecture)
     yield from limits.kernels(architecture)
 
 
@@ -33,7 +33,7 @@ def compiler(package, monkeypatch, tmp_path):
     [
         pytest.param(architecture, kernel, id=f"sm_{architecture} {kernel.name}")
         for architecture in SHARED_KIB
-        for kernel in kernels(architecture)
+        for kernel in dict.fromkeys(kernels(architecture))
     ],
 )
 def test_kernel_compiles_and_fits(compiler, architecture, kernel):
@@ -50,7 +50,7 @@ def test_kernel_compiles_and_fits(compiler, architecture, kernel):
 
 
 def test_no_kernel_is_left_out():
-    assert {kernel.file for kernel in kernels(90)} == {path.name for path in SOURCES.rglob("*.cu")}
+    assert {SOURCES / "cuda" / kernel.file for kernel in kernels(90)} == {*SOURCES.rglob("*.cu")}
 
 
 def test_the_cache_holds_one_file_for_each_architecture(compiler, monkeypatch):

@@ -73,17 +73,17 @@ class EmulatedGpu(Gpu):
     def address(self, array):
         return array.ctypes.data
 
-    def empty(self, shape):
-        size = math.prod(shape)
+    def empty(self, shape, dtype=np.uint8):
+        size = math.prod(shape) * np.dtype(dtype).itemsize
         padded = size + -size % 16
         end = padded + -padded % mmap.PAGESIZE
         pages = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
         assert LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + end), mmap.PAGESIZE, 0) == 0
         pages[:end] = 0xA5
-        return pages[end - padded :][:size].reshape(shape)
+        return pages[end - padded :][:size].view(dtype).reshape(shape)
 
     def upload(self, array):
-        uploaded = self.empty(array.shape)
+        uploaded = self.empty(array.shape, array.dtype)
         uploaded[...] = array
         return uploaded
 
@@ -108,11 +108,11 @@ class EmulatedGpu(Gpu):
             (ctypes.c_char_p * len(values))(*values),
             (ctypes.c_int64 * len(values))(*map(len, values)),
         )
-        outcome = self._entry(kernel)(ctypes.byref(launch))
+        outcome = self._entry(kernel.file, kernel.name)(ctypes.byref(launch))
         assert outcome == 0, f"{kernel.name}: {['', 'wrong arguments', 'deadlock'][outcome]}"
 
-    def _build(self, kernel):
-        source = ENTRY.format(file=kernel.file, name=kernel.name)
+    def _build(self, file, name):
+        source = ENTRY.format(file=file, name=name)
         key = hashlib.sha256(repr((source, FLAGS, sources_digest())).encode()).hexdigest()[:32]
         library = self._build_folder / f"{key}.so"
         if not library.exists():

@@ -80,6 +80,8 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
   return mask;
 }
 
+inline void atomicMin(long long* target, long long value) { *target = std::min(*target, value); }
+
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }
 
 inline unsigned long long joined(unsigned low, unsigned high) {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <vector>
 
-#include "shared/base.h"
+#include "tensor_cores.h"
 
 inline void publish_shared_memory() {}
 
@@ -41,14 +41,15 @@ void release_registers() {}
 template <int REGISTERS>
 void claim_registers() {}
 
-struct BitCounts {
+template <bool OF_BYTES>
+struct WarpgroupProducts {
   using Group = std::vector<std::pair<const u8*, const u8*>>;
 
-  u32 count[128];
+  u32 (&count)[128];
   Group open, in_flight;
 
   void begin() {}
-  void add_product(const u8* a, const u8* b) { open.push_back({a, b}); }
+  void add(const u8* a, const u8* b) { open.push_back({a, b}); }
 
   void commit() {
     finish();
@@ -56,21 +57,9 @@ struct BitCounts {
   }
 
   void finish() {
-    const int warp = threadIdx.x / 32 % 4, lane = threadIdx.x % 32;
     for (const auto& [a, b] : in_flight)
-      for (int r = 0; r < 128; r++) {
-        const int row = 16 * warp + lane / 4 + 8 * (r / 2 % 2);
-        const int column = 8 * (r / 4) + 2 * (lane % 4) + r % 2;
-        for (int i = 0; i < 4; i++)
-          count[r] += __builtin_popcountll(word(a, row, i) & word(b, column, i));
-      }
+      emulator::add_product<OF_BYTES>(count, a + threadIdx.x / 32 % 4 * 512, b);
     in_flight.clear();
     emulator::warps[threadIdx.x / 32].barrier.wait(32);
-  }
-
-  static u64 word(const u8* tile, int line, int index) {
-    u64 bits;
-    std::memcpy(&bits, tile + line / 8 * 256 + index / 2 * 128 + line % 8 * 16 + index % 2 * 8, 8);
-    return bits;
   }
 };

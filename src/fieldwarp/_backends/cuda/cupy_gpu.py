@@ -61,6 +61,7 @@ class CupyGpu(Gpu):
         self.architecture = 10 * properties["major"] + properties["minor"]
         self.multiprocessors = properties["multiProcessorCount"]
         self.memory_bytes = properties["totalGlobalMem"]
+        self.shared_bytes = properties["sharedMemPerBlockOptin"]
         if self.architecture < _OLDEST_ARCHITECTURE:
             raise DeviceError(
                 f"{self.name} is a {self.model}, sm_{self.architecture};"
@@ -93,15 +94,15 @@ class CupyGpu(Gpu):
             np.frombuffer(value, _structure(len(value))) if isinstance(value, bytes) else value
             for value in arguments
         )
-        self._function(kernel)((blocks,), (kernel.threads,), values, shared_mem=kernel.shared_bytes)
+        function = self._function(kernel.file, kernel.name)
+        function((blocks,), (kernel.threads,), values, shared_mem=kernel.shared_bytes)
 
-    def _load(self, kernel: Kernel) -> Any:
+    def _load(self, file: str, name: str) -> Any:
         from fieldwarp._backends.cuda.compiler import cached_cubin
 
-        path = cached_cubin(kernel, self.architecture)
+        path = cached_cubin(Kernel(file, name, threads=0), self.architecture)
         function = self.xp.RawModule(path=str(path)).get_function(path.stem)
-        if kernel.shared_bytes:
-            function.max_dynamic_shared_size_bytes = kernel.shared_bytes
+        function.max_dynamic_shared_size_bytes = self.shared_bytes - function.shared_size_bytes
         return function
 
 

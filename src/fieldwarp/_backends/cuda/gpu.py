@@ -6,13 +6,13 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.ed25519 import CudaEd25519
-from fieldwarp._backends.cuda.gf256 import CudaGf256
-from fieldwarp._backends.cuda.gf256_product import product_variant
+from fieldwarp._backends.cuda.field import CudaField
 from fieldwarp._backends.cuda.kernel import Argument, Kernel
+from fieldwarp._backends.cuda.product import product_variant
 from fieldwarp._backends.protocols import Array, Shape
 
 _WINDOW = struct.Struct("4q")
@@ -26,9 +26,11 @@ class Gpu(ABC):
     architecture: int
     multiprocessors: int
     memory_bytes: int
+    #: The most shared memory of a thread block.
+    shared_bytes: int
 
     def __init__(self) -> None:
-        self._fields = cache(partial(CudaGf256, self))
+        self._fields = cache(partial(CudaField, self))
 
     @abstractmethod
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
@@ -43,12 +45,18 @@ class Gpu(ABC):
     @abstractmethod
     def download(self, array: Array) -> NDArray[Any]: ...
 
-    def empty(self, shape: Shape) -> Array:
-        return self.xp.empty(shape, np.uint8)
+    def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
+        return self.xp.empty(shape, dtype)
 
     def window(self, matrix: Array) -> bytes:
-        """The matrix as a kernel's `Window` argument."""
-        return _WINDOW.pack(self.address(matrix), *matrix.shape, matrix.strides[0])
+        """The matrix, or the first of a stack, as a kernel's `Window` of bytes."""
+        rows, words = matrix.shape[-2:]
+        return _WINDOW.pack(self.address(matrix), rows, words * matrix.itemsize, matrix.strides[-2])
+
+    def starts_within(self, part: Array, matrix: Array) -> bool:
+        """Whether `part` may be some of the matrix's rows, which ascend in memory."""
+        offset = self.address(part) - self.address(matrix)
+        return not offset or 0 < offset < len(matrix) * matrix.strides[0]
 
     @property
     def description(self) -> str:
@@ -69,5 +77,5 @@ class Gpu(ABC):
     def ed25519(self) -> CudaEd25519:
         return CudaEd25519(self)
 
-    def gf256(self, polynomial: int) -> CudaGf256:
-        return self._fields(polynomial)
+    def field(self, order: int, polynomial: int | None) -> CudaField:
+        return self._fields(order, polynomial)

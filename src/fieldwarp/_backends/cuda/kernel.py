@@ -18,8 +18,9 @@ class Kernel(NamedTuple):
     shared_bytes: int = 0
 
 
-def instance(template: str, *arguments: int) -> str:
-    return f"{template}<{', '.join(str(argument).lower() for argument in arguments)}>"
+def instance(template: str, *arguments: int | str) -> str:
+    texts = (str(value).lower() if isinstance(value, bool) else str(value) for value in arguments)
+    return f"{template}<{', '.join(texts)}>"
 
 
 def divide_up(a: int, b: int) -> int:

@@ -9,12 +9,12 @@ _ELEMENTS = np.arange(256, dtype=np.uint8)
 
 
 def _products(polynomial: int) -> HostBytes:
-    """Entry [a, b] is a b modulo the polynomial, which has degree 8."""
-    table = np.zeros((256, 256), np.uint8)
+    """Entry [a, b] is a b modulo the polynomial, where a has a lower degree than that."""
+    table, top = np.zeros((256, 256), np.uint8), polynomial.bit_length() - 2
     shifted = _ELEMENTS
     for bit in range(8):
         table ^= np.outer(shifted, _ELEMENTS >> bit & 1)
-        shifted = shifted << 1 ^ (shifted >> 7) * np.uint8(polynomial & 0xFF)
+        shifted = shifted << 1 ^ (shifted >> top & 1) * np.uint8(polynomial & 0xFF)
     return table
 
 
@@ -33,7 +33,7 @@ def aes_table(decrypt: bool) -> HostBytes:
 
 
 def multipliers(polynomial: int) -> HostBytes:
-    """The 256 `Multiplier` structures of gf256_multiplier.cuh."""
+    """The 256 `Factor` structures of arithmetic/gf2m.cuh."""
     products = _products(polynomial)
     table = np.zeros((256, 32), np.uint8)
     table[:, :20] = products[:, np.r_[0:8, 0:64:8, 0:256:64]]
@@ -41,14 +41,14 @@ def multipliers(polynomial: int) -> HostBytes:
     return table
 
 
-def karatsuba_weights(polynomial: int) -> bytes:
-    """The `Weights` of gf256_product_wgmma.cu, in the order of gf256_bit_planes.cuh's terms."""
-    products = _products(polynomial)
+def karatsuba_weights(polynomial: int) -> list[int]:
+    """The weights of product/gf2m.cuh's terms, each added to the next one's."""
+    products, degree = _products(polynomial), polynomial.bit_length() - 1
     weights = np.ones(1, np.uint8)
-    for distance in (1, 2, 4):
+    for distance in (1, 2, 4)[: (degree - 1).bit_length()]:
         # With y = x^distance, (a + b y)(c + d y) = a c (1 + y) + b d (y + y^2) + (a + b)(c + d) y.
         once = products[weights, 1 << distance]
         twice = products[once, 1 << distance]
-        weights = np.column_stack([weights ^ once, once ^ twice, once]).ravel()
+        weights = np.concatenate([weights ^ once, once ^ twice, once])
     weights[:-1] ^= weights[1:]
-    return weights.tobytes()
+    return list(map(int, weights))

@@ -1,5 +1,6 @@
 // Loads and stores of a few words at any alignment, and over either end of a buffer.
-// They are single instructions when the words are aligned and inside, and go by bytes otherwise.
+// They are single instructions when the words are aligned and inside, go by shifted words when they
+// are only inside, and else by bytes.
 #pragma once
 #include "shared/base.h"
 
@@ -12,6 +13,14 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
   static FW_INLINE Chunk load(const u8* buffer, i64 size, i64 at) {
     if (is_whole(buffer, size, at)) return *reinterpret_cast<const Chunk*>(buffer + at);
     Chunk chunk = {};
+    if (WORDS > 1 && at >= 4 && at + BYTES + 4 <= size) {
+      const int before = (u64(buffer) + at) % 4;
+      const u32* words = reinterpret_cast<const u32*>(buffer + at - before);
+      FW_UNROLL
+      for (int i = 0; i < WORDS; i++)
+        chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * before);
+      return chunk;
+    }
     const u32 inside = bytes_inside(size, at);
     FW_UNROLL
     for (int i = 0; i < BYTES; i++)
@@ -22,6 +31,18 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
   FW_INLINE void store(u8* buffer, i64 size, i64 at) const {
     if (is_whole(buffer, size, at)) {
       *reinterpret_cast<Chunk*>(buffer + at) = *this;
+      return;
+    }
+    if (WORDS > 1 && at >= 0 && at + BYTES <= size) {
+      const int head = -(u64(buffer) + at) % 4;
+      u32* words = reinterpret_cast<u32*>(buffer + at + head);
+      FW_UNROLL
+      for (int i = 0; i < WORDS - 1; i++)
+        words[i] = __funnelshift_r(word[i], word[i + 1], 8 * head);
+      FW_UNROLL
+      for (int i = 0; i < 4; i++)
+        buffer[at + i + (i < head ? 0 : BYTES - 4)] =
+            (i < head ? word[0] : word[WORDS - 1]) >> 8 * i;
       return;
     }
     const u32 inside = bytes_inside(size, at);

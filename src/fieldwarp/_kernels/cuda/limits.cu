@@ -2,9 +2,12 @@
 // time. Each thread starts from its own word of `data`, and stores what it made so that the work is
 // kept.
 #include <ptx/shared_memory.cuh>
+#include "arithmetic/fields.cuh"
 #include "field25519.cuh"
-#include "gf256_multiplier.cuh"
 #include "threads.cuh"
+#if __CUDA_ARCH__ >= 800
+#include <ptx/ampere.cuh>
+#endif
 #if __CUDA_ARCH__ == 900
 #include <ptx/hopper.cuh>
 #endif
@@ -30,20 +33,23 @@ __global__ void look_ups(u32* data, i64 steps) {
   data[grid_thread()] = sum;
 }
 
-// 4 CHAINS multiply-adds in GF(2^8) by byte permutations a step.
-__global__ void byte_products(u32* data, i64 steps) {
-  const u32 seed = data[grid_thread()];
-  const gf256::Digits digits(seed);
+// CHAINS products of a word and an element, and their sums, a step.
+template <class Field>
+__global__ void word_products(u32* data, i64 steps, Field field) {
+  typename Field::Factor factors[CHAINS];
   u32 sums[CHAINS], sum = 0;
   FW_UNROLL
-  for (int i = 0; i < CHAINS; i++) sums[i] = seed * (2 * i + 3);
+  for (int i = 0; i < CHAINS; i++) {
+    sums[i] = data[grid_thread() + i];
+    factors[i] = field.factor(sums[i] & Packing<Field::BITS>::MASK);
+  }
   for (int step = 0; step < int(steps); step++) {
+    const auto operand = field.operand(sums[0] + step);
     FW_UNROLL
-    for (u32& word : sums)
-      word ^= gf256::Multiplier{{word, seed}, {seed, word}, word}.times(digits);
+    for (int i = 0; i < CHAINS; i++) sums[i] = field.add(sums[i], field.times(factors[i], operand));
   }
   FW_UNROLL
-  for (u32 word : sums) sum ^= word;
+  for (u32 word : sums) sum = 3 * sum + word;
   data[grid_thread()] = sum;
 }
 
@@ -58,28 +64,47 @@ __global__ void field_products(u32* data, i64 steps) {
   data[grid_thread()] = b.limb[0];
 }
 
-#if __CUDA_ARCH__ == 900
-// Four products of 64 x 256 x 256 bits for each warpgroup a step. Blocks have 256 threads.
-__global__ void __launch_bounds__(256, 1) bit_products(u32* data, i64 steps) {
-  constexpr int A_BYTES = 64 * 32, B_BYTES = 256 * 32;
-  u8* tiles = dynamic_shared();
-  for (int i = threadIdx.x; i < (A_BYTES + B_BYTES) / 4; i += blockDim.x)
-    reinterpret_cast<u32*>(tiles)[i] = data[i];
-  publish_shared_memory();
-  __syncthreads();
-  BitCounts counts = {};
-  FW_NO_UNROLL
-  for (int step = 0; step < int(steps); step++) {
-    counts.begin();
-    FW_UNROLL
-    for (int i = 0; i < 4; i++) counts.add_product(tiles, tiles + A_BYTES);
-    counts.commit();
-  }
-  counts.finish();
-  u32 sum = 0;
+// Calls multiply(counts, a, b) on 64 and 256 lines in shared memory. Blocks have 256 threads.
+template <class Multiply>
+FW_INLINE void on_tensor_cores(u32* data, Multiply multiply) {
+  constexpr int A_BYTES = 64 * 32, WORDS = (A_BYTES + 256 * 32) / 4;
+  u8* lines = dynamic_shared();
+  for (int i = threadIdx.x; i < WORDS; i += blockDim.x) reinterpret_cast<u32*>(lines)[i] = data[i];
+  u32 counts[128] = {}, sum = 0;
+  multiply(counts, lines, lines + A_BYTES);
   FW_UNROLL
-  for (u32 count : counts.count) sum = 3 * sum + count;
-  data[(A_BYTES + B_BYTES) / 4 + grid_thread()] = sum;
+  for (u32 count : counts) sum = 3 * sum + count;
+  data[WORDS + grid_thread()] = sum;
+}
+
+// In both of these, each thread adds to its 128 counts four times a step.
+#if __CUDA_ARCH__ >= 800
+template <bool OF_BYTES>
+__global__ void __launch_bounds__(256, 1) mma_products(u32* data, i64 steps) {
+  on_tensor_cores(data, [&](u32(&counts)[128], const u8* a, const u8* b) {
+    __syncthreads();
+    FW_NO_UNROLL
+    for (int i = 0; i < 4 * int(steps); i++) add_warp_product<OF_BYTES>(counts, a, b);
+  });
+}
+#endif
+
+#if __CUDA_ARCH__ == 900
+template <bool OF_BYTES>
+__global__ void __launch_bounds__(256, 1) wgmma_products(u32* data, i64 steps) {
+  on_tensor_cores(data, [&](u32(&counts)[128], const u8* a, const u8* b) {
+    publish_shared_memory();
+    __syncthreads();
+    WarpgroupProducts<OF_BYTES> products{counts};
+    FW_NO_UNROLL
+    for (int step = 0; step < int(steps); step++) {
+      products.begin();
+      FW_UNROLL
+      for (int i = 0; i < 4; i++) products.add(a, b);
+      products.commit();
+    }
+    products.finish();
+  });
 }
 #endif
 

@@ -1,48 +1,78 @@
-// Whole-row operations on byte matrices, the same in every field. Memory bounds their speed.
+// Searching, moving and gathering the rows and columns of a matrix. Memory bounds their speed.
+#include "arithmetic/fields.cuh"
 #include "chunk.cuh"
 #include "threads.cuh"
 
 namespace rows {
 
-// Sets marks[r], zero beforehand, if row r has a nonzero byte. A thread looks at 64 bytes.
-__global__ void mark_nonzero(u8* marks, Window matrix) {
-  constexpr int CHUNKS = 4, BYTES = CHUNKS * Chunk<4>::BYTES;
-  const i64 across = divide_up(matrix.columns, BYTES);
-  const i64 row = grid_thread() / across, left = grid_thread() % across * BYTES;
-  if (row >= matrix.rows) return;
-  u32 bits = 0;
-  FW_UNROLL
-  for (int i = 0; i < CHUNKS; i++) {
-    const auto chunk = Chunk<4>::load(matrix.row(row), matrix.columns, left + i * Chunk<4>::BYTES);
-    bits |= chunk.word[0] | chunk.word[1] | chunk.word[2] | chunk.word[3];
+// The 64 bytes of the matrix that this thread searches.
+struct Stretch {
+  static constexpr int CHUNKS = 4, BYTES = CHUNKS * Chunk<4>::BYTES;
+  i64 row, left;
+
+  FW_INLINE explicit Stretch(const Window& matrix) {
+    const i64 across = divide_up(matrix.columns, BYTES);
+    row = grid_thread() / across, left = grid_thread() % across * BYTES;
   }
-  if (bits) marks[row] = 1;
-}
 
-constexpr int MOST_MOVED = 256, STRIP = 32;
-
-// Row row[i] gets what row[source[i]] had.
-struct Permutation {
-  i64 row[MOST_MOVED];
-  u8 source[MOST_MOVED];
+  // BYTES if all are zero.
+  FW_INLINE int leading_zeros(const Window& matrix) const {
+    int zeros = BYTES;
+    if (row >= matrix.rows) return zeros;
+    FW_UNROLL
+    for (int i = CHUNKS - 1; i >= 0; i--) {
+      const auto chunk = Chunk<4>::load(matrix.row(row), matrix.columns, left + 16 * i);
+      FW_UNROLL
+      for (int w = 3; w >= 0; w--)
+        if (chunk.word[w]) zeros = 16 * i + 4 * w + (__ffs(chunk.word[w]) - 1) / 8;
+    }
+    return zeros;
+  }
 };
 
-// A thread block moves a strip of each row, through shared memory. A row's elements are `step`
-// apart, so this moves columns too; neighbouring threads go whichever way memory is adjacent.
-__global__ void permute(Window matrix, i64 step, i64 moved,
-                        const __grid_constant__ Permutation permutation) {
-  __shared__ u8 strips[MOST_MOVED][STRIP + 4];
-  const i64 left = i64(blockIdx.x) * STRIP;
-  const int width = smaller<i64>(STRIP, matrix.columns - left), height = moved;
-  const auto for_each_element = [&](auto visit) {
-    for (int i = threadIdx.x; i < height * STRIP; i += blockDim.x) {
-      const int y = step == 1 ? i / STRIP : i % height, x = step == 1 ? i % STRIP : i / height;
-      if (x < width) visit(y, x, matrix.row(permutation.row[y])[(left + x) * step]);
-    }
-  };
-  for_each_element([&](int y, int x, u8& element) { strips[y][x] = element; });
+// Sets marks[r], zero beforehand, if row r has a nonzero byte.
+__global__ void mark_nonzero(u8* marks, Window matrix) {
+  const Stretch stretch(matrix);
+  if (stretch.leading_zeros(matrix) < Stretch::BYTES) marks[stretch.row] = 1;
+}
+
+// Lowers `first` to the first column of bytes that is not all zero.
+__global__ void find_nonzero(i64* first, Window matrix) {
+  const Stretch stretch(matrix);
+  const i64 known = *first;
+  if (stretch.left >= known) return;
+  const int zeros = stretch.leading_zeros(matrix);
+  if (zeros < Stretch::BYTES && stretch.left + zeros < known)
+    atomicMin(first, stretch.left + zeros);
+}
+
+// Row rows[i] gets what rows[moved + i] had. A block holds a strip of all of them in registers.
+__global__ void __launch_bounds__(1024) permute(Window matrix, const i64* rows, i64 moved) {
+  const u32 across = blockDim.x / u32(moved), i = threadIdx.x / across;
+  const i64 at = (i64(blockIdx.x) * across + threadIdx.x % across) * Chunk<4>::BYTES;
+  Chunk<4> chunk = {};
+  if (i < moved) chunk = Chunk<4>::load(matrix.row(rows[moved + i]), matrix.columns, at);
   __syncthreads();
-  for_each_element([&](int y, int x, u8& element) { element = strips[permutation.source[y]][x]; });
+  if (i < moved) chunk.store(matrix.row(rows[i]), matrix.columns, at);
+}
+
+// Column j of `out` is column columns[j] of the matrix. A thread makes one Word of 16 rows.
+template <class Word, int BITS>
+__global__ void take_columns(Window out, Window matrix, const i64* columns, i64 count) {
+  constexpr int ROWS = 16, PER_WORD = 8 * sizeof(Word) / BITS;
+  const i64 across = divide_up(count, PER_WORD);
+  const i64 top = grid_thread() / across * ROWS, at = grid_thread() % across;
+  if (top >= out.rows) return;
+  u32 words[ROWS] = {};
+  for (int j = 0; j < smaller<i64>(PER_WORD, count - at * PER_WORD); j++) {
+    const i64 column = columns[at * PER_WORD + j];
+    FW_UNROLL
+    for (int i = 0; i < ROWS; i++)
+      words[i] |= Packing<BITS>::element(matrix.row(smaller(top + i, out.rows - 1)), column) << j;
+  }
+  FW_UNROLL
+  for (int i = 0; i < ROWS; i++)
+    if (top + i < out.rows) reinterpret_cast<Word*>(out.row(top + i))[at] = words[i];
 }
 
 }  // namespace rows

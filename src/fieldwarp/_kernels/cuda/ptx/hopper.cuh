@@ -1,8 +1,7 @@
 // What only sm_90a has: transaction barriers, bulk copies and warpgroup matrix products.
 #pragma once
+#include <ptx/shared_memory.cuh>
 #include "shared/base.h"
-
-FW_INLINE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
 // Lets the copy engine and the tensor cores see this thread's stores to shared memory.
 FW_INLINE void publish_shared_memory() {
@@ -62,10 +61,11 @@ FW_INLINE void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
 }
 
-// A warpgroup's 64 x 256 counts. Register r of lane l in warp w holds
+// Products into a warpgroup's 64 x 256 counts. Register r of lane l in warp w holds
 // row 16 w + l / 4 + 8 (r / 2 % 2) and column 8 (r / 4) + 2 (l % 4) + r % 2.
-struct BitCounts {
-  u32 count[128];
+template <bool OF_BYTES>
+struct WarpgroupProducts {
+  u32 (&count)[128];
 
 #define FW_8(i)                                                                                   \
   "+r"(count[i]), "+r"(count[i + 1]), "+r"(count[i + 2]), "+r"(count[i + 3]), "+r"(count[i + 4]), \
@@ -76,25 +76,30 @@ struct BitCounts {
   // Opens a group of products.
   FW_INLINE void begin() { asm volatile("wgmma.fence.sync.aligned;" : FW_COUNTS::"memory"); }
 
-  // Starts to add, for each of 64 lines of `a` and 256 of `b`, how many of 256 bits both have set.
-  // Both are in shared memory, as cores of 8 lines by 16 bytes: two to a line, then the next 8
-  // lines.
-  FW_INLINE void add_product(const u8* a, const u8* b) {
-    asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc {"
-        "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-        "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
-        "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
-        "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, "
-        "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, "
-        "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, "
-        "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, "
-        "%111, "
-        "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, "
-        "%127"
-        "}, %128, %129, 1;"
-        : FW_COUNTS
-        : "l"(descriptor(a)), "l"(descriptor(b)));
+  // Starts to add the dot product of each of 64 lines of `a` with each of 256 of `b`: of 32 bytes,
+  // or of 256 bits. Both are in shared memory, as cores of 8 lines by 16 bytes: two to a line, then
+  // the next 8 lines.
+  FW_INLINE void add(const u8* a, const u8* b) {
+#define FW_WGMMA(FORM)                                                                       \
+  asm volatile(                                                                              \
+      "wgmma.mma_async.sync.aligned." FORM                                                   \
+      " {"                                                                                   \
+      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, "     \
+      "%18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, "     \
+      "%34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, "     \
+      "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65, "     \
+      "%66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, "     \
+      "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, "     \
+      "%98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, "   \
+      "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, " \
+      "%126, %127"                                                                           \
+      "}, %128, %129, 1;"                                                                    \
+      : FW_COUNTS                                                                            \
+      : "l"(descriptor(a)), "l"(descriptor(b)))
+    if constexpr (OF_BYTES)
+      FW_WGMMA("m64n256k32.s32.u8.u8");
+    else
+      FW_WGMMA("m64n256k256.s32.b1.b1.and.popc");
   }
 
   // Closes the group, and waits for all before it, whose operands may then be overwritten.
@@ -111,6 +116,7 @@ struct BitCounts {
 #undef FW_8
 #undef FW_32
 #undef FW_COUNTS
+#undef FW_WGMMA
 
  private:
   // The address, and the distances between cores along a line and across lines, in 16-byte units.

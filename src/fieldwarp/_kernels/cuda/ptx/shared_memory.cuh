@@ -6,3 +6,5 @@ FW_INLINE u8* dynamic_shared() {
   extern __shared__ __align__(128) u8 bytes[];
   return bytes;
 }
+
+FW_INLINE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }

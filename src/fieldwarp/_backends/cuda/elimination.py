@@ -1,0 +1,91 @@
+"""Launching elimination.cu, for a block of a panel or for a stack."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fieldwarp._backends.cuda.arithmetic import Arithmetic, Kind
+from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.field_protocol import Indices, ReducedBlock
+from fieldwarp._backends.protocols import Array
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
+
+_WARP, _CHUNK, _MOST_ROWS = 32, 16, 1024
+# More than the kernels declare themselves: the field's table, and the warps' offers.
+_STATIC_SHARED_BYTES = 9 << 10
+# Enough to even out the last wave, and few enough to repay each block's copy of the table.
+_BLOCKS_PER_MULTIPROCESSOR = 256
+
+
+@lru_cache
+def _kernel(name: str, kind: Kind, rows: int, row_bytes: int) -> Kernel:
+    chunks = divide_up(row_bytes, _CHUNK)
+    shared_bytes = rows * (chunks | 1) * _CHUNK + chunks * 4 * kind.operand_bytes
+    threads = divide_up(rows, _WARP) * _WARP
+    return Kernel(
+        "elimination.cu", instance(f"elimination::{name}", kind.name), threads, shared_bytes
+    )
+
+
+def kernels(kind: Kind) -> Iterator[Kernel]:
+    for name in ("reduce_block", "reduce_stack"):
+        yield _kernel(name, kind, kind.panel_height, kind.panel_width * kind.bits // 8)
+
+
+def reduce_block(
+    gpu: "Gpu", field: Arithmetic, panel: Array, rows: Indices | None, height: int
+) -> ReducedBlock:
+    words = panel.shape[1]
+    row_bytes = words * panel.itemsize
+    width, padded = 8 * row_bytes // field.kind.bits, row_bytes + -row_bytes % _CHUNK
+    results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
+    found = gpu.empty((width, 3), np.int32)
+    chosen = None if rows is None else gpu.upload(rows)
+    gpu.launch(
+        _kernel("reduce_block", field.kind, height, row_bytes),
+        1,
+        gpu.window(results),
+        gpu.address(found),
+        gpu.window(panel),
+        0 if chosen is None else gpu.address(chosen),
+        height,
+        field.constants,
+    )
+    pivots = gpu.download(found)
+    columns = np.flatnonzero(pivots[:, 0] >= 0)
+    slots, rank = pivots[columns, 0].astype(np.intp), len(columns)
+    return ReducedBlock(
+        slots if rows is None else rows[slots],
+        columns,
+        pivots[columns, 2],
+        results[:width, :words],
+        results[width : width + rank, :words],
+        results[2 * width :, :words] if rank < width else None,
+    )
+
+
+def takes_stack(gpu: "Gpu", kind: Kind, rows: int, words: int) -> bool:
+    # The matrix and its right side are each padded to whole 32-bit words.
+    kernel = _kernel("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6)
+    return rows <= _MOST_ROWS and kernel.shared_bytes + _STATIC_SHARED_BYTES <= gpu.shared_bytes
+
+
+def reduce_stack(gpu: "Gpu", field: Arithmetic, a: Array, b: Array) -> tuple[Array, Array]:
+    count, rows, _ = a.shape
+    columns, determinants = gpu.empty((count, rows), np.int32), gpu.empty((count,), np.int32)
+    row_bytes = sum(4 * divide_up(side.shape[2] * side.itemsize, 4) for side in (a, b))
+    gpu.launch(
+        _kernel("reduce_stack", field.kind, rows, row_bytes),
+        min(count, _BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors),
+        # An axis of one element may have any stride, so the rows of all matrices become one axis.
+        *(gpu.window(side.reshape(count * rows, side.shape[2])) for side in (a, b)),
+        rows,
+        gpu.address(columns),
+        gpu.address(determinants),
+        field.constants,
+    )
+    return columns, determinants

@@ -1,0 +1,66 @@
+"""The product on a GPU: which kernels a card has, and which suit a shape."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from fieldwarp._backends.cuda import product_direct, product_tiled
+from fieldwarp._backends.cuda.arithmetic import EXTENSION, PRIME, Arithmetic, Kind
+from fieldwarp._backends.cuda.kernel import Kernel
+from fieldwarp._backends.cuda.product_mode import Mode
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.variants import choose_variant
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
+
+_VARIABLE = "FIELDWARP_CUDA_PRODUCT"
+_LAUNCH_SECONDS = 10e-6
+
+
+def product_variants(architecture: int, kind: Kind) -> tuple[str, ...]:
+    if architecture == 90:
+        return "wgmma", "mma", "portable"
+    # Later cards keep the 8-bit tensor cores, but only emulate the one-bit ones.
+    if architecture >= 80 and (architecture < 90 or kind is PRIME):
+        return "mma", "portable"
+    return ("portable",)
+
+
+def product_variant(gpu: "Gpu", kind: Kind = EXTENSION) -> str:
+    return choose_variant(_VARIABLE, product_variants(gpu.architecture, kind))
+
+
+def kernels(architecture: int, kind: Kind) -> Iterator[Kernel]:
+    yield from product_direct.kernels(kind)
+    for variant in product_variants(architecture, kind)[:-1]:
+        yield from product_tiled.kernels(kind, variant)
+
+
+class Product:
+    """The products of one field. `out` may be `a`, or hold `b`, as FieldKernels allows."""
+
+    def __init__(self, gpu: "Gpu", field: Arithmetic) -> None:
+        self._gpu, self._kind = gpu, field.kind
+        self._direct = product_direct.DirectProduct(gpu, field)
+        self._tiled = product_tiled.TiledProduct(gpu, field)
+
+    def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
+        if variant := self._tiled_variant(out, b):
+            self._tiled(variant, out, a, b, mode)
+        else:
+            self._direct(out, a, b, mode)
+
+    def of_stacks(self, out: Array, a: Array, b: Array) -> None:
+        if variant := self._tiled_variant(out[0], b[0], launches=4):
+            for i in range(len(out)):
+                self._tiled(variant, out[i], a[i], b[i], Mode.ASSIGN)
+        else:
+            self._direct.of_stacks(out, a, b, Mode.ASSIGN)
+
+    def _tiled_variant(self, out: Array, b: Array, launches: int = 1) -> str | None:
+        """The tensor cores take whole tiles and more launches, which not every product repays."""
+        variant = product_variant(self._gpu, self._kind)
+        saved = self._direct.seconds(out, b) - self._tiled.seconds(out, b)
+        repays = saved > launches * _LAUNCH_SECONDS or os.environ.get(_VARIABLE)
+        return variant if variant != "portable" and repays else None

@@ -1,0 +1,92 @@
+"""Launching product/direct.cu."""
+
+import struct
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from fieldwarp._backends.cuda.arithmetic import BINARY, Arithmetic, Kind
+from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.cuda.product_mode import Mode
+from fieldwarp._backends.protocols import Array
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
+
+
+class _Patch(NamedTuple):
+    """What a thread makes."""
+
+    rows: int
+    words: int
+
+    def count(self, out: Array) -> int:
+        """How many cover a matrix, or each of a stack."""
+        rows, words = out.shape[-2:]
+        return divide_up(rows, self.rows) * divide_up(words * out.itemsize, 4 * self.words)
+
+
+_LARGE, _THIN, _SMALL = _Patch(8, 4), _Patch(4, 4), _Patch(2, 1)
+_THREADS = 128
+_STEP = struct.Struct("q")
+# A product of few threads is cut along its inner dimension, in pieces no shorter than this.
+_LEAST_PIECE = 128
+# For each 32-bit word of a row of B, times an element of A, on an H100.
+_WORD_SECONDS, _BINARY_WORD_SECONDS = 0.5e-12, 0.15e-12
+
+
+@cache
+def _kernel(kind: Kind, patch: _Patch) -> Kernel:
+    return Kernel("product/direct.cu", instance("product::direct", kind.name, *patch), _THREADS)
+
+
+def kernels(kind: Kind) -> Iterator[Kernel]:
+    return (_kernel(kind, patch) for patch in (_LARGE, _THIN, _SMALL))
+
+
+class DirectProduct:
+    def __init__(self, gpu: "Gpu", field: Arithmetic) -> None:
+        self._gpu, self._field = gpu, field
+        self._filling_threads = 2 * _THREADS * gpu.multiprocessors
+
+    def seconds(self, out: Array, b: Array) -> float:
+        each = _BINARY_WORD_SECONDS if self._field.kind is BINARY else _WORD_SECONDS
+        return each * len(b) * len(out) * divide_up(out.shape[1] * out.itemsize, 4)
+
+    def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
+        if out is a:
+            a = a.copy()
+        elif self._gpu.starts_within(b, out):
+            b = b.copy()
+        pieces = min(len(b) // _LEAST_PIECE, 4 * self._filling_threads // _SMALL.count(out))
+        if pieces < 4:
+            self.of_stacks(out, a, b, mode)
+        else:
+            self._in_pieces(out, a, b, mode, pieces)
+
+    def of_stacks(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
+        """A matrix of two axes is a stack of one."""
+        gpu, count = self._gpu, len(out) if out.ndim == 3 else 1
+        patch = _LARGE if out.shape[-2] > _THIN.rows else _THIN
+        if out.shape[-1] * out.itemsize < 16 or count * patch.count(out) < self._filling_threads:
+            patch = _SMALL
+        stacks = (gpu.window(each) + _STEP.pack(each.strides[0]) for each in (out, a, b))
+        blocks = divide_up(count * patch.count(out), _THREADS)
+        kernel = _kernel(self._field.kind, patch)
+        gpu.launch(kernel, blocks, *stacks, count, int(mode), self._field.constants)
+
+    def _in_pieces(self, out: Array, a: Array, b: Array, mode: Mode, pieces: int) -> None:
+        """The pieces are a stack, and a row of ones times their products is the sum."""
+        gpu, per_word = self._gpu, divide_up(8, self._field.kind.bits)
+        words = len(b) // pieces // per_word
+        depth = pieces * words * per_word
+        parts = gpu.empty((pieces, *out.shape), out.dtype)
+        a_pieces = a[:, : pieces * words].reshape(len(a), pieces, words).swapaxes(0, 1)
+        self.of_stacks(
+            parts, a_pieces, b[:depth].reshape(pieces, words * per_word, -1), Mode.ASSIGN
+        )
+        ones = gpu.xp.full(pieces, (1 << per_word) - 1, out.dtype)
+        rows_of_ones = gpu.xp.broadcast_to(ones, (len(out), 1, pieces))
+        self.of_stacks(out[:, None], rows_of_ones, parts.swapaxes(0, 1), mode)
+        if depth < len(b):
+            self.of_stacks(out, a[:, pieces * words :], b[depth:], mode.continued)

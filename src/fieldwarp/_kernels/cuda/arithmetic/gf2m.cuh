@@ -1,0 +1,49 @@
+// GF(2^m), four elements a word, times a constant in five instructions. The product is linear, so
+// it is the sum of look-ups on 3 + 3 + 2 bits of each element, and a byte permutation does four.
+#pragma once
+#include <ptx/bytes.cuh>
+#include "shared/gf2m.h"
+
+struct Gf2m {
+  static constexpr int BITS = 8;
+
+  // A constant's products with each value of the three bit fields.
+  struct alignas(16) Factor {
+    u32 low[2], middle[2], high;
+    u32 inverse;  // Of the constant.
+  };
+
+  // The three bit fields of each byte of a word, as the selectors of byte permutations.
+  struct Operand {
+    u32 low, middle, high;
+  };
+
+  const Factor* table;  // Of 256.
+  gf2m::Modulus modulus;
+
+  // With the table in shared memory, once the block has passed a barrier.
+  FW_INLINE Gf2m cached() const {
+    __shared__ Factor copy[256];
+    for (int i = threadIdx.x; i < 256; i += blockDim.x) copy[i] = table[i];
+    return {copy, modulus};
+  }
+
+  FW_INLINE Factor factor(u32 element) const { return table[element]; }
+
+  FW_INLINE Operand operand(u32 elements) const {
+    // Packing bytes into nibbles exchanges the middle two, so they are exchanged beforehand.
+    const u32 word = __byte_perm(elements, 0, 0x3120);
+    const auto pack = [](u32 fields) { return fields + (fields >> 12); };
+    return {pack(word & 0x07070707), pack(word >> 3 & 0x07070707), pack(word >> 6 & 0x03030303)};
+  }
+
+  FW_INLINE u32 times(const Factor& by, const Operand& x) const {
+    return select_bytes(by.low[0], by.low[1], x.low) ^
+           select_bytes(by.middle[0], by.middle[1], x.middle) ^ select_bytes(by.high, 0, x.high);
+  }
+
+  FW_INLINE u32 add(u32 a, u32 b) const { return a ^ b; }
+  FW_INLINE u32 subtract(u32 a, u32 b) const { return a ^ b; }
+  FW_INLINE u32 multiply(u32 a, u32 b) const { return modulus.multiply(a, b); }
+  FW_INLINE u32 invert(u32 element) const { return table[element].inverse; }
+};

@@ -1,0 +1,96 @@
+// Multiplies slabs with wgmma, on Hopper. The operands come from spread.cu.
+//
+// A thread block makes one tile after another. One thread streams their slabs through a ring in
+// shared memory, and two warpgroups multiply 64 rows each. The tensor cores bound the speed, and
+// the second-level cache, which feeds them, is close behind.
+#include <ptx/hopper.cuh>
+#include <ptx/shared_memory.cuh>
+#include "product/terms.cuh"
+
+namespace product {
+
+constexpr int WARPGROUP = 4 * WARP, MULTIPLYING_THREADS = 2 * WARPGROUP, RING_STEPS = 16;
+
+// A stage of the ring holds STEPS slabs of A, then as many of B.
+template <int STEPS>
+struct Ring {
+  static constexpr int STAGES = RING_STEPS / STEPS, STAGE_BYTES = STEPS * (A_SLAB + B_SLAB);
+  PhaseBarrier filled[STAGES], emptied[STAGES];
+
+  static FW_INLINE u8* a(u32 turn) { return dynamic_shared() + turn % STAGES * STAGE_BYTES; }
+  static FW_INLINE u8* b(u32 turn) { return a(turn) + STEPS * A_SLAB; }
+
+  FW_INLINE void fill(u32 turn, const u8* a_slabs, const u8* b_slabs) {
+    PhaseBarrier& barrier = filled[turn % STAGES];
+    emptied[turn % STAGES].wait(~(turn / STAGES) & 1);
+    barrier.arrive_expecting(STAGE_BYTES);
+    bulk_copy(a(turn), a_slabs, STEPS * A_SLAB, barrier);
+    bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
+  }
+
+  FW_INLINE void release(u32 turn) {
+    if (lane() == 0) emptied[turn % STAGES].arrive();
+  }
+
+  // Adds the products of the next `stages` stages, and keeps the tensor cores busy between them.
+  template <bool OF_BYTES>
+  FW_INLINE void multiply(Counts& counts, u32& turn, int stages) {
+    const int own_rows = threadIdx.x / WARPGROUP * A_SLAB / 2;
+    WarpgroupProducts<OF_BYTES> products{counts};
+    FW_NO_UNROLL
+    for (int stage = 0; stage < stages; stage++, turn++) {
+      filled[turn % STAGES].wait(turn / STAGES & 1);
+      products.begin();
+      FW_UNROLL
+      for (int step = 0; step < STEPS; step++)
+        products.add(a(turn) + step * A_SLAB + own_rows, b(turn) + step * B_SLAB);
+      products.commit();
+      if (stage > 0) release(turn - 1);
+    }
+    products.finish();
+    release(turn - 1);
+  }
+};
+
+// The steps of a term are a multiple of STEPS.
+template <class Field, int STEPS>
+__global__ void __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1)
+    wgmma(const __grid_constant__ Job job, const __grid_constant__ Plan plan, Field field) {
+  __shared__ Ring<STEPS> ring;
+  if (threadIdx.x < ring.STAGES) {
+    ring.filled[threadIdx.x].initialise(1);
+    ring.emptied[threadIdx.x].initialise(MULTIPLYING_THREADS / WARP);
+  }
+  __syncthreads();
+
+  const u32 tiles = job.down * job.across, stages = u32(job.steps) / STEPS;
+  u32 turn = 0;
+  if (threadIdx.x >= MULTIPLYING_THREADS) {
+    release_registers<40>();
+    if (threadIdx.x > MULTIPLYING_THREADS) return;
+    for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
+      const Tile tile = job.tile(number);
+      FW_NO_UNROLL
+      for (int product = 0; product < plan.products; product++) {
+        const u8 *a = job.a_slabs(plan, tile, product), *b = job.b_slabs(plan, tile, product);
+        FW_NO_UNROLL
+        for (u32 stage = 0; stage < stages; stage++, a += STEPS * A_SLAB, b += STEPS * B_SLAB)
+          ring.fill(turn++, a, b);
+      }
+    }
+  } else {
+    claim_registers<232>();
+    for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
+      Counts counts = {};
+      Terms<Field> sums = {};
+      FW_NO_UNROLL
+      for (int product = 0; product < plan.products; product++) {
+        ring.template multiply<Terms<Field>::OF_BYTES>(counts, turn, stages);
+        sums.add(field, counts, plan.product[product].weight);
+      }
+      sums.store(field, counts, job, job.tile(number));
+    }
+  }
+}
+
+}  // namespace product

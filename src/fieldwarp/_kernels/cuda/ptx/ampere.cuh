@@ -1,0 +1,57 @@
+// What sm_80 brought: asynchronous copies, and a warp's products of 32-byte lines.
+#pragma once
+#include <ptx/shared_memory.cuh>
+#include "shared/base.h"
+
+// Of 16 bytes, from global to shared memory.
+FW_INLINE void start_copy(u8* to, const u8* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from)
+               : "memory");
+}
+
+// Closes a group of this thread's copies.
+FW_INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all but the last PENDING groups.
+template <int PENDING>
+FW_INLINE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
+
+// Four cores of 8 lines by 16 bytes: the two halves of 8 lines, then those of the next 8.
+struct Cores {
+  u32 part[4];
+
+  FW_INLINE explicit Cores(const u8* first) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(part[0]), "=r"(part[1]), "=r"(part[2]), "=r"(part[3])
+                 : "r"(shared_address(first) + threadIdx.x % 32 * 16)
+                 : "memory");
+  }
+};
+
+// Adds the dot product of each of 16 lines of `a` with each of 256 of `b`, as bytes or as bits.
+// Both are in shared memory as cores. The counts lie as they do in a warp of WarpgroupProducts.
+template <bool OF_BYTES>
+FW_INLINE void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
+#define FW_MMA(SHAPE, TYPES)                                                                    \
+  asm volatile("mma.sync.aligned." SHAPE ".row.col.s32." TYPES                                  \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"               \
+               : "+r"(counts[r]), "+r"(counts[r + 1]), "+r"(counts[r + 2]), "+r"(counts[r + 3]) \
+               : "r"(rows.part[0]), "r"(rows.part[2]), "r"(rows.part[1]), "r"(rows.part[3]),    \
+                 "r"(columns.part[2 * half]), "r"(columns.part[2 * half + 1]))
+  const Cores rows(a);
+  FW_UNROLL
+  for (int i = 0; i < 16; i++) {
+    const Cores columns(b + 512 * i);
+    FW_UNROLL
+    for (int half = 0; half < 2; half++) {
+      const int r = 8 * i + 4 * half;
+      if constexpr (OF_BYTES)
+        FW_MMA("m16n8k32", "u8.u8.s32");
+      else
+        FW_MMA("m16n8k256", "b1.b1.s32.and.popc");
+    }
+  }
+#undef FW_MMA
+}

@@ -1,0 +1,40 @@
+// The host twin of the kernels' ptx/ampere.cuh.
+//
+// A copy spoils its target at once and fills it as late as the hardware may, so both a stage that
+// is refilled too soon and one that is read too soon give a wrong result.
+#pragma once
+#include <deque>
+#include <vector>
+
+#include "tensor_cores.h"
+
+namespace emulator {
+
+using Copies = std::vector<std::pair<u8*, const u8*>>;
+inline Copies open_copies[1024];
+inline std::deque<Copies> copy_groups[1024];
+
+}  // namespace emulator
+
+inline void start_copy(u8* to, const u8* from) {
+  if ((u64(to) | u64(from)) % 16) __builtin_trap();
+  std::memset(to, 0xA5, 16);
+  emulator::open_copies[threadIdx.x].push_back({to, from});
+}
+
+inline void commit_copies() {
+  auto& open = emulator::open_copies[threadIdx.x];
+  emulator::copy_groups[threadIdx.x].push_back(std::exchange(open, {}));
+}
+
+template <int PENDING>
+void wait_for_copies() {
+  for (auto& groups = emulator::copy_groups[threadIdx.x]; groups.size() > PENDING;
+       groups.pop_front())
+    for (const auto& [to, from] : groups.front()) std::memcpy(to, from, 16);
+}
+
+template <bool OF_BYTES>
+void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
+  emulator::add_product<OF_BYTES>(counts, a, b);
+}
