@@ -69,7 +69,7 @@ def main() -> None:
     numpy_core = next(Path(np.__file__).parent.glob("_core/_multiarray_umath.*"))
     parser = argparse.ArgumentParser(description="Encrypt, mix, recover and decrypt a file.")
     parser.add_argument("file", nargs="?", type=Path, default=numpy_core)
-    path = parser.parse_args().file
+    path = parser.parse_args().file.expanduser()
     try:
         data = path.read_bytes()
     except OSError as error:

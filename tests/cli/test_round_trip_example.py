@@ -53,3 +53,11 @@ def test_a_missing_file_is_named(example, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", [EXAMPLE, str(tmp_path / "absent")])
     with pytest.raises(SystemExit, match="absent: No such file"):
         example["main"]()
+
+
+def test_a_tilde_is_the_home_folder(example, monkeypatch, tmp_path, capsys):
+    (tmp_path / "notes").write_bytes(b"12345")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(sys, "argv", [EXAMPLE, "~/notes"])
+    example["main"]()
+    assert "notes, 5 bytes" in capsys.readouterr().out
