@@ -7,7 +7,11 @@ from typing import BinaryIO
 
 
 def open_input(name: str) -> AbstractContextManager[BinaryIO]:
-    return nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb")
+    if name != "-":
+        return Path(name).open("rb")
+    if sys.stdin is None:
+        raise ValueError("standard input is closed")
+    return nullcontext(sys.stdin.buffer)
 
 
 def input_label(name: str) -> str:

@@ -30,10 +30,13 @@ def open_output(
     """Open a path, or "-" for standard output. Every refusal comes before the caller's work.
 
     A file is written under a temporary name, and renamed if the block ends well. A pipe or a device
-    is written directly. `private` makes a file readable by its owner alone.
+    is written directly. A file keeps the mode of the one that it replaces, unless it is `private`:
+    readable by its owner alone.
     """
     with ExitStack() as stack:
         if name in ("-", "/dev/stdout"):
+            if sys.stdout is None:
+                raise ValueError("standard output is closed")
             stream, name = sys.stdout.buffer, "standard output"
         elif _may_write_directly(name, force):
             stream = stack.enter_context(Path(name).open("wb", buffering=0))
@@ -67,6 +70,8 @@ def _renamed_into_place(name: str, force: bool, private: bool) -> Iterator[Binar
         with os.fdopen(descriptor, "wb", buffering=0) as stream:
             yield stream
             with _blaming(name):
+                if replacing and os.fstat(descriptor).st_mode & 0o777 != mode:
+                    os.fchmod(descriptor, mode)  # The umask is for new files only.
                 if replacing or private:
                     os.fsync(descriptor)  # A crash must lose neither the old file nor a new key.
                 stream.close()

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import typer
+
 
 @contextmanager
 def tidy_endings() -> Iterator[None]:
@@ -12,12 +14,16 @@ def tidy_endings() -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
+    except SystemExit as ending:
+        if ending.code == 128 + signal.SIGINT:  # What Typer makes of Ctrl-C.
+            _tell("interrupted")
+        raise
     except Exception as error:
         from fieldwarp import DeviceError
 
         if not isinstance(error, OSError | ValueError | MemoryError | DeviceError):
             raise
-        print(f"fieldwarp: {_printable(_cause(error))}", file=sys.stderr)
+        _tell(_cause(error))
         _drop_unwritable_output()
         sys.exit(1)
     finally:
@@ -32,15 +38,17 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
-def _printable(text: str) -> str:
-    """A file's name can neither break the line nor steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+def _tell(message: str) -> None:
+    """A file's name in the message can neither break the line nor steer the terminal."""
+    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+    typer.echo(f"fieldwarp: {line}", err=True)
 
 
 def _drop_unwritable_output() -> None:
     """Python would otherwise try again as it exits, and report the same failure a second time."""
     try:
-        sys.stdout.flush()
+        if sys.stdout is not None:
+            sys.stdout.flush()
     except OSError:
         with suppress(OSError):
             sys.stdout.close()
