@@ -3,8 +3,10 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
+from fieldwarp._io.matrices import read_matrices, text
 from fieldwarp.cli import main
 
 
@@ -48,6 +50,32 @@ def cli(capsysbinary, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     return Cli(capsysbinary, monkeypatch)
+
+
+@pytest.fixture(params=["whole", "in small blocks"])
+def read(request, monkeypatch, tmp_path):
+    """The entries of the matrix in a file with this content, as lists."""
+    if request.param != "whole":
+        monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 3)
+
+    def entries_of(content, field="256", poly=None):
+        path = tmp_path / "matrix"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return np.asarray(*read_matrices([str(path)], field, poly)).tolist()
+
+    return entries_of
+
+
+@pytest.fixture
+def saved():
+    """The bytes that a function such as `np.save` writes."""
+
+    def content(save, *arrays, **options):
+        file = io.BytesIO()
+        save(file, *arrays, **options)
+        return file.getvalue()
+
+    return content
 
 
 @pytest.fixture

@@ -1,38 +1,82 @@
+import gzip
 import io
+import itertools
 from pathlib import Path
 
 import galois
 import numpy as np
 import pytest
+import scipy.io
 
 import fieldwarp as fw
+from fieldwarp._io.matrices import writing
 
-ORACLE = galois.GF(2**8, compile="python-calculate")
-
-
-def random_entries(*shape, seed=0):
-    return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+ORDERS = [2, 16, 256, 7, 2**31 - 1]
+BANNER = "%%MatrixMarket matrix array integer general\n"
 
 
-def printed(cli, line, **options):
-    return np.loadtxt(io.BytesIO(cli.ok(f"matrix {line} --field 256", **options)), int, ndmin=2)
+def oracle(order):
+    return galois.GF(order, compile="python-calculate")
 
 
-def test_rank_and_rref_agree_with_galois(cli, device):
-    a = ORACLE(random_entries(7, 4)) @ ORACLE(random_entries(4, 11, seed=1))
+def printed(cli, line):
+    return np.loadtxt(io.BytesIO(cli.ok(f"matrix {line}")), int, ndmin=2).tolist()
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_rank_rref_and_null_agree_with_galois(cli, order):
+    a = oracle(order).Random((7, 4), seed=0) @ oracle(order).Random((4, 11), seed=1)
     np.save("a.npy", a)
-    assert cli.ok(f"matrix rank a.npy --field 2^8 --device {device}") == b"4\n"
-    assert printed(cli, f"rref a.npy --device {device}").tolist() == a.row_reduce().tolist()
+    assert cli.ok(f"matrix rank a.npy --field {order}") == b"%d\n" % np.linalg.matrix_rank(a)
+    assert printed(cli, f"rref a.npy --field {order}") == a.row_reduce().tolist()
+    assert printed(cli, f"null a.npy --field {order}") == a.null_space().tolist()
 
 
-def test_inv_mul_and_solve_agree_with_galois(cli, device):
-    a, b = ORACLE(random_entries(6, 6)), ORACLE(random_entries(6, 3, seed=1))
+@pytest.mark.parametrize("order", ORDERS)
+def test_det_inv_mul_and_solve_agree_with_galois(cli, order):
+    squares = (oracle(order).Random((6, 6), seed=seed) for seed in itertools.count())
+    a, b = next(filter(np.linalg.det, squares)), oracle(order).Random((6, 3), seed=1)
     np.save("a.npy", a)
     np.savetxt("b.txt", np.asarray(b))
     inverse = np.linalg.inv(a)
-    assert printed(cli, f"inv a.npy --device {device}").tolist() == inverse.tolist()
-    assert printed(cli, f"mul a.npy b.txt --device {device}").tolist() == (a @ b).tolist()
-    assert printed(cli, f"solve a.npy b.txt --device {device}").tolist() == (inverse @ b).tolist()
+    assert cli.ok(f"matrix det a.npy --field {order}") == b"%d\n" % int(np.linalg.det(a))
+    assert printed(cli, f"inv a.npy --field {order}") == inverse.tolist()
+    assert printed(cli, f"mul a.npy b.txt --field {order}") == (a @ b).tolist()
+    assert printed(cli, f"solve a.npy b.txt --field {order}") == (inverse @ b).tolist()
+
+
+@pytest.mark.parametrize("order", [2, 7])
+@pytest.mark.parametrize("right_shape", [(3,), (3, 11)])
+def test_a_tall_product_is_whole(cli, rng, order, right_shape):
+    a, b = rng.integers(0, order, (5000, 3)), rng.integers(0, order, right_shape)
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    cli.ok(f"matrix mul a.npy b.npy --field {order} -o c.npy")
+    assert np.array_equal(np.load("c.npy"), a @ b % order)
+    assert "(5000, 3) and (5000, 3)" in cli.refused(f"matrix mul a.npy a.npy --field {order}")
+
+
+def test_every_device_gives_the_same_file(cli, device):
+    line = f"matrix inv - --field 256 --device {device}"
+    assert cli.ok(line, stdin=b"1 2\n3 4") == b"2 1\n143 142\n"
+
+
+@pytest.mark.parametrize("name", ["256", "2^8", "2**8", "GF(256)", "gf(2^8)", "GF256", " 2 ^ 8"])
+def test_ways_to_name_a_field(cli, name):
+    assert cli.ok("matrix det - --field", name, stdin=b"2 0\n0 128") == b"29\n"
+
+
+def test_either_file_may_name_the_field_for_both(cli):
+    Path("named").write_text(f"{BANNER}% Field: GF(7)\n1 1\n3")
+    Path("plain").write_text("5")
+    for arguments in ("named plain", "plain named", "named named --field GF(7)"):
+        assert cli.ok(f"matrix mul {arguments}") == (b"1\n" if "plain" in arguments else b"2\n")
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savetxt, scipy.io.mmwrite])
+def test_a_gzipped_file_comes_through_a_real_pipe(spawn, saved, save):
+    content = gzip.compress(saved(save, np.array([[1, 2], [3, 4]])))
+    assert spawn("matrix det - --field 7").communicate(content) == (b"5\n", b"")
 
 
 def test_the_first_operand_picks_the_device_for_both(cli, device, monkeypatch):
@@ -70,11 +114,53 @@ def test_npy_output_keeps_a_vector_a_vector(cli):
     assert cli.ok("matrix solve - b.npy --field 256", stdin=b"0 1 0\n1 0 0") == b"6\n5\n0\n"
 
 
-def test_long_text_output_is_whole(cli):
-    b = random_entries(300, 500)
-    np.save("a.npy", np.identity(300))
+LOADERS = {
+    "npy": np.load,
+    "txt": np.loadtxt,
+    "CSV": lambda file: np.loadtxt(file, delimiter=","),
+    "mtx": lambda file: scipy.io.mmread(file).toarray(),
+}
+
+
+@pytest.mark.parametrize("order", [2, 256, 2**31 - 1])
+@pytest.mark.parametrize("ending", LOADERS)
+@pytest.mark.parametrize("gz", ["", ".gz"])
+def test_others_and_we_read_what_we_write(cli, monkeypatch, rng, order, ending, gz):
+    monkeypatch.setattr(writing, "_ENTRIES_PER_PIECE", 40)
+    b, name = rng.integers(0, order, (10, 13)), f"out.{ending}{gz}"
+    np.save("one.npy", np.identity(10))
     np.save("b.npy", b)
-    assert np.array_equal(printed(cli, "mul a.npy b.npy"), b)
+    cli.ok(f"matrix mul one.npy b.npy --field {order} -o {name}")
+    content = (gzip.decompress if gz else bytes)(Path(name).read_bytes())
+    assert np.array_equal(LOADERS[ending](io.BytesIO(content)), b)
+    field = "" if ending == "mtx" else f"--field {order}"
+    assert printed(cli, f"mul one.npy {name} {field}") == b.tolist()
+
+
+def test_matrix_market_remembers_the_polynomial(cli):
+    cli.ok("matrix inv - --field 256 --poly 0x11b -o a.mtx", stdin=b"0x53")
+    assert Path("a.mtx").read_text().splitlines()[1:] == [
+        "% Field: GF(2^8) PrimitiveP(x): x^8+x^4+x^3+x+1 Format: VectorInt",
+        "1 1 1",
+        f"1 1 {0xCA}",
+    ]
+    assert cli.ok("matrix inv a.mtx") == b"%d\n" % 0x53
+    assert "--poly names the polynomial 0x11d, and a.mtx names the polynomial 0x11b" in cli.refused(
+        "matrix inv a.mtx --poly 0x11d"
+    )
+
+
+@pytest.mark.parametrize("ending", LOADERS)
+def test_a_trivial_null_space_keeps_its_shape(cli, ending):
+    cli.ok(f"matrix null - --field 2 -o n.{ending}", stdin=b"1 1\n0 1")
+    assert cli.ok(f"matrix rref n.{ending} --field 2") == b"# empty: 0 x 2\n"
+    assert cli.ok(f"matrix null n.{ending} --field 2") == b"1 0\n0 1\n"
+
+
+@pytest.mark.parametrize("ending", LOADERS)
+def test_a_rank_need_not_be_an_element(cli, ending):
+    cli.ok(f"matrix rank - --field 2 -o r.{ending}", stdin=b"1 1\n0 1")
+    assert LOADERS[ending](f"r.{ending}").item() == 2
 
 
 @pytest.mark.parametrize(
@@ -91,20 +177,35 @@ def test_long_text_output_is_whole(cli):
         ("rank wide --field 256 --poly 0x101", "reducible"),
         ("rank wide --field 256 --poly many", "not a polynomial"),
         ("rank wide --field 2^9", "GF(512) is not supported"),
-        ("rank wide --field GF256", "256 or 2^8"),
+        ("rank wide --field 6", "a power of two from 2 to 256, or a prime below 2^31"),
+        ("rank wide --field bytes", "'bytes' does not name a field; write it as 7, 256, 2^8"),
+        ("rank wide --field 7 --poly 0x11d", "takes no polynomial"),
+        ("rank wide", "no file names its field; give --field"),
+        ("rank -", "standard input: there is no matrix in it"),
+        ("rank seven --field 5", "--field names GF(5), and seven names GF(7)"),
+        ("mul seven five", "seven names GF(7), and five names GF(5)"),
+        ("det wide --field 256", "square"),
         ("rank wide --field 256 --device gpu", "unknown device"),
     ],
 )
 def test_mistakes_are_named(cli, arguments, cause):
     files = {"singular": "1 2\n2 4", "wide": "1 2 3", "column": "1\n1"}
+    files |= {"five": "# Field: GF(5)\n1", "seven": f"{BANNER}% Field: GF(7)\n1 1\n1"}
     for name, text in files.items():
         Path(name).write_text(text)
     assert cause in cli.refused(f"matrix {arguments} -o out.npy")
     assert {path.name for path in Path().iterdir()} == set(files)
 
 
-def test_an_ending_that_promises_another_format_is_refused(cli):
-    assert "cannot write .mtx" in cli.refused("matrix rref - --field 256 -o r.mtx", stdin=b"1")
+@pytest.mark.parametrize("name", ["r.sms", "r.SMS.gz"])
+def test_an_ending_that_promises_another_format_is_refused(cli, name):
+    assert "cannot write .sms" in cli.refused(f"matrix rref - --field 256 -o {name}", stdin=b"1")
+
+
+@pytest.mark.parametrize("command", ["rank", "rref", "det", "inv", "null"])
+def test_a_vector_is_not_a_matrix(cli, command):
+    np.save("v.npy", [1, 2])
+    assert "(2,)" in cli.refused(f"matrix {command} v.npy --field 7")
 
 
 def test_an_empty_matrix_has_rank_0_but_not_on_an_absent_device(cli):

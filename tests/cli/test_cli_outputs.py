@@ -10,6 +10,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fieldwarp._io.outputs import open_output
@@ -41,6 +42,21 @@ def test_force_follows_a_link_and_keeps_a_file_private(cli):
     assert Path("link").is_symlink()
     assert Path("real").read_text() == "1\n"
     assert Path("real").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("mode", [0o400, 0o600, 0o664, 0o777], ids=oct)
+def test_force_keeps_the_mode_whatever_the_umask(spawn, mode):
+    Path("out").touch()
+    Path("out").chmod(mode)
+    assert spawn(f"{ENCRYPT} key -o out --force", umask=0o027).wait() == 0
+    assert Path("out").stat().st_size == 48
+    assert Path("out").stat().st_mode & 0o777 == mode
+
+
+def test_a_key_is_private_whatever_it_replaces(cli):
+    Path("key").chmod(0o666)
+    cli.ok("keygen secret -o key --force")
+    assert Path("key").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_file_that_appears_during_the_work_is_kept():
@@ -115,16 +131,38 @@ def test_a_closed_pipe_ends_in_silence(spawn):
     assert process.wait() == 1
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_removes_the_unfinished_file(spawn, number):
-    process = spawn(
-        f"{ENCRYPT} - -o out", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+@pytest.mark.parametrize(
+    ("line", "descriptor", "expected"),
+    [
+        (RANK, 0, (1, b"", b"fieldwarp: standard input is closed\n")),
+        (RANK, 1, (1, b"", b"fieldwarp: standard output is closed\n")),
+        (RANK, 2, (0, b"1\n", b"")),
+        (f"{ENCRYPT} - -o out", 0, (1, b"", b"fieldwarp: standard input is closed\n")),
+        (f"{ENCRYPT} - -o out", 1, (0, b"", b"")),
+        (f"{ENCRYPT} absent -o out", 2, (1, b"", b"")),
+    ],
+)
+def test_a_closed_standard_stream_matters_only_if_it_is_needed(spawn, line, descriptor, expected):
+    process = spawn(line, preexec_fn=lambda: os.close(descriptor))
+    out, err = process.communicate(b"7")
+    assert (process.returncode, out, err) == expected
+
+
+def heed_ctrl_c():
+    """A shell starts background jobs, perhaps this suite, with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize(
+    ("number", "message"), [(signal.SIGINT, b"fieldwarp: interrupted\n"), (signal.SIGTERM, b"")]
+)
+def test_a_signal_removes_the_unfinished_file(spawn, number, message):
+    process = spawn(f"{ENCRYPT} - -o out", preexec_fn=heed_ctrl_c)
     process.stdin.write(bytes(1 << 20))  # More than a pipe holds, so the work has begun.
     process.stdin.flush()
     assert len(names()) == 2
     process.send_signal(number)
-    assert process.communicate(timeout=30) == (b"", b"")
+    assert process.communicate(timeout=30) == (b"", message)
     assert process.returncode == 128 + number
     assert names() == {"key"}
 
@@ -140,14 +178,18 @@ def test_memory_stays_far_below_the_size_of_the_input(spawn):
     assert int(status.split("VmRSS:")[1].split()[0]) < 256 << 10
 
 
-def on_terminal(spawn, line, stream):
+def on_terminal(spawn, line, stream, interrupt_at=None):
     screen, terminal = pty.openpty()
-    process = spawn(line, env=os.environ | {"TERM": "xterm"}, **{stream: terminal})
+    environment = os.environ | {"TERM": "xterm", "FIELDWARP_THREADS": "2"}
+    process = spawn(line, env=environment, preexec_fn=heed_ctrl_c, **{stream: terminal})
     os.close(terminal)
     shown = b""
     with suppress(OSError):  # How Linux says that the other side has closed.
         while more := os.read(screen, 4096):
             shown += more
+            if interrupt_at and interrupt_at in shown:
+                process.send_signal(signal.SIGINT)
+                interrupt_at = None
     os.close(screen)
     return shown, process.communicate()[1], process.returncode
 
@@ -163,3 +205,22 @@ def test_a_terminal_shows_progress(spawn):
     assert status == 0
     assert b"encrypting" in shown
     assert b"32/32 bytes" in shown
+
+
+@pytest.mark.parametrize("command", ["inv a.npy", "mul a.npy a.npy"])
+def test_a_long_computation_shows_progress_and_stops_on_ctrl_c(spawn, rng, command):
+    np.save("a.npy", rng.integers(0, 256, (6000, 6000), np.uint8))
+    line = f"matrix {command} --field 2147483647 --device cpu -o out.npy"
+    shown, _, status = on_terminal(spawn, line, "stderr", interrupt_at=b"computing")
+    assert status == 130
+    assert shown.endswith(b"fieldwarp: interrupted\r\n")
+    assert b"Traceback" not in shown
+    assert names() == {"key", "a.npy"}
+
+
+def test_long_reading_and_writing_show_progress(spawn):
+    Path("a").write_text(("0 " * 2000 + "\n") * 1000)
+    shown, _, status = on_terminal(spawn, "matrix rref a --field 2 -o out", "stderr")
+    assert status == 0
+    assert b"reading" in shown
+    assert b"writing" in shown

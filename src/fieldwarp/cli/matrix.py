@@ -1,28 +1,40 @@
 """`fieldwarp matrix`."""
 
-import operator
-import re
 from collections.abc import Callable
-from typing import Annotated
+from contextlib import nullcontext
+from typing import Annotated, Any, cast
 
 import typer
 
 import fieldwarp as fw
-from fieldwarp._io.inputs import require_one_pipe
 from fieldwarp._io.outputs import open_output
+from fieldwarp._progress import report_progress
 from fieldwarp.cli.options import Device, Force
+from fieldwarp.cli.progress import reported_progress
 
-app = typer.Typer(help="Exact linear algebra on .npy and text files.", no_args_is_help=True)
+app = typer.Typer(help="Exact linear algebra on matrix files.", no_args_is_help=True)
 
-_FILE_HELP = "A .npy or text file, or - for standard input."
+_FILE_HELP = (
+    "A .npy, .npz, text, Matrix Market, alist or SMS file, gzipped or not; - for standard input."
+)
 A = Annotated[str, typer.Argument(metavar="A", help=_FILE_HELP)]
 B = Annotated[str, typer.Argument(metavar="B", help=_FILE_HELP)]
 Order = Annotated[
-    str, typer.Option("--field", metavar="ORDER", help="The field's order: 256, or 2^8.")
+    str | None,
+    typer.Option(
+        "--field",
+        metavar="ORDER",
+        help="The field's order: 2, a power of 2 up to 2^8, or a prime below 2^31."
+        " Not needed if a file names its field.",
+    ),
 ]
 Poly = Annotated[
     str | None,
-    typer.Option("--poly", metavar="POLY", help="The irreducible polynomial.  [default: 0x11d]"),
+    typer.Option(
+        "--poly",
+        metavar="POLY",
+        help="The irreducible polynomial of GF(2^m). The default is Conway's: 0x11d for 2^8.",
+    ),
 ]
 Target = Annotated[
     str,
@@ -30,103 +42,112 @@ Target = Annotated[
         "-o",
         metavar="OUT",
         show_default=False,
-        help="Write here instead of printing: .npy by that ending, or else text.",
+        help="Write here instead of printing: .npy, .mtx, .csv or .tsv by that ending, or else"
+        " text. Add .gz to compress it.",
     ),
 ]
 
+Operation = Callable[..., "fw.Matrix | int"]
 
-@app.command()
-def rank(
-    a: A,
-    field: Order,
-    poly: Poly = None,
-    output: Target = "-",
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
-    """The rank of A, as a bare number."""
-    _compute(fw.linalg.matrix_rank, [a], field, poly, output, device, force)
+# Enough that preparing B anew for each band costs little beside the band's product.
+_BAND_ROWS = 2048
 
 
-@app.command()
-def rref(
-    a: A,
-    field: Order,
-    poly: Poly = None,
-    output: Target = "-",
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
-    """The reduced row echelon form of A."""
-    _compute(fw.Matrix.row_reduce, [a], field, poly, output, device, force)
+def _product(a: "fw.Matrix", b: "fw.Matrix") -> "fw.Matrix":
+    """In bands of rows, because a product reports no progress of its own."""
+    import numpy as np
+
+    if len(a) <= _BAND_ROWS or a.shape[1:] != b.shape[:1]:
+        return a @ b
+    bands: list[Any] = []
+    for start in range(0, len(a), _BAND_ROWS):
+        report_progress(start / len(a))
+        bands.append(a[start : start + _BAND_ROWS] @ b)
+    return cast("fw.Matrix", np.concatenate(bands))
 
 
-@app.command()
-def solve(
-    a: A,
-    b: B,
-    field: Order,
-    poly: Poly = None,
-    output: Target = "-",
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
-    """An X with A X = B, for A of any shape. Free variables are 0."""
-    _compute(fw.linalg.solve, [a, b], field, poly, output, device, force)
+def _of_one_matrix(operation: Operation) -> Callable[..., None]:
+    def command(
+        a: A,
+        field: Order = None,
+        poly: Poly = None,
+        output: Target = "-",
+        device: Device = "auto",
+        force: Force = False,
+    ) -> None:
+        _compute(operation, [a], field, poly, output, device, force)
+
+    return command
 
 
-@app.command()
-def inv(
-    a: A,
-    field: Order,
-    poly: Poly = None,
-    output: Target = "-",
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
-    """The inverse of A."""
-    _compute(fw.linalg.inv, [a], field, poly, output, device, force)
+def _of_two_matrices(operation: Operation) -> Callable[..., None]:
+    def command(
+        a: A,
+        b: B,
+        field: Order = None,
+        poly: Poly = None,
+        output: Target = "-",
+        device: Device = "auto",
+        force: Force = False,
+    ) -> None:
+        _compute(operation, [a, b], field, poly, output, device, force)
+
+    return command
 
 
-@app.command()
-def mul(
-    a: A,
-    b: B,
-    field: Order,
-    poly: Poly = None,
-    output: Target = "-",
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
-    """The matrix product A B."""
-    _compute(operator.matmul, [a, b], field, poly, output, device, force)
+_COMMANDS = {
+    "rank": (
+        "The rank of A, as a bare number.",
+        _of_one_matrix(lambda a: fw.linalg.matrix_rank(a)),
+    ),
+    "rref": (
+        "The reduced row echelon form of A.",
+        _of_one_matrix(lambda a: a.row_reduce()),
+    ),
+    "det": (
+        "The determinant of A, as a bare number.",
+        _of_one_matrix(lambda a: int(fw.linalg.det(a))),
+    ),
+    "inv": (
+        "The inverse of A.",
+        _of_one_matrix(lambda a: fw.linalg.inv(a)),
+    ),
+    "null": (
+        "A basis of all x with A x = 0, one vector a row.",
+        _of_one_matrix(lambda a: a.null_space()),
+    ),
+    "solve": (
+        "An X with A X = B, for A of any shape. Free variables are 0.",
+        _of_two_matrices(lambda a, b: fw.linalg.solve(a, b)),
+    ),
+    "mul": (
+        "The matrix product A B.",
+        _of_two_matrices(_product),
+    ),
+}
+for name, (meaning, command) in _COMMANDS.items():
+    app.command(name, help=meaning)(command)
 
 
 def _compute(
-    operation: Callable[..., object],
+    operation: Operation,
     names: list[str],
-    order: str,
+    order: str | None,
     poly: str | None,
     output: str,
     device: str,
     force: bool,
 ) -> None:
-    import numpy as np
+    from fieldwarp._io.matrices import read_matrices, writer_for
 
-    from fieldwarp._io.matrices import read_matrix, writer_for
-
-    require_one_pipe(*names)
-    field = fw.GF(_order(order), irreducible_poly=poly)
     writer = writer_for(output)
     with open_output(output, force=force, binary=writer.binary) as target:
-        first, *others = (read_matrix(name, field) for name in names)
-        first = first.to(device)
-        result = operation(first, *(other.to(first.device) for other in others))
-        writer.write(target, np.asarray(result))
-
-
-def _order(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,20})(?:\^([0-9]{1,2}))?", text)
-    if not match:
-        raise ValueError(f"--field takes the field's order, as 256 or 2^8, not {text!r}")
-    return int(int(match[1]) ** int(match[2] or 1))
+        with reported_progress("reading"):
+            first, *others = read_matrices(names, order, poly)
+        with reported_progress("computing"):
+            first = first.to(device)
+            result = operation(first, *(other.to(first.device) for other in others))
+        # A bar would be drawn over printed rows.
+        with nullcontext() if output == "-" else reported_progress("writing"):
+            for piece in writer.encode(result):
+                target.write(piece)

@@ -2,28 +2,64 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from fieldwarp._progress import watching
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
 
 
 @contextmanager
 def byte_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields the function to call with each number of bytes done. `total` may be unknown."""
-    if not sys.stderr.isatty():
+    if not _on_terminal():
         yield lambda _: None
         return
 
+    from rich.progress import DownloadColumn, TransferSpeedColumn
+
+    with _display(DownloadColumn(), TransferSpeedColumn()) as display:
+        task = display.add_task(verb, total=total)
+        yield lambda count: display.advance(task, count)
+
+
+@contextmanager
+def reported_progress(verb: str) -> Iterator[None]:
+    """Show what the work within reports. Work that is done in one step shows nothing."""
+    if not _on_terminal():
+        yield
+        return
+
+    from rich.progress import TaskProgressColumn
+
+    display = _display(TaskProgressColumn())
+    task = display.add_task(verb, total=1)
+
+    def show(fraction: float) -> None:
+        display.update(task, completed=fraction)
+        if fraction < 1 and not display.live.is_started:
+            shown.enter_context(display)
+
+    with ExitStack() as shown, watching(show):
+        yield
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _display(*amounts: "ProgressColumn") -> "Progress":
     from rich import progress
     from rich.console import Console
 
-    with progress.Progress(
-        progress.TextColumn(verb, markup=False),
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
+        *amounts,
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-    ) as display:
-        task = display.add_task(verb, total=total)
-        yield lambda count: display.advance(task, count)
+    )

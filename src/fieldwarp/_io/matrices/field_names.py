@@ -1,0 +1,82 @@
+"""How a command line or a file names a field, and the field that they all agree on.
+
+A file does so in a comment, with the records that the QDistRnd package added to Matrix Market:
+
+    % Field: GF(2^8) PrimitiveP(x): x^8+x^4+x^3+x^2+1 Format: VectorInt
+"""
+
+import re
+from typing import NamedTuple
+
+from fieldwarp import _polynomials
+from fieldwarp._io.matrices.text import Line
+from fieldwarp.fields import GF, Field
+
+_ORDER = r"(?P<base>[0-9]{1,20})(?:\s*(?:\^|\*\*)\s*(?P<power>[0-9]{1,2}))?"
+_NAME = re.compile(rf"(?:G?F_?)?\s*(?P<open>\()?\s*{_ORDER}\s*(?(open)\))", re.IGNORECASE)
+_COMMENT = re.compile(
+    r"\W+Field\s*:\W*(?P<name>G?F\s*\([^)]*\)|\S+)"
+    r"(?:\s+PrimitiveP\(x\):\s*(?P<poly>.+?)(?=\s+\w+:|$))?"
+    r"(?:\s+Format:\s*(?P<format>\S+))?",
+    re.IGNORECASE,
+)
+
+
+class FieldName(NamedTuple):
+    order: int | None
+    poly: str | None = None
+    #: Whether the file's entries are exponents of x, with -1 for zero.
+    exponents: bool = False
+
+
+def parse_order(text: str) -> int:
+    if not (name := _NAME.fullmatch(text.strip())):
+        raise ValueError(f"{text!r} does not name a field; write it as 7, 256, 2^8 or GF(2^8)")
+    return int(int(name["base"]) ** int(name["power"] or 1))
+
+
+def in_comments(comments: list[Line]) -> FieldName | None:
+    for line in comments:
+        # Collections of matrices also use the word for a field of study.
+        if (found := _COMMENT.match(line.text)) and re.search("[0-9]", found["name"]):
+            with line.blamed():
+                return _from_records(found["name"], found["poly"], found["format"])
+    return None
+
+
+def _from_records(name: str, poly: str | None, layout: str | None) -> FieldName:
+    order = parse_order(name)
+    if GF(order).degree == 1:
+        poly = None
+    layout = layout or ("PowerInt" if poly else "VectorInt")
+    if layout.lower() not in ("powerint", "vectorint", "additiveint"):
+        raise ValueError(f"the format {layout!r} is not PowerInt, VectorInt or AdditiveInt")
+    GF(order, irreducible_poly=poly)
+    return FieldName(order, poly, exponents=layout.lower() == "powerint")
+
+
+def as_comment(field: Field) -> str:
+    if field.irreducible_poly is None:
+        return f"Field: {field._name}"
+    poly = _polynomials.to_text(field.irreducible_poly).replace(" ", "")
+    return f"Field: {field._name} PrimitiveP(x): {poly} Format: VectorInt"
+
+
+def agreed_field(asked: FieldName, files: dict[str, FieldName]) -> Field:
+    """`files` holds what each file says, under its label."""
+    orders = {"--field": asked.order} | {label: name.order for label, name in files.items()}
+    order = _agreed({who: order for who, order in orders.items() if order is not None}, "GF({})")
+    if order is None:
+        raise ValueError("no file names its field; give --field, such as --field 2 or --field 256")
+    polys = {"--poly": asked.poly} | {label: name.poly for label, name in files.items()}
+    numbers = {
+        who: _polynomials.from_argument(poly) for who, poly in polys.items() if poly is not None
+    }
+    return GF(order, irreducible_poly=_agreed(numbers, "the polynomial {:#x}"))
+
+
+def _agreed(claims: dict[str, int], template: str) -> int | None:
+    if len(set(claims.values())) > 1:
+        said = (f"{who} names {template.format(value)}" for who, value in claims.items())
+        raise ValueError(f"the fields differ: {', and '.join(said)}")
+    return next(iter(claims.values()), None)

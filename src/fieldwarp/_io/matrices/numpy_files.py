@@ -1,0 +1,90 @@
+"""NumPy's .npy and .npz, and SciPy's sparse .npz. Nothing is ever unpickled."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tokenize import TokenError
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from fieldwarp._io.matrices import entries
+from fieldwarp._matrix import Matrix
+from fieldwarp.fields import Field
+
+NPY_MAGIC = npy.MAGIC_PREFIX
+NPZ_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def read_npy(stream: IO[bytes], field: Field) -> Matrix:
+    _check_header(stream)
+    with _unreadable_as(".npy file of numbers"):
+        array: NDArray[Any] = npy.read_array(stream, allow_pickle=False)
+    if stream.read(1):  # Reading to the end also makes gzip check its CRC.
+        raise ValueError("more follows the array; save one matrix to a file")
+    _check_array(array, field)
+    return field(entries.residues(array, field))
+
+
+def read_npz(stream: IO[bytes], field: Field) -> Matrix:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            members = archive.namelist()
+            if not members or not all(member.endswith(".npy") for member in members):
+                raise ValueError("a zip archive or workbook, not .npz; unpack it, or save as CSV")
+            if len(members) == 1:
+                with archive.open(members[0]) as only:
+                    return read_npy(only, field)
+            if not {"format.npy", "shape.npy", "data.npy"} <= set(members):
+                names = ", ".join(member.removesuffix(".npy") for member in members)
+                raise ValueError(f"it holds the arrays {names}; save one matrix to a file")
+            for member in members:
+                with archive.open(member) as part:
+                    _check_header(part)
+        stream.seek(0)
+        return _read_sparse(stream, field)
+    except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+        raise ValueError(f"not a readable .npz file: {error}") from None
+
+
+def _read_sparse(stream: IO[bytes], field: Field) -> Matrix:
+    from scipy.sparse import load_npz
+
+    with _unreadable_as("SciPy sparse matrix"):
+        sparse = load_npz(stream)
+        if hasattr(sparse, "check_format"):
+            sparse.check_format(full_check=True)  # SciPy's loops trust the indices.
+    _check_array(sparse, field)
+    sparse = sparse.tocoo()
+    sparse.data = sparse.data.astype(np.promote_types(sparse.dtype, np.int64))
+    sparse.sum_duplicates()
+    sparse.data = entries.residues(sparse.data, field)
+    return field(sparse if sparse.ndim == 2 else sparse.toarray())
+
+
+def _check_header(stream: IO[bytes]) -> None:
+    with _unreadable_as(".npy file of numbers"):
+        first_version = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+    entries.require_memory(math.prod(shape) * dtype.itemsize, " x ".join(map(str, shape)))
+    stream.seek(0)
+
+
+def _check_array(array: Any, field: Field) -> None:
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"the entries must be integers, not of dtype {array.dtype}")
+    if array.ndim not in (1, 2):
+        raise ValueError(f"the shape {array.shape} is neither a matrix's nor a vector's")
+    entries.require_room(field, array.shape)
+
+
+@contextmanager
+def _unreadable_as(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError, TokenError) as error:
+        raise ValueError(f"not a readable {what}: {error}") from None

@@ -1,0 +1,64 @@
+"""Telling a title or column names above dense text from a first row that is not numbers."""
+
+import re
+from reprlib import repr as brief
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldwarp._io.matrices.integers import NUMBER, bare
+from fieldwarp._io.matrices.text import Line
+
+# What no column is called: a number, a missing or logical value, a sum, a product or a power.
+_VALUE = re.compile(
+    rf"{NUMBER.pattern}|n/?a|nan|none|null|nil|inf|missing|true|false|.*[+*^²³¹⁰⁴-⁹].*",
+    re.IGNORECASE,
+)
+# What may be a name, but is also how people and programs write elements: x, z8, ff, Z(4), alpha.
+_SYMBOL = re.compile(
+    r"-?(?:[^\W\d_]_?[0-9]*|[0-9a-f]{2}|\S*\([0-9]+\)|zero|one|yes|no"
+    r"|(?:alpha|beta|gamma|omega|zeta)_?[0-9]*)",
+    re.IGNORECASE,
+)
+
+
+def require_title(title: Line, separator: str | None, matrix: NDArray[Any]) -> None:
+    """Refuse to drop a line that may be a row, or that disagrees with the columns."""
+    height, width = matrix.shape
+    cells = [bare(cell) for cell in title.text.split(separator)]
+    if separator and len(cells) > width:
+        raise title.error(
+            f"this names {len(cells)} columns, but only {width} have entries;"
+            " fill in the rest, or start the line with # if it is a title"
+        )
+    counts_rows = height > 1 and matrix[0, 0] <= 1 and (np.diff(matrix[:, 0]) == 1).all()
+    if len(cells) == width - 1 and counts_rows:
+        raise title.error(
+            "this names every column but the first, which looks like row numbers;"
+            " remove that column, or start this line with # to keep it"
+        )
+    if _may_be_a_row(cells, width):
+        raise title.error(
+            f"this could be a title, or a row with the bad entry {brief(cells[0])};"
+            " write entries as 27, 27.0 or 0x1b, or start the line with # if it is a title"
+        )
+
+
+def _may_be_a_row(cells: list[str], width: int) -> bool:
+    values = sum(bool(_VALUE.fullmatch(cell)) for cell in cells)
+    if values >= max(width - 1, 1):
+        return True
+    if len(cells) == width and (values or len(set(cells)) < width):
+        return True
+    words = re.findall(r"[^\s,;|]+", " ".join(cells).lower())
+    symbolic = all(_VALUE.fullmatch(word) or _SYMBOL.fullmatch(word) for word in words)
+    return symbolic and not _is_series(words)
+
+
+def _is_series(names: list[str]) -> bool:
+    """As in `c0 c1`, `V1 V2` or `x y z`."""
+    stem = names[0].rstrip("0123456789")
+    numbered = ([f"{stem}{start + step}" for step in range(len(names))] for start in (0, 1))
+    return names in numbered or (len(names) > 2 and " ".join(names) in " ".join(ascii_lowercase))

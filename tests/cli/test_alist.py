@@ -1,0 +1,108 @@
+import itertools
+
+import galois
+import numpy as np
+import pytest
+
+SHAPES = [(1, 1), (1, 2), (2, 2), (3, 2), (2, 3), (3, 3), (6, 13)]
+
+
+def alist(exponents, order=None, *, largest, columns, padded):
+    """The text of the matrix with these exponents, where -1 stands for a zero entry."""
+
+    def lists(matrix):
+        longest = (matrix >= 0).sum(1).max()
+        for row in matrix:
+            pairs = [(index, e) for index, e in enumerate(row, 1) if e >= 0]
+            pairs += [(0, 0)] * (longest - len(pairs)) * padded
+            yield itertools.chain(*pairs) if order else [index for index, _ in pairs]
+
+    degrees = [(exponents >= 0).sum(axis) for axis in (0, 1)]
+    lines = [(*exponents.T.shape, order or ""), *[map(max, degrees)] * largest, *degrees]
+    lines += [*(lists(exponents.T) if columns else ()), *lists(exponents)]
+    return "\n".join(" ".join(map(str, line)) for line in lines)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("order", [4, 256])
+def test_non_binary_in_every_layout(read, shape, order):
+    x = galois.GF(order, compile="python-calculate")(2)
+    generator = np.random.default_rng(shape)
+    for largest, columns, padded in itertools.product([False, True], repeat=3):
+        exponents = generator.integers(0, order - 1, shape)
+        exponents[generator.random(shape) < 0.4] = -1
+        expected = np.where(exponents < 0, 0, np.asarray(x**exponents)).tolist()
+        text = alist(exponents, order, largest=largest, columns=columns, padded=padded)
+        assert read(text, None) == expected
+        assert read(f"A code\n{text}\n".replace("\n", "\r\n"), str(order)) == expected
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_binary_in_every_layout(read, shape):
+    ones = np.random.default_rng(shape).random(shape) < 0.6
+    for padded in (False, True):
+        text = alist(ones - 1, largest=True, columns=True, padded=padded)
+        assert read(text, "2") == read(text.replace(" ", ","), "2") == ones.tolist()
+
+
+def test_two_by_two_with_lines_of_two_numbers(read):
+    assert read("2 2\n2 2\n2 1\n1 2\n1 2\n2 0\n1 0\n1 2\n", "2") == [[1, 0], [1, 1]]
+
+
+def test_a_dense_matrix_that_begins_like_an_alist_stays_dense(read, saved):
+    rows = [[3, 3, 4], [1, 1, 1], [1, 1, 1], [1, 0, 0], [2, 0, 0], [3, 0, 0]]
+    for height in range(1, len(rows) + 1):
+        assert read(saved(np.savetxt, rows[:height], fmt="%d")) == rows[:height]
+    assert read("2 2\n1 1\n1 1\n1 0\n", "3") == [[2, 2], [1, 1], [1, 1], [1, 0]]
+
+
+HEAD = "4 2 256\n1 1 1 1\n2 2\n"
+ROWS = "1 0 3 8\n2 1 4 254\n"
+
+
+def test_an_exponent_is_a_power_of_x(read):
+    assert read(HEAD + ROWS) == [[1, 0, 0x1D, 0], [0, 2, 0, 0x8E]]
+    assert read(HEAD + ROWS, poly="0x187") == [[1, 0, 0x87, 0], [0, 2, 0, 0xC3]]
+    with pytest.raises(ValueError, match="must be primitive, and 0x11b is not"):
+        read(HEAD + ROWS, poly="0x11b")
+
+
+def test_a_prime_field_has_no_exponents(read):
+    with pytest.raises(ValueError, match=r"line 1: .* exponents of x, which GF\(7\) does not"):
+        read("4 2 7\n1 1 1 1\n2 2\n1 0 3 1\n2 1 4 2\n", None)
+
+
+BINARY = "4 2\n1 2\n1 1 1 1\n2 2\n"
+
+
+def test_a_binary_alist_goes_with_any_field(read):
+    assert read(BINARY + "1\n2\n1\n2\n1 3\n2 4", "7") == [[1, 0, 1, 0], [0, 1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("4000000000 2000000000 256\n2 8\n", "line 1: .* more than memory holds"),
+        ("4000000000 2000000000\n2 8\n2 2 2\n", "line 1: .* more than memory holds"),
+        ("4 2 64\n1 1 1 1\n2 2\n" + ROWS, r"--field names GF\(256\), and .* names GF\(64\)"),
+        ("% Field: GF(256)\n4 2 64\n1 1 1 1\n2 2\n" + ROWS, r"line 2: .* over GF\(64\)"),
+        ("4 2 256\n1 1 1 1\n", "ends before its lists of degrees"),
+        ("4 2 256\n1 1 1\n2 2\n" + ROWS, "line 2: .* needs 4 column degrees"),
+        ("4 2 256\n1 1 2 0\n2 2\n" + ROWS, "line 2: these column degrees disagree"),
+        (HEAD + "1 0 3 8\n", "line 4: .* ends after 1 lines"),
+        (HEAD + "1 0 3 8\n2 1 4\n", "line 5: the degrees call for 2 pairs"),
+        (HEAD + "1 0 3 8\n2 1 5 1\n", "line 5: row 2, column 5 is outside the 2 x 4 matrix"),
+        (HEAD + "1 0 3 8\n2 1 2 1\n", "line 5: row 2, column 2 is given a second time"),
+        (HEAD + "1 0 3 8\n2 1 4 255\n", "line 5: the exponent 255 is not from 0 to 254"),
+        (HEAD + "1 0 3 8\n2 1 4 -1\n", "line 5: the exponent -1"),
+        (HEAD + "1 0 3 8\n2 1 4 x\n", "line 5: 'x' is not an entry"),
+        (HEAD + "1 0\n2 1\n1 9\n2 254\n" + ROWS, "line 6: .* row 1 and column 3 disagree"),
+        (BINARY + "1 3\n2 4\n", "line 6: .* ends after 2 lines .* call for 6"),
+        (BINARY + "1\n2\n1\n2\n1 3\n2\n", "line 10: the degrees call for 2 indices"),
+        (BINARY + "1\n2\n2\n1\n1 3\n2 4\n", "line 7: .* row 2 and column 3 disagree"),
+        (BINARY + "1\n2\n1\n3\n1 3\n2 4\n", "line 8: row 3, column 4 is outside"),
+    ],
+)
+def test_faults_are_named(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
