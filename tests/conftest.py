@@ -12,6 +12,7 @@ from fieldwarp._backends.cuda import cupy_gpu
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 DEVICES = ["cpu", "emulated", "cuda"]
+GPU_PRODUCTS = ["wgmma", "mma", "portable"]
 
 
 def pytest_addoption(parser):
@@ -97,7 +98,7 @@ def device(request):
 @pytest.fixture(
     params=[
         *(f"cpu {name}" for name in _native.instruction_sets()),
-        *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in ("wgmma", "mma", "portable")),
+        *(f"{gpu} {name}" for gpu in DEVICES[1:] for name in GPU_PRODUCTS),
     ]
 )
 def product_device(request):
@@ -105,6 +106,12 @@ def product_device(request):
     device, variant = request.param.split()
     variable = "FIELDWARP_CPU_PRODUCT" if device == "cpu" else "FIELDWARP_CUDA_PRODUCT"
     return use(request, device, variable, variant)
+
+
+@pytest.fixture(params=GPU_PRODUCTS)
+def each_product(request):
+    """The real GPU, with each product kernel forced."""
+    use(request, "cuda", "FIELDWARP_CUDA_PRODUCT", request.param)
 
 
 @pytest.fixture(params=[2, 16, 256, 65521, 2**31 - 1], ids="GF({})".format)

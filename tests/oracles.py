@@ -67,7 +67,7 @@ class Reference:
     def multiply(self, a, b):
         if self.table is None:
             return (np.asarray(a, np.int64) * b % self.order).astype(np.int32)
-        return self.table[a, b]
+        return np.uint8(a) & b if self.order == 2 else self.table[a, b]
 
     def invert(self, a):
         return pow(int(a), -1, self.order) if self.table is None else list(self.table[a]).index(1)

@@ -12,7 +12,7 @@ import fieldwarp as fw
 from fieldwarp import aes
 from fieldwarp.ed25519 import PrivateKeys, scalar_base_mult
 
-F = fw.GF(256)
+GF256 = fw.GF(256)
 KEY = bytes(range(16))
 
 
@@ -86,30 +86,67 @@ def test_keys_return_the_kind_that_they_took(library, rng):
     )
 
 
-def test_matrices_return_the_kind_that_they_took(library, rng):
-    a = rng.integers(0, 256, (20, 150), np.uint8)
+@pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
+def test_matrices_return_the_kind_that_they_took(library, F, reference, rng):
+    a = reference.random(rng, (20, 150))
     data = library.make(a)
     A = F(data)
     assert A.device.startswith(library.device)
     for matrix, expected in [
-        (A @ A.T, oracles.matmul(a, a.T)),
-        (A.row_reduce(), oracles.rref(a)),
-        (A * A + A, oracles.products()[a, a] ^ a),
+        (A @ A.T, reference.matmul(a, a.T)),
+        (A.row_reduce(), reference.rref(a)),
+        (A * A + A, reference.add(reference.multiply(a, a), a)),
         (A[3:, ::-2].T, a[3:, ::-2].T),
         (A[2, 3], a[2, 3]),
         (A[:0], a[:0]),
-        (F(library.make(a.astype(np.int32))), a),
+        (np.hstack([A, A[:, 1:]]), np.hstack([a, a[:, 1:]])),
+        (F(library.make(a.astype(np.float32))), a),
+        (A.null_space(), np.asarray(F(a).null_space())),
     ]:
         assert library.same_kind(matrix.to_array(), data)
         np.testing.assert_array_equal(library.read(matrix.to_array()), expected, strict=True)
     assert library.read(A == A).all()
-    with pytest.raises(ValueError, match=r"entry 300 at \[1\]"):
-        F(library.make(np.array([1, 300], np.int32)))
+    permutation, lower, upper = A.plu_decompose()
+    assert np.array_equal(permutation @ lower @ upper, a)
+    with pytest.raises(ValueError, match=r"entry 70000 at \[1\]"):
+        F(library.make(np.array([1, 70000], np.int32)))
+
+
+def test_stacks_report_in_the_kind_that_they_took(library):
+    data = library.make(np.array([[[0, 3], [2, 1]], [[1, 2], [3, 6]]], np.int32))
+    stack = fw.GF(7)(data)
+    inverses, solved, ranks = fw.linalg.inv_each(stack)
+    results = inverses.to_array(), solved, ranks, fw.linalg.matrix_rank(stack)
+    assert all(library.same_kind(result, data) for result in results)
+    expected = [[[[1, 4], [5, 0]], [[0, 0], [0, 0]]], [True, False], [2, 1], [2, 1]]
+    assert [library.read(result).tolist() for result in results] == expected
+
+
+def test_packed_bits_return_the_kind_that_they_took(library, rng):
+    data = library.make(rng.integers(0, 256, (5, 3), np.uint8))
+    packed = fw.GF(2).from_packed(data, 24).to_packed()
+    assert library.same_kind(packed, data)
+    assert np.array_equal(library.read(packed), library.read(data))
+
+
+def test_secrets_are_never_wider_elements(library):
+    wide = library.make(np.arange(8, dtype=np.int32))
+    for call in (PrivateKeys.from_seeds, scalar_base_mult, lambda key: aes.ecb_encrypt(key, KEY)):
+        with pytest.raises(TypeError, match="bytes or uint8, not elements of 4 bytes"):
+            call(wide)
+
+
+def test_autograd_learns_that_out_changed(package):
+    weights = package("torch").ones(4, requires_grad=True)
+    loss = (weights * weights).sum()
+    aes.ctr(KEY, KEY, weights, out=weights)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
 def test_a_matrix_shares_its_memory(library, rng):
     data = library.make(rng.integers(0, 256, (64, 64), np.uint8))
-    assert library.address(F(data).to_array()) == library.address(data)
+    assert library.address(GF256(data).to_array()) == library.address(data)
 
 
 def test_data_visits_the_other_device(library, gpu, rng):
@@ -118,11 +155,11 @@ def test_data_visits_the_other_device(library, gpu, rng):
     result = aes.ctr(KEY, KEY, data, device=other)
     assert library.same_kind(result, data)
     assert library.read(result).tobytes() == encrypted(plain)
-    moved = F(data, device=other)
+    moved = GF256(data, device=other)
     assert moved.device.startswith(other)
     assert np.array_equal(library.read(moved.to(library.device).to_array()), plain)
     with pytest.raises(ValueError, match="different devices"):
-        moved + F(data)
+        moved + GF256(data)
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float32, np.bool_])
@@ -215,8 +252,8 @@ def test_device_data_is_not_copied(on_gpu, gpu, monkeypatch):
 CALLS = {
     "aes": lambda data: aes.ctr(KEY, KEY, data),
     "keys": lambda data: PrivateKeys.from_seeds(data[:4, :32]).public_keys(),
-    "product": lambda data: (F(data) @ F(data)).to_array(),
-    "elimination": lambda data: F(data)[:200].row_reduce().to_array(),
+    "product": lambda data: (GF256(data) @ GF256(data)).to_array(),
+    "elimination": lambda data: GF256(data)[:200].row_reduce().to_array(),
 }
 
 

@@ -10,7 +10,7 @@ import fieldwarp as fw
 from fieldwarp import _backends, _progress
 from fieldwarp.linalg import LinAlgError, det, inv, matrix_rank, solve
 
-THREE_KINDS = pytest.mark.parametrize("F", map(fw.GF, [2, 256, 65521]), ids=lambda F: F._name)
+THREE_KINDS = pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
 
 
 @cache

@@ -7,31 +7,73 @@ import structured
 
 import fieldwarp as fw
 
-F = fw.GF(256)
+
+def require_memory(gpu, size):
+    if gpu.memory_bytes < size:
+        pytest.skip("the card is too small")
 
 
-@pytest.fixture(params=["wgmma", "portable"])
-def each_product(request, gpu, monkeypatch):
-    if request.param == "wgmma" and gpu.architecture != 90:
-        pytest.skip("the card has no wgmma")
-    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", request.param)
+def test_products_equal_those_of_the_cpu(each_product, F, reference):
+    for sizes in [
+        (1501, 2050, 4099),
+        (5000, 130, 3000),
+        (300, 9000, 300),
+        (72, 64, 1 << 16),
+        (3, 5000, 5000),
+    ]:
+        A, B = F.random(sizes[:2], seed=1), F.random(sizes[1:], seed=2)
+        product = np.asarray(A.to("cuda") @ B.to("cuda"))
+        assert np.array_equal(product, A @ B), sizes
+        assert np.array_equal(
+            product[-2:, -9:], reference.matmul(np.asarray(A[-2:]), np.asarray(B[:, -9:]))
+        )
 
 
-@pytest.mark.parametrize(
-    "sizes", [(3001, 2050, 4099), (5000, 130, 5000), (300, 9000, 300), (72, 64, 1 << 16)], ids=str
-)
-def test_products_equal_those_of_the_cpu(each_product, sizes):
-    A, B = F.random(sizes[:2], seed=1), F.random(sizes[1:], seed=2)
-    product = np.asarray(A.to("cuda") @ B.to("cuda"))
-    assert np.array_equal(product, A @ B)
-    assert np.array_equal(product[-2:], oracles.matmul(np.asarray(A)[-2:], np.asarray(B)))
-
-
+@pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
 @pytest.mark.parametrize("make", structured.ALL)
-def test_reduced_forms_equal_those_of_the_cpu(gpu, make, rng):
-    A = F(make(rng, 1100, 1700))
+def test_reduced_forms_equal_those_of_the_cpu(gpu, F, reference, make, monkeypatch, rng):
+    monkeypatch.setattr(reference, "matmul", lambda a, b: np.asarray(F(a) @ F(b)))
+    block = gpu.field(F.order, F.irreducible_poly).block_width
+    A = F(make(reference, rng, block + block // 8 + 1, block + block // 4 + 3))
+    for matrix in (A, A.T):
+        assert not (matrix.to("cuda").row_reduce() != matrix.row_reduce().to("cuda")).any()
+
+
+def test_eliminations_with_each_product(each_product, F):
+    A = F.random((2500, 2300), seed=1) @ F.random((2300, 2700), seed=2)
     assert np.array_equal(A.to("cuda").row_reduce(), A.row_reduce())
-    assert np.array_equal(A.T.to("cuda").row_reduce(), A.T.row_reduce())
+
+
+def test_long_stacks_equal_those_of_the_cpu(gpu, F):
+    A, B = F.random((50_001, 13, 13), seed=1), F.random((50_001, 13, 2), seed=2)
+    ours, theirs = fw.linalg.solve_each(A.to("cuda"), B.to("cuda")), fw.linalg.solve_each(A, B)
+    assert np.array_equal(ours.result, theirs.result)
+    assert (ours.solved.tolist(), ours.rank.tolist()) == (
+        theirs.solved.tolist(),
+        theirs.rank.tolist(),
+    )
+    assert np.array_equal(fw.linalg.det(A.to("cuda")), fw.linalg.det(A))
+
+
+@pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
+@pytest.mark.parametrize(
+    ("rows", "columns"), [(1 << 16, (1 << 16) + 520), (200, 22_000_000), (22_000_000, 200)]
+)
+def test_more_than_2_to_the_32_elements(gpu, F, rows, columns):
+    """The matrix is a product of full-rank factors, so its rows span what the right one's do."""
+    require_memory(gpu, 4.2 * F._bytes_for((rows, columns)))
+    left, right = (
+        F.random((rows, 40), seed=1, device="cuda"),
+        F.random((40, columns), seed=2, device="cuda"),
+    )
+    A = left @ right
+    assert np.array_equal(A[-3:, -99:], left[-3:].to("cpu") @ right[:, -99:].to("cpu"))
+    reduced = A.row_reduce()
+    del A
+    assert not (reduced[:40] != right.row_reduce()).any()
+    assert not reduced[40:]._words.any()
+    del reduced
+    gpu.xp.get_default_memory_pool().free_all_blocks()
 
 
 def test_keys_equal_those_of_the_cpu(gpu, rng):
@@ -44,8 +86,7 @@ def test_keys_equal_those_of_the_cpu(gpu, rng):
 
 def test_aes_past_4_gib(gpu, rng):
     size, tail, key = (4 << 30) + 4096, 1 << 20, rng.bytes(32)
-    if gpu.memory_bytes < 2 * size:
-        pytest.skip("the card is too small")
+    require_memory(gpu, 2 * size)
     data = gpu.xp.zeros(size, np.uint8)
     fw.aes.ctr(key, bytes(16), data, out=data)
     stream = oracles.aes_ctr(key, ((size - tail) // 16).to_bytes(16), bytes(tail))

@@ -51,7 +51,10 @@ Outcome launch(void (*kernel)(Parameters...), const Launch& launch, std::index_s
       ((launch.argument_sizes[I] != sizeof(Parameters)) || ...))
     return WRONG_ARGUMENTS;
   std::tuple<Parameters...> values;
-  (std::memcpy(&std::get<I>(values), launch.arguments[I], sizeof(Parameters)), ...);
+  // In a tuple, an empty structure shares its byte with a neighbour.
+  (std::memcpy(&std::get<I>(values), launch.arguments[I],
+               std::is_empty_v<Parameters> ? 0 : sizeof(Parameters)),
+   ...);
   gridDim.x = launch.blocks, blockDim.x = launch.threads, shared_memory = launch.shared;
   for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
     std::fill_n(shared_memory, launch.shared_bytes, 0xA5);
