@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 from fieldwarp._arrays.kinds import NATIVE
 from fieldwarp._arrays.places import Place, enter, locate
@@ -11,6 +14,9 @@ from fieldwarp._backends.protocols import Array, Device, Shape
 
 #: Takes a device, an output and an input: flat, contiguous, and perhaps the same memory.
 Kernel = Callable[[Device, Array, Array], None]
+
+# Arrays whose strides take NumPy longer to tell apart count as overlapping.
+_MOST_OVERLAP_WORK = 10_000
 
 
 def host_bytes(value: Any, name: str) -> bytes:
@@ -65,32 +71,43 @@ def transform_bytes(
 
 
 def _output(out: Any, place: Place, source: Array) -> Array:
-    kind, device = place
-    if not kind.is_writable(out):
-        raise ValueError(f"out is read-only: a {type(out).__name__} that cannot be written to")
-    target = kind.view_bytes(out, device)
+    target = writable_bytes(out, place, "out")
     if target.size != source.size:
         raise ValueError(f"out holds {target.size} bytes, but the result has {source.size}")
-    if 0 in (step for step, size in zip(target.strides, target.shape, strict=True) if size > 1):
-        raise ValueError("out is a broadcast array, whose elements share memory")
-    if _overlap(target, source, device) and not _coincide(target, source, device):
+    if overlap(target, source, place.device) and not coincide(target, source, place.device):
         raise ValueError("out overlaps the input; it must be the same memory, or apart from it")
     return target
 
 
-def _overlap(a: Array, b: Array, device: Device) -> bool:
+def writable_bytes(value: Any, place: Place, name: str) -> Array:
+    """`Kind.view_bytes` of an argument that is to receive a result."""
+    kind, device = place
+    if not kind.is_writable(value):
+        raise ValueError(f"{name} is read-only: a {type(value).__name__} that cannot be written to")
+    view = kind.view_bytes(value, device)
+    steps = (step for step, size in zip(view.strides, view.shape, strict=True) if size > 1)
+    if not view.flags.c_contiguous and 0 in steps:
+        raise ValueError(f"{name} is a broadcast array, whose elements share memory")
+    return view
+
+
+def overlap(a: Array, b: Array, device: Device) -> bool:
     """By addresses. CuPy's own test misses two views that it got from another library."""
-
-    def bounds(array: Array) -> tuple[int, int]:
-        reaches = [step * (size - 1) for step, size in zip(array.strides, array.shape, strict=True)]
-        first = device.address(array) + sum(reach for reach in reaches if reach < 0)
-        return first, first + sum(map(abs, reaches))
-
-    (a_first, a_last), (b_first, b_last) = bounds(a), bounds(b)
-    return bool(a.size) and a_first <= b_last and b_first <= a_last
+    if not isinstance(a, np.ndarray):
+        if not (a.size and b.size):
+            return False
+        a, b = _addresses(a, device), _addresses(b, device)
+    return np.may_share_memory(a, b, _MOST_OVERLAP_WORK)  # type: ignore[arg-type]
 
 
-def _coincide(a: Array, b: Array, device: Device) -> bool:
+def _addresses(array: Array, device: Device) -> Array:
+    """A NumPy array that lies where a GPU's bytes do, and so must never be read."""
+    layout = {"shape": array.shape, "strides": array.strides, "typestr": "|u1", "version": 3}
+    interface = layout | {"data": (device.address(array), True)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def coincide(a: Array, b: Array, device: Device) -> bool:
     both_contiguous = a.flags.c_contiguous and b.flags.c_contiguous
     same_layout = both_contiguous or (a.shape, a.strides) == (b.shape, b.strides)
     return same_layout and device.address(a) == device.address(b)
