@@ -1,0 +1,1 @@
+"""What `fieldwarp.erasure` is built on."""

@@ -1,0 +1,201 @@
+"""The frame around every call that combines shards: their forms, their devices, and `out`."""
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldwarp._arrays import BYTES, NATIVE, Place, bytes_in_shape, enter, locate, move
+from fieldwarp._arrays.bulk import coincide, overlap, writable_bytes
+from fieldwarp._backends import choose_device
+from fieldwarp._backends.cpu import seconds_per_mac
+from fieldwarp._backends.cpu.threads import thread_count
+from fieldwarp._backends.protocols import Array, Device, HostBytes, Shape
+from fieldwarp._erasure.matrices import FIELD
+
+# Between a GPU and pageable host memory.
+_TRANSFER_BYTES_PER_SECOND = 5e9
+
+
+class Recipe(NamedTuple):
+    """How to make each target from the sources."""
+
+    #: The targets that equal a source, each with that source.
+    copies: dict[int, int]
+    #: The other targets, and for each a row of weights.
+    sums: list[int]
+    weights: HostBytes
+
+    @classmethod
+    def of(cls, weights: HostBytes) -> "Recipe":
+        copies = {i: int(row.argmax()) for i, row in enumerate(weights) if row.sum() == 1}
+        sums = [i for i in range(len(weights)) if i not in copies]
+        return cls(copies, sums, np.ascontiguousarray(weights[sums]))
+
+    @property
+    def targets(self) -> int:
+        return len(self.copies) + len(self.sums)
+
+
+class Shards:
+    """A caller's argument: a list of the shards of these numbers, or one array of them all."""
+
+    def __init__(self, value: Any, name: str, numbers: Sequence[int]) -> None:
+        self._name, self._count = name, len(numbers)
+        self._is_list = isinstance(value, list | tuple)
+        if self._is_list and len(value) != self._count:
+            raise ValueError(f"{name} must hold {self._count} shards, not {len(value)}")
+        self._values = value if self._is_list else [value]
+        self._names = [f"{name}[{i}]" for i in numbers] if self._is_list else [name]
+        self.places = list(map(locate, self._values, self._names))
+
+    def to_read(self) -> tuple[list[Array], list[Array]]:
+        """The bytes of each of the caller's arrays, and of each shard."""
+        arrays = [
+            kind.view_bytes(value, device)
+            for value, (kind, device) in zip(self._values, self.places, strict=True)
+        ]
+        if self._is_list:
+            self._require_shape(arrays, bytes_in_shape(arrays[0]), self._names[0])
+            return arrays, arrays
+        if arrays[0].shape[-3:-2] != (self._count,):
+            raise ValueError(
+                f"{self._name} must be a list of {self._count} shards or have the shape"
+                f" (..., {self._count}, length), not {arrays[0].shape[:-1]}"
+            )
+        return arrays, _split(arrays[0])
+
+    def to_write(self, shard: Shape) -> tuple[list[Array], list[Array]]:
+        """As `to_read`, for shards of that shape. A flat array may stand for any shape."""
+        shape = shard if self._is_list else _stacked(shard, self._count)
+        arrays = [
+            array.reshape(*shape, 1) if _is_flat(array, math.prod(shape)) else array
+            for array in map(writable_bytes, self._values, self.places, self._names)
+        ]
+        self._require_shape(arrays, shape, "the result")
+        return arrays, arrays if self._is_list else _split(arrays[0])
+
+    def note_change(self) -> None:
+        for value, (kind, _) in zip(self._values, self.places, strict=True):
+            kind.note_change(value)
+
+    def _require_shape(self, arrays: list[Array], shape: Shape, owner: str) -> None:
+        for array, name in zip(arrays, self._names, strict=True):
+            if (actual := bytes_in_shape(array)) != shape:
+                raise ValueError(f"{name} has the shape {actual} in bytes, but {owner} has {shape}")
+
+
+def follow(recipe: Recipe, shards: Shards, out: Any, device: str | None) -> Any:
+    """Make the recipe's targets. Returns `out`, or else new shards of the first one's kind."""
+    home = shards.places[0]
+    outputs = None if out is None else Shards(out, "out", range(recipe.targets))
+    with _enter_all(shards.places + outputs.places if outputs else shards.places):
+        read, sources = shards.to_read()
+        shape = bytes_in_shape(sources[0])
+        if outputs:
+            written, targets = outputs.to_write(shape)
+            if any(overlap(a, b, home.device) for a, b in combinations(written, 2)):
+                raise ValueError("the shards of out overlap each other")
+            if any(overlap(a, b, home.device) for a in written for b in read):
+                recipe = _in_place(recipe, targets, sources, home.device)
+            _fill(targets, recipe, sources, home.device, device)
+            outputs.note_change()
+            return out
+        if home.kind is BYTES:
+            new = [BYTES.allocate(shape, home.device) for _ in range(recipe.targets)]
+            _fill([array[..., None] for array, _ in new], recipe, sources, home.device, device)
+            return [finish() for _, finish in new]
+        array, finish = home.kind.allocate(_stacked(shape, recipe.targets), home.device)
+        _fill(_split(array[..., None]), recipe, sources, home.device, device)
+        return finish()
+
+
+def nonzero_stripes(recipe: Recipe, shards: Shards, device: str | None) -> NDArray[np.bool_]:
+    """For each stripe, whether any byte of the recipe's targets is not zero."""
+    home = shards.places[0].device
+    with _enter_all(shards.places):
+        _, sources = shards.to_read()
+        shape = bytes_in_shape(sources[0])
+        targets = home.empty(_stacked(shape, recipe.targets))
+        _fill(_split(targets[..., None]), recipe, sources, home, device)
+        # A GPU reduces a whole array much faster than a few long rows.
+        if not targets.size or not targets.max():
+            return np.zeros(shape[:-1], np.bool_)
+        return np.asarray(home.download(targets.max(axis=(-2, -1))), np.bool_)
+
+
+def _enter_all(places: list[Place]) -> AbstractContextManager[None]:
+    home = places[0]
+    others = [place for place in places if place != home]
+    return enter(home, min(others, key=lambda place: place.device is home.device, default=None))
+
+
+def _in_place(recipe: Recipe, targets: list[Array], sources: list[Array], home: Device) -> Recipe:
+    """The recipe without the copies that are in their place. Nothing else may overlap."""
+    copies = {i: j for i, j in recipe.copies.items() if not coincide(targets[i], sources[j], home)}
+    if any(overlap(targets[i], each, home) for i in (*copies, *recipe.sums) for each in sources):
+        raise ValueError("out overlaps a shard that is read, other than in that shard's own place")
+    return recipe._replace(copies=copies)
+
+
+def _fill(
+    targets: list[Array], recipe: Recipe, sources: list[Array], home: Device, device: str | None
+) -> None:
+    """All are `Kind.view_bytes` arrays on `home`."""
+    worker = _worker(device, home, recipe.weights, sources[0].size)
+    if not sources[0].size:
+        return
+    for i, j in recipe.copies.items():
+        home.xp.copyto(targets[i], sources[j].reshape(targets[i].shape))
+    if not recipe.sums:
+        return
+    *batch, length = bytes_in_shape(sources[0])
+    shape, targets = (math.prod(batch), length), [targets[i] for i in recipe.sums]
+    sources = [_as_rows(source, shape) for source in sources]
+    if worker is home:
+        sums = [_as_rows(target, shape) for target in targets]
+        _combine(home, sums, recipe.weights, sources)
+    else:
+        here, there = Place(NATIVE, home), Place(NATIVE, worker)
+        with enter(there):
+            sums = [worker.empty(shape) for _ in targets]
+            _combine(worker, sums, recipe.weights, [move(each, here, there) for each in sources])
+        sums = [move(each, there, here) for each in sums]
+    for target, total in zip(targets, sums, strict=True):
+        if not overlap(target, total, home):
+            home.xp.copyto(target, total.reshape(target.shape))
+
+
+def _worker(device: str | None, home: Device, weights: HostBytes, length: int) -> Device:
+    if device is None:
+        return home
+    computing = weights.size * seconds_per_mac(FIELD.order) / thread_count()
+    moving = sum(weights.shape) / _TRANSFER_BYTES_PER_SECOND
+    return choose_device(device, home=home, cpu_seconds=length * (computing - moving))
+
+
+def _combine(device: Device, sums: list[Array], weights: HostBytes, sources: list[Array]) -> None:
+    kernels: Any = device.field(FIELD.order, FIELD.irreducible_poly)
+    kernels.combine(sums, weights, sources)
+
+
+def _as_rows(shard: Array, shape: Shape) -> Array:
+    """A row of adjacent bytes for each stripe: a view, where the strides allow one."""
+    rows = shard.reshape(shape)
+    return rows if rows.strides[1] == 1 else rows.copy()
+
+
+def _split(stack: Array) -> list[Array]:
+    return [stack[..., i, :, :] for i in range(stack.shape[-3])]
+
+
+def _stacked(shard: Shape, count: int) -> Shape:
+    return (*shard[:-1], count, shard[-1])
+
+
+def _is_flat(array: Array, size: int) -> bool:
+    return array.ndim == 2 and array.size == size and bool(array.flags.c_contiguous)
