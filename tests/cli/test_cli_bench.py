@@ -1,73 +1,154 @@
 import json
 
 import numpy as np
-import oracles
 import pytest
-import structured
 
-import fieldwarp as fw
-from fieldwarp._backends.cpu import aes, ed25519, gf256
+from fieldwarp import GF, Matrix, _backends, linalg
+from fieldwarp._backends.cpu import aes, ed25519
 from fieldwarp._backends.cuda import limits
-from fieldwarp._bench import gf256_checks
-from fieldwarp._bench.row import Row, Scale, Timing
+from fieldwarp._bench import checks, inputs, memory, peers
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Memory, Row, Scale, Timing
 
 
 @pytest.fixture
-def short_probes(monkeypatch):
-    for name, value in vars(limits).items():
-        if isinstance(value, limits.Probe):
-            monkeypatch.setattr(limits, name, value._replace(steps=1))
-
-
-def test_every_kernel_beside_its_peer_and_limit(cli, device, short_probes, monkeypatch):
+def report(cli, monkeypatch):
+    """The rows of a quick run, with the GPU's probes cut short."""
+    prepare = limits.prepare
+    monkeypatch.setattr(limits, "prepare", lambda gpu, probe: prepare(gpu, probe._replace(steps=1)))
     monkeypatch.setenv("FIELDWARP_THREADS", "1")
-    rows = json.loads(cli.ok(f"bench --quick --json --device {device}"))["rows"]
-    assert {row["work"].split()[0] for row in rows} == {"AES-128", "AES-256", "GF(2^8)", "Ed25519"}
+    return lambda line: json.loads(cli.ok(f"bench --quick --json {line}"))["rows"]
+
+
+def peers_of(rows):
+    return {peer["name"] for row in rows for peer in row["peers"]}
+
+
+@pytest.mark.parametrize(
+    ("part", "subjects"),
+    [
+        ("aes", {"AES-128", "AES-256"}),
+        ("linalg", {"GF(2)", "GF(2^8)", "GF(65521)", "GF(2147483647)"}),
+        ("erasure", {"Reed-Solomon"}),
+        ("ed25519", {"Ed25519"}),
+        ("hard", {"GF(2)", "GF(2^8)", "GF(65521)"}),
+    ],
+)
+def test_every_row_has_a_figure_and_a_limit(report, device, part, subjects):
+    rows = report(f"{part} --device {device}")
+    assert {row["work"].split()[0] for row in rows} == subjects
     for row in rows:
         assert row["device"].startswith(device)
         assert row["figure"] > 0
         assert row["limit"]["figure"] > 0
-        assert row["peers"][0]["name"].split()[0] in ("cryptography", "galois", "PyNaCl")
+        if row["work"].startswith("GF"):
+            assert 0 < row["memory"]["peak"] < row["memory"]["bound"]
+
+
+def test_every_peer_is_timed(report, missing):
+    for name in "isal", "m4ri", "m4rie":
+        try:
+            peers._load(name)
+        except ModuleNotFoundError as error:
+            missing("tools", str(error))
+    assert peers_of(report("--device cpu")) == {
+        *("cryptography", "PyNaCl", "ISA-L", "zfec"),
+        *("galois", "M4RI", "M4RIE", "python-flint", "random"),
+    }
+
+
+def test_an_absent_peer_is_left_out(report, monkeypatch):
+    monkeypatch.setattr(peers.ctypes.util, "find_library", lambda name: None)
+    monkeypatch.setitem(peers._SONAMES, "isal", "libabsent.so")
+    assert peers_of(report("erasure --device cpu")) == {"zfec"}
 
 
 def test_the_table_of_one_part(cli, monkeypatch):
     monkeypatch.setenv("FIELDWARP_THREADS", "2")
-    table = cli.ok("bench ed25519 --quick --device cpu").decode()
-    assert table.index("cpu, 1 thread") < table.index("PyNaCl") < table.index("cpu, 2 threads")
-    assert table.count("Ed25519 public keys") == 2
+    table = cli.ok("bench linalg --quick --device cpu").decode()
+    order = ["cpu, 1 thread", "of 4.00 met", "galois", "cpu, 2 threads", "on two threads"]
+    assert sorted(order, key=table.index) == order
+    assert table.count("GF(2^8) RREF") == 2
     assert "AES" not in table
 
 
 @pytest.mark.parametrize(
-    ("part", "kernels", "name"),
+    ("part", "name"),
     [
-        ("aes", aes.CpuAes, "ctr"),
-        ("gf256", gf256.CpuGf256, "multiply"),
-        ("ed25519", ed25519.CpuEd25519, "base_multiples"),
+        ("aes", "ecb"),
+        ("linalg", "multiply"),
+        ("linalg", "multiply_stacks"),
+        ("erasure", "combine"),
+        ("ed25519", "base_multiples"),
+        ("hard", "multiply"),
     ],
 )
-def test_a_wrong_result_stops_it(cli, monkeypatch, part, kernels, name):
+def test_a_wrong_result_stops_it(cli, monkeypatch, part, name):
+    field = type(_backends.CPU.field(256, 0x11D))
+    kernels = {"aes": aes.CpuAes, "ed25519": ed25519.CpuEd25519}.get(part, field)
     right = getattr(kernels, name)
 
     def wrong(self, out, *arguments, **options):
         right(self, out, *arguments, **options)
-        out.flat[-1] ^= 1
+        (out[-1] if name == "combine" else out).flat[-1] ^= 1
 
     monkeypatch.setattr(kernels, name, wrong)
     assert "gave a wrong result on cpu" in cli.refused(f"bench {part} --quick --json --device cpu")
 
 
-def test_only_the_reduced_form_passes_its_check(rng):
-    a = structured.low_rank(rng, 20, 30)
-    A, right = fw.GF(256)(a), oracles.rref(a)
-    assert gf256_checks.is_reduced_form(right, A)
-    changed, unreduced, short = right.copy(), right.copy(), right.copy()
-    changed[3, -1] ^= 1
-    unreduced[0] ^= right[1]
-    short[9] = 0
-    larger = oracles.rref(np.vstack([a[:-1], structured.dense(rng, 1, 30)]))
-    for wrong in (changed, unreduced, short, larger, right[[1, 0, *range(2, 20)]]):
-        assert not gf256_checks.is_reduced_form(wrong, A)
+def changed(F, array, *index):
+    array = np.array(array)
+    array[index] = (int(array[index]) + 1) % F.order
+    return F(array)
+
+
+def test_only_the_product_passes_its_check(F, reference):
+    A, B = F.random((9, 21), seed=1), F.random((21, 13), seed=2)
+    right = reference.matmul(np.asarray(A), np.asarray(B))
+    assert checks.is_product(F(right), A, B)
+    assert not any(checks.is_product(changed(F, right, i, -i), A, B) for i in range(9))
+
+
+def test_only_the_reduced_form_passes_its_check(F, reference):
+    A = F.random((20, 10), seed=1) @ F.random((10, 30), seed=2)
+    right = F(reference.rref(np.asarray(A)))
+    assert checks.is_reduced_form(right, A)
+    larger = np.concatenate([A[:-1], F.random((1, 30), seed=3)])
+    for wrong in [
+        changed(F, right, 3, -1),
+        changed(F, right, -1, -1),
+        right[[1, 0, *range(2, 20)]],
+        right[[*range(9), *range(10, 20), 9]],
+        right[[*range(9), *[19] * 11]],
+        np.concatenate([right[:1] + right[1:2], right[1:]]),
+        F(reference.rref(np.asarray(larger))),
+    ]:
+        assert not checks.is_reduced_form(wrong, A)
+
+
+@pytest.mark.parametrize("order", [2, 256, 65521])
+def test_hard_inputs_are_what_they_are_called(order):
+    rig, shape = Rig(_backends.CPU, quick=True, threads=1), (128, 384)
+
+    def make(maker) -> Matrix:
+        matrix = maker(rig, GF(order), shape)
+        assert matrix.shape == shape
+        return matrix
+
+    ranks = [linalg.matrix_rank(make(m)) for m in (inputs.dense, inputs.half_rank, inputs.low_rank)]
+    assert ranks == [128, 64, 16]
+    assert set(np.count_nonzero(np.asarray(make(inputs.sparse)), axis=1)) <= {3, 4, 5, 6}
+    assert make(inputs.zero_columns_first).pivots()[0] == 256
+    assert np.asarray(make(inputs.last_rows)).any(axis=1).tolist() == [False] * 96 + [True] * 32
+
+
+def test_memory_counts_what_a_call_frees_again(device):
+    worker = _backends.choose_device(device)
+    with worker.activate():
+        held = memory.measure(worker, lambda: worker.xp.empty(1 << 20).size, operands=6, result=4)
+    assert 8 << 20 < held.peak < 9 << 20
+    assert held.bound == 15 + (4 << 30)
+    assert not Memory(2, 1).report()["met"]
 
 
 def test_rates_and_times_meet_their_bars_from_opposite_sides():

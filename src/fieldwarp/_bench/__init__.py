@@ -1,9 +1,7 @@
 """The benchmark. Each part is a module whose `rows` times its public calls and checks them."""
 
-import os
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from unittest.mock import patch
 
 from fieldwarp._backends import CPU
 from fieldwarp._backends.cpu.threads import thread_count
@@ -16,7 +14,6 @@ def run(parts: Sequence[str], devices: Sequence[Device], *, quick: bool) -> Iter
     """The rows of each device. The CPU is timed on one thread, as its peers are, then on all."""
     for device in devices:
         for threads in sorted({1, thread_count()}) if device is CPU else [thread_count()]:
-            with patch.dict(os.environ, FIELDWARP_THREADS=str(threads)), device.activate():
-                rig = Rig(device, quick)
+            with Rig(device, quick, threads).running() as rig:
                 for part in parts:
                     yield from import_module(f"{__name__}.{part}").rows(rig)

@@ -20,8 +20,8 @@ _SHARED_IN_CTR = 27
 
 
 def rows(rig: Rig) -> Iterator[Row]:
-    data = rig.random((rig.choose(gpu=1 << 30, cpu=_MOST_PEER_BYTES, quick=1 << 20),))
-    on_device = rig.device.upload(data)
+    on_device = rig.random((rig.choose(gpu=1 << 30, cpu=_MOST_PEER_BYTES, quick=1 << 20),))
+    data = rig.device.download(on_device)
     for bits in _GPU_BARS:
         for mode in ("ECB encrypt", "ECB decrypt", "CTR"):
             yield _row(rig, bits, mode, data, on_device)
@@ -35,7 +35,7 @@ def _row(rig: Rig, bits: int, mode: str, data: HostBytes, on_device: Array) -> R
         "ECB decrypt": partial(aes.ecb_decrypt, key),
         "CTR": partial(aes.ctr, key, counter),
     }[mode]
-    out = rig.device.xp.zeros_like(on_device)
+    out = rig.zeros(data.shape)
     seconds, _ = rig.time(lambda: ours(on_device, out=out))
 
     cipher = Cipher(algorithms.AES(key), modes.CTR(counter) if mode == "CTR" else modes.ECB())
@@ -51,10 +51,10 @@ def _row(rig: Rig, bits: int, mode: str, data: HostBytes, on_device: Array) -> R
         )
 
     if rig.is_cpu:
-        limit = limits.host_copy(rig, data.size).of(data.size)
+        limit = limits.memory_copy(rig, data.size).of(2 * data.size)
     else:
         look_ups = 16 * (bits // 32 + 6) - _SHARED_IN_CTR * (mode == "CTR")
         limit = limits.shared_memory_look_ups(rig).of(look_ups * data.size / 16)
-    peers = rig.peer("cryptography", "cryptography", time_peer)
+    peers = rig.peer("cryptography", time_peer)
     bar = rig.bar(scale, peers, gpu=_GPU_BARS[bits][mode[:3]], times_peer=0.9)
     return Row(work, rig.name, scale, seconds, limit, peers, bar)

@@ -19,10 +19,10 @@ def rows(rig: Rig) -> Iterator[Row]:
     count = rig.choose(gpu=1 << 22, cpu=1 << 13, quick=1 << 8)
     work, scale = f"Ed25519 public keys, {count:,}", Scale("k/s" if rig.is_cpu else "M/s", count)
     seeds = rig.random((count, 32))
-    seconds, public = rig.time(PrivateKeys.from_seeds(rig.device.upload(seeds)).public_keys)
+    seconds, public = rig.time(PrivateKeys.from_seeds(seeds).public_keys)
 
     sample = np.linspace(0, count - 1, min(count, _SAMPLE), dtype=int)
-    sampled_seeds = list(map(bytes, seeds[sample]))
+    sampled_seeds = list(map(bytes, rig.device.download(seeds)[sample]))
     theirs = (Ed25519PrivateKey.from_private_bytes(seed).public_key() for seed in sampled_seeds)
     expected = b"".join(key.public_bytes_raw() for key in theirs)
     rig.require(rig.device.download(public)[sample].tobytes() == expected, work)
@@ -36,6 +36,6 @@ def rows(rig: Rig) -> Iterator[Row]:
     windows = 256 // (_native.ED25519_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
     # Seven products an addition, and five to share an inversion and apply it.
     limit = limits.field25519_products(rig).of(count * (7 * windows + 5))
-    peers = rig.peer("PyNaCl", "nacl", time_peer)
+    peers = rig.peer("PyNaCl", time_peer)
     bar = rig.bar(scale, peers, gpu=200, times_peer=1.5)
     yield Row(work, rig.name, scale, seconds, limit, peers, bar)

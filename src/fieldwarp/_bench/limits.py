@@ -1,18 +1,16 @@
 """What a device can do at most, measured with loops that hold nothing but one operation."""
 
 from collections.abc import Callable
-from functools import cache, partial
-from typing import NamedTuple
-
-import numpy as np
+from functools import cache
+from typing import Any, NamedTuple
 
 from fieldwarp import _native
 from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.cuda import limits as probes
-from fieldwarp._backends.cuda.gf256_product import TERMS
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Timing
+from fieldwarp.fields import Field
 
 
 class Limit(NamedTuple):
@@ -36,10 +34,16 @@ def _on_every_thread(rig: Rig, job: Callable[[int], object], operations: int) ->
     return rig.threads * operations / rig.time(run)[0]
 
 
-def host_copy(rig: Rig, size: int) -> Limit:
-    source, target = np.ones((2, rig.threads, size // rig.threads), np.uint8)
-    rate = _on_every_thread(rig, lambda i: np.copyto(target[i], source[i]), source.shape[1])
-    return Limit("memory copy", rate)
+@cache
+def memory_copy(rig: Rig, size: int) -> Limit:
+    """In bytes read plus bytes written."""
+    xp, parts = rig.device.xp, rig.threads if rig.is_cpu else 1
+    source, target = rig.random((2, parts, size // parts))
+    if rig.is_cpu:
+        rate = _on_every_thread(rig, lambda i: xp.copyto(target[i], source[i]), source.shape[1])
+    else:
+        rate = size / rig.time(lambda: xp.copyto(target, source))[0]
+    return Limit("memory copy", 2 * rate)
 
 
 @cache
@@ -48,13 +52,18 @@ def shared_memory_look_ups(rig: Rig) -> Limit:
 
 
 @cache
-def gf256_products(rig: Rig) -> Limit:
-    if rig.device.variants["product"] == "wgmma":
-        return Limit("tensor cores", _on_gpu(rig, probes.BIT_PRODUCTS) / TERMS)
-    if not rig.is_cpu:
-        return Limit("byte permutations", _on_gpu(rig, probes.BYTE_PRODUCTS))
-    probe = partial(_native.Gf256(0x11D).probe, rig.device.variants["product"])
-    return Limit("vector units", _on_every_thread(rig, lambda _: probe(20_000), probe(20_000)))
+def _products(rig: Rig, field: Field) -> Limit:
+    if isinstance(rig.device, Gpu):
+        name, probe, operations_per_mac = probes.of_products(rig.device, field.order)
+        return Limit(name, _on_gpu(rig, probe) / operations_per_mac)
+    kernels: Any = rig.device.field(field.order, field.irreducible_poly)
+    return Limit("vector units", _on_every_thread(rig, lambda _: kernels.probe(), kernels.probe()))
+
+
+def field_work(rig: Rig, field: Field, *, macs: float, traffic: int) -> Timing:
+    """The longer of two: its multiply-adds, and reading or writing each of its bytes once."""
+    copy = memory_copy(rig, rig.choose(gpu=1 << 30, cpu=rig.threads << 22, quick=1 << 16))
+    return max(_products(rig, field).of(macs), copy.of(traffic), key=lambda limit: limit.seconds)
 
 
 @cache

@@ -1,16 +1,18 @@
 """A device under test: the sizes that suit it, its clock, and the bars that apply to it."""
 
+import os
 import statistics
 import time
-from collections.abc import Callable, Mapping
-from importlib.util import find_spec
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+from unittest.mock import patch
 
 import numpy as np
 
+from fieldwarp import aes
 from fieldwarp._backends import CPU
-from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Device, HostBytes, Shape
+from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._bench.row import Scale
 
 _Choice = TypeVar("_Choice")
@@ -25,20 +27,32 @@ class WrongResult(ValueError):
 
 
 class Rig:
-    def __init__(self, device: Device, quick: bool) -> None:
-        self.device, self.quick = device, quick
+    def __init__(self, device: Device, quick: bool, threads: int) -> None:
+        self.device, self.quick, self.threads = device, quick, threads
         self.is_cpu = device is CPU
-        self.threads = thread_count()
         self.name = device.name
         if self.is_cpu:
             self.name += f", {self.threads} thread{'s' * (self.threads > 1)}"
         self.rng = np.random.default_rng(0)
 
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        with patch.dict(os.environ, FIELDWARP_THREADS=str(self.threads)), self.device.activate():
+            yield self
+
     def choose(self, *, gpu: _Choice, cpu: _Choice, quick: _Choice) -> _Choice:
         return quick if self.quick else cpu if self.is_cpu else gpu
 
-    def random(self, shape: Shape) -> HostBytes:
-        return self.rng.integers(0, 256, shape, np.uint8)
+    def zeros(self, shape: Shape) -> Array:
+        """Bytes that are aligned as the device likes them, which NumPy's own are not."""
+        array = self.device.empty(shape)
+        array.fill(0)
+        return array
+
+    def random(self, shape: Shape) -> Array:
+        """Bytes made on the device. A keystream is the quickest generator that all of them have."""
+        zeros = self.zeros(shape)
+        return aes.ctr(self.rng.bytes(16), bytes(16), zeros, out=zeros)
 
     def time(self, call: Callable[[], Any]) -> tuple[float, Any]:
         """The seconds of one call, after a warm-up, and the last call's result.
@@ -69,11 +83,14 @@ class Rig:
         if not correct:
             raise WrongResult(work, self.name)
 
-    def peer(self, name: str, module: str, measure: Callable[[], float]) -> dict[str, float]:
+    def peer(self, name: str, measure: Callable[[], float]) -> dict[str, float]:
         """A peer's seconds, if it is installed. No peer uses threads, so rows that do omit it."""
-        if find_spec(module) is None or (self.is_cpu and self.threads > 1):
+        if self.is_cpu and self.threads > 1:
             return {}
-        return {name: measure()}
+        try:
+            return {name: measure()}
+        except ModuleNotFoundError:
+            return {}
 
     def bar(
         self,

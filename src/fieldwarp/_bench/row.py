@@ -26,6 +26,16 @@ class Scale(NamedTuple):
         return figure / 1e3 if self.unit == "ms" else self.figure(figure)
 
 
+class Memory(NamedTuple):
+    """In bytes: the most that a call held, its operands included, and the most that it may."""
+
+    peak: int
+    bound: int
+
+    def report(self) -> dict[str, Any]:
+        return {"peak": self.peak, "bound": self.bound, "met": self.peak <= self.bound}
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -34,10 +44,11 @@ class Row:
     seconds: float
     #: The time if nothing but the operation that bounds the work had to be done.
     limit: Timing
-    #: The seconds that each other library takes, on one CPU thread.
+    #: The seconds that each other library takes on one CPU thread, or that a baseline of ours does.
     peers: Mapping[str, float] = field(default_factory=dict)
     #: The most seconds that the project accepts.
     bar: float | None = None
+    memory: Memory | None = None
 
     def report(self) -> dict[str, Any]:
         figure, seconds, limit, bar = self.scale.figure, self.seconds, self.limit, self.bar
@@ -52,6 +63,7 @@ class Row:
                 "figure": figure(limit.seconds),
                 "share": limit.seconds / seconds,
             },
+            "memory": self.memory and self.memory.report(),
             "peers": [
                 {"name": name, "figure": figure(theirs), "speedup": theirs / seconds}
                 for name, theirs in self.peers.items()

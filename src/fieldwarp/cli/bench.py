@@ -12,11 +12,15 @@ import typer
 import fieldwarp
 from fieldwarp.cli.options import Json, device_option
 
+_GIB = 1 << 30
+
 
 class Part(StrEnum):
     aes = "aes"
-    gf256 = "gf256"
+    linalg = "linalg"
+    erasure = "erasure"
     ed25519 = "ed25519"
+    hard = "hard"
 
 
 def bench(
@@ -52,23 +56,30 @@ def bench(
 
 def _print_table(reports: Iterable[dict[str, Any]]) -> None:
     """Each line is printed as soon as it is measured, so the widths are fixed."""
-    layout = "{:39}{:>7} {:9}{:15}{:32}{}"
+    layout = "{:56}{:>7} {:9}{:15}{:33}{:22}{}"
     for device, group in groupby(reports, lambda report: report["device"]):
-        typer.echo("\n" + layout.format(device, "figure", "", "bar", "limit", "peers, one thread"))
+        typer.echo("\n" + layout.format(device, "figure", "", "bar", "limit", "GiB", "peers"))
         for report in group:
-            bar, limit = report["bar"], report["limit"]
+            bar, limit, memory = report["bar"], report["limit"], report["memory"]
             cells = (
                 report["work"],
                 _number(report["figure"]),
                 report["unit"],
-                f"{_number(bar['figure'])} {'met' if bar['met'] else 'MISSED'}" if bar else "",
+                f"{_number(bar['figure'])} {_verdict(bar)}" if bar else "",
                 f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})",
+                f"{memory['peak'] / _GIB:.2f} of {memory['bound'] / _GIB:.2f} {_verdict(memory)}"
+                if memory
+                else "",
                 ", ".join(
                     f"{_number(peer['figure'])} {peer['name']} ({_number(peer['speedup'])}x)"
                     for peer in report["peers"]
                 ),
             )
             typer.echo(layout.format(*cells).rstrip())
+
+
+def _verdict(target: dict[str, Any]) -> str:
+    return "met" if target["met"] else "MISSED"
 
 
 def _number(value: float) -> str:

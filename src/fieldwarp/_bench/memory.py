@@ -1,0 +1,42 @@
+"""How much memory a call takes, beside what the project allows it."""
+
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fieldwarp._backends.protocols import Device
+from fieldwarp._bench.row import Memory
+
+_WORKSPACE_BYTES = 4 << 30
+
+
+def measure(device: Device, call: Callable[[], object], *, operands: int, result: int) -> Memory:
+    """`operands` and `result` are their sizes in bytes."""
+    allocated = _by_numpy(call) if device.xp is np else _by_cupy(device.xp, call)
+    return Memory(operands + allocated, 3 * (operands + result) // 2 + _WORKSPACE_BYTES)
+
+
+def _by_numpy(call: Callable[[], object]) -> int:
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _by_cupy(cupy: Any, call: Callable[[], object]) -> int:
+    in_use = cupy.get_default_memory_pool().used_bytes
+    levels: list[int] = [in_use()]
+
+    class Watch(cupy.cuda.MemoryHook):  # type: ignore[misc]
+        name = "fieldwarp"
+
+        def malloc_postprocess(self, **_: int) -> None:
+            levels.append(in_use())
+
+    with Watch():
+        call()
+    return max(levels) - levels[0]
