@@ -75,6 +75,7 @@ def test_faulty_files_are_refused(read, saved):
         (npy + npy, "more follows the array"),
         (gzip.compress(npy)[:-8] + bytes(8), "damaged"),
         (saved(np.savez, ENTRIES)[:-30], "not a readable .npz file"),
+        (saved(np.savez, ENTRIES)[:-6] + b"\xff\xff\0\0\0\0", "not a readable .npz file"),
         (saved(np.savez, hx=ENTRIES, hz=ENTRIES), "holds the arrays hx, hz"),
         (saved(np.savez, **csr), "not a readable SciPy sparse matrix"),
         (saved(np.savez, **csr, indices=[2]), "not a readable SciPy sparse matrix"),

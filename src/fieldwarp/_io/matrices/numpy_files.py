@@ -46,7 +46,7 @@ def read_npz(stream: IO[bytes], field: Field) -> Matrix:
                     _check_header(part)
         stream.seek(0)
         return _read_sparse(stream, field)
-    except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+    except (zipfile.BadZipFile, OSError, RuntimeError) as error:
         raise ValueError(f"not a readable .npz file: {error}") from None
 
 
