@@ -23,6 +23,7 @@ FORMS = {
     "comments": "% one 011\n1 20 255 # two 011\n#3 4 5\n0 5 16\n",
     "a comment in Latin-1": b"# caf\xe9\n1 20 255\n0 5 16\n",
     "blank rows": "\n1,20,255\n,,\n \n0,5,16\n\n",
+    "blank rows in quotes": '""\n1,20,255\n"","",""\n0,5,16\n',
     "a title": "Parity checks of code 7\n1 20 255\n0 5 16\n",
     "a title of as many words as columns": "A check matrix\n1 20 255\n0 5 16\n",
     "a title that names the field": "Matrix over GF(256)\n1 20 255\n0 5 16\n",

@@ -106,4 +106,6 @@ def _content(raw: str) -> str:
 
 
 def _trimmed(raw: str) -> str:
-    return raw.strip().rstrip(_SEPARATORS + " \t")
+    filler = _SEPARATORS + " \t"
+    text = raw.strip().rstrip(filler)
+    return text if text.strip(filler + '"') else ""
