@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fieldwarp as fw
+from fieldwarp._erasure import shards as shard_frame
 from fieldwarp.erasure import InconsistentShards, NotEnoughShards, ReedSolomon
 
 MATRICES = ["cauchy", "isal", "zfec", "backblaze"]
@@ -104,6 +105,16 @@ def test_shards_long_enough_for_threads(isal, monkeypatch, rng):
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
     data = rng.integers(0, 256, (10, (4 << 20) + 1), np.uint8)
     assert np.array_equal(ReedSolomon(10, 4).encode(data), isal("cauchy", data, 4))
+
+
+@pytest.mark.parametrize(("k", "m", "launches"), [(10, 4, False), (128, 128, True)])
+def test_auto_takes_a_gpu_only_for_more_work_than_moving(emulated_gpu, monkeypatch, k, m, launches):
+    launched = []
+    monkeypatch.setenv("FIELDWARP_THREADS", "1")
+    monkeypatch.setattr(shard_frame, "seconds_per_mac", lambda order: 1e-11)
+    monkeypatch.setattr(emulated_gpu, "launch", lambda *arguments: launched.append(arguments))
+    ReedSolomon(k, m).encode(np.zeros((k, 1 << 16), np.uint8), device="auto")
+    assert bool(launched) == launches
 
 
 def test_a_batch_of_none(device):

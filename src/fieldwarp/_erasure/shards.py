@@ -60,7 +60,8 @@ class Shards:
             for value, (kind, device) in zip(self._values, self.places, strict=True)
         ]
         if self._is_list:
-            self._require_shape(arrays, bytes_in_shape(arrays[0]), self._names[0])
+            if len({array.shape for array in arrays}) > 1:
+                self._require_shape(arrays, bytes_in_shape(arrays[0]), self._names[0])
             return arrays, arrays
         if arrays[0].shape[-3:-2] != (self._count,):
             raise ValueError(
@@ -171,8 +172,8 @@ def _fill(
 
 
 def _worker(device: str | None, home: Device, weights: HostBytes, length: int) -> Device:
-    if device is None:
-        return home
+    if device != "auto":
+        return choose_device(device, home=home)
     computing = weights.size * seconds_per_mac(FIELD.order) / thread_count()
     moving = sum(weights.shape) / _TRANSFER_BYTES_PER_SECOND
     return choose_device(device, home=home, cpu_seconds=length * (computing - moving))
