@@ -94,11 +94,15 @@ def test_keys_hide_their_secrets():
 @pytest.mark.parametrize("function", [PrivateKeys.from_seeds, scalar_base_mult])
 @pytest.mark.parametrize(
     "value",
-    [bytes(33), np.zeros((2, 31), np.uint8), np.zeros(64, np.uint8), np.zeros((2, 32), int)],
+    [bytes(33), np.zeros((2, 31), np.uint8), np.zeros(64, np.uint8)],
 )
 def test_wrong_sizes(function, value):
     with pytest.raises(ValueError, match="is 32 bytes"):
         function(value)
+
+
+def test_a_count_of_a_narrow_type():
+    assert len(PrivateKeys.generate(np.uint8(9))) == 9
 
 
 def test_negative_count():

@@ -104,9 +104,12 @@ class Elimination:
     # Forward
 
     def _factor(self) -> None:
-        left = 0
+        # Joining panels is extra work, which a small matrix does not repay in long blocks.
+        panel_width, left = self._kernels.panel_width, 0
+        eighth = max(4, min(self._height, self._width) // (8 * panel_width)) * panel_width
+        block_width = min(eighth, self._kernels.block_width)
         while left < self._width and self.rank < self._height:
-            right = min(left + self._kernels.block_width, self._width)
+            right = min(left + block_width, self._width)
             block = self._factor_columns(left, right, self.rank)
             if self._is_finished:
                 return

@@ -90,12 +90,12 @@ class CupyGpu(Gpu):
         return array.get()  # type: ignore[no-any-return]
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
-        values = tuple(
+        values = [
             np.frombuffer(value, _structure(len(value))) if isinstance(value, bytes) else value
             for value in arguments
-        )
+        ]
         function = self._function(kernel.file, kernel.name)
-        function((blocks,), (kernel.threads,), values, shared_mem=kernel.shared_bytes)
+        function((blocks,), (kernel.threads,), (*values,), shared_mem=kernel.shared_bytes)
 
     def _load(self, file: str, name: str) -> Any:
         from fieldwarp._backends.cuda.compiler import cached_cubin
@@ -109,4 +109,4 @@ class CupyGpu(Gpu):
 @cache
 def _structure(size: int) -> np.dtype[np.void]:
     """CuPy passes a NumPy array of one such element by value."""
-    return np.dtype([("bytes", np.uint8, size)])
+    return np.dtype((np.void, size))

@@ -46,21 +46,25 @@ class Product:
         self._tiled = product_tiled.TiledProduct(gpu, field)
 
     def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        if variant := self._tiled_variant(out, b):
+        # Either a copy or the spreading into slabs keeps an operand safe from the result.
+        overlaps = out is a or self._gpu.starts_within(b, out)
+        if variant := self._tiled_variant(out, b, more_launches=-2 if overlaps else 1):
             self._tiled(variant, out, a, b, mode)
+        elif out is a:
+            self._direct(out, a.copy(), b, mode)
         else:
-            self._direct(out, a, b, mode)
+            self._direct(out, a, b.copy() if overlaps else b, mode)
 
     def of_stacks(self, out: Array, a: Array, b: Array) -> None:
-        if variant := self._tiled_variant(out[0], b[0], launches=4):
+        if variant := self._tiled_variant(out[0], b[0], more_launches=4):
             for i in range(len(out)):
                 self._tiled(variant, out[i], a[i], b[i], Mode.ASSIGN)
         else:
             self._direct.of_stacks(out, a, b, Mode.ASSIGN)
 
-    def _tiled_variant(self, out: Array, b: Array, launches: int = 1) -> str | None:
+    def _tiled_variant(self, out: Array, b: Array, more_launches: int) -> str | None:
         """The tensor cores take whole tiles and more launches, which not every product repays."""
         variant = product_variant(self._gpu, self._kind)
         saved = self._direct.seconds(out, b) - self._tiled.seconds(out, b)
-        repays = saved > launches * _LAUNCH_SECONDS or os.environ.get(_VARIABLE)
+        repays = saved > more_launches * _LAUNCH_SECONDS or os.environ.get(_VARIABLE)
         return variant if variant != "portable" and repays else None

@@ -32,7 +32,9 @@ _STEP = struct.Struct("q")
 # A product of few threads is cut along its inner dimension, in pieces no shorter than this.
 _LEAST_PIECE = 128
 # For each 32-bit word of a row of B, times an element of A, on an H100.
-_WORD_SECONDS, _BINARY_WORD_SECONDS = 0.5e-12, 0.15e-12
+_WORD_SECONDS, _BINARY_WORD_SECONDS = 0.5e-12, 0.12e-12
+# Where rows of B are so short that neighbouring threads read different rows of A.
+_ELEMENT_SECONDS = 6e-12
 
 
 @cache
@@ -51,13 +53,10 @@ class DirectProduct:
 
     def seconds(self, out: Array, b: Array) -> float:
         each = _BINARY_WORD_SECONDS if self._field.kind is BINARY else _WORD_SECONDS
-        return each * len(b) * len(out) * divide_up(out.shape[1] * out.itemsize, 4)
+        words = divide_up(out.shape[1] * out.itemsize, 4)
+        return len(b) * len(out) * max(each * words, _ELEMENT_SECONDS * (words < 8))
 
     def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        if out is a:
-            a = a.copy()
-        elif self._gpu.starts_within(b, out):
-            b = b.copy()
         pieces = min(len(b) // _LEAST_PIECE, 4 * self._filling_threads // _SMALL.count(out))
         if pieces < 4:
             self.of_stacks(out, a, b, mode)
