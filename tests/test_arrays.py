@@ -254,6 +254,9 @@ CALLS = {
     "keys": lambda data: PrivateKeys.from_seeds(data[:4, :32]).public_keys(),
     "product": lambda data: (GF256(data) @ GF256(data)).to_array(),
     "elimination": lambda data: GF256(data)[:200].row_reduce().to_array(),
+    "bits": lambda data: fw.GF(2).from_packed(data, 2048).row_space().T.to_packed(),
+    "stack": lambda data: fw.linalg.matrix_rank(GF256(data.reshape(-1, 2, 2))),
+    "erasure": lambda data: fw.erasure.ReedSolomon().encode(data[:10]),
 }
 
 
