@@ -12,6 +12,7 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/bindings.cpp
   csrc/ed25519.cpp
   csrc/field.cpp
+  csrc/field_dispatch.cpp
   csrc/field_portable.cpp
   csrc/windows.cpp)
 target_include_directories(_native PRIVATE src/fieldwarp/_kernels)
@@ -20,7 +21,8 @@ target_compile_options(_native PRIVATE -Wall -Wextra)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(_native PRIVATE csrc/field_avx2.cpp csrc/field_gfni.cpp)
   set_source_files_properties(csrc/field_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
-  set_source_files_properties(csrc/field_gfni.cpp PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mgfni")
+  set_source_files_properties(csrc/field_gfni.cpp
+    PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vnni;-mgfni")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(_native PRIVATE csrc/field_neon.cpp)
 endif()

@@ -125,6 +125,7 @@ class Kernels {
     floats<Real>().gather(field_, window(c), sums.data(), update);
   }
 
+  bool has_probe() const { return kernels_.probe; }
   i64 probe(int repeats) const { return present(kernels_.probe)(repeats); }
 
   void take_columns(const Output& out, const Input& matrix, const Indices& columns) const {
@@ -160,7 +161,7 @@ class Kernels {
 
   template <class Real>
   const field::FloatKernels<Real>& floats() const {
-    require(field_.kind == field::GFP, "this field has no such kernel");
+    require(field_.prime.p, "this field has no such kernel");
     if constexpr (std::is_same_v<Real, float>)
       return set_.floats;
     else
@@ -224,6 +225,7 @@ void bind_fields(nb::module_& module) {
 
   nb::class_<Kernels> kernels(module, "Kernels");
   kernels.def(nb::init<u32, u32, const std::string&>());
+  kernels.def_prop_ro("has_probe", &Kernels::has_probe);
   def_kernel(kernels, "product", &Kernels::product, "c", "a", "b", "update");
   def_kernel(kernels, "reduce_block", &Kernels::reduce_block, "panel", "chosen", "rows", "columns",
              "leading", "matrices");

@@ -1,3 +1,4 @@
+// The constants of a field, and the kernels' workspace.
 #include "field.h"
 
 #include <memory>
@@ -25,10 +26,11 @@ u64 bit_matrix(gf2m::Modulus modulus, u32 constant) {
 Field::Field(u32 order, u32 polynomial)
     : kind(order == 2       ? GF2
            : order % 2 == 0 ? GF2M
-                            : GFP),
-      word_bytes(kind == GFP ? sizeof(u32) : 1),
+           : order >> 16    ? LONG_GFP
+                            : SHORT_GFP),
+      word_bytes(order % 2 ? sizeof(u32) : 1),
       per_word(kind == GF2 ? 8 : 1) {
-  if (kind == GFP) prime = prime_modulus(order);
+  if (order % 2) prime = prime_modulus(order);
   if (kind != GF2M) return;
   binary = {polynomial, u32(__builtin_ctz(order))};
   for (u32 constant = 0; constant < order; constant++) {
@@ -39,20 +41,6 @@ Field::Field(u32 order, u32 polynomial)
       nibble_products[constant].high[nibble] = binary.multiply(constant, nibble << 4);
     }
   }
-}
-
-const InstructionSet* const* instruction_sets() {
-#if defined(__x86_64__)
-  static const InstructionSet* const sets[] = {&GFNI, &AVX2, &PORTABLE, nullptr};
-  if (!__builtin_cpu_supports("avx2")) return sets + 2;
-  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("gfni") ? sets : sets + 1;
-#elif defined(__aarch64__)
-  static const InstructionSet* const sets[] = {&NEON, &PORTABLE, nullptr};
-  return sets;
-#else
-  static const InstructionSet* const sets[] = {&PORTABLE, nullptr};
-  return sets;
-#endif
 }
 
 void* workspace() {

@@ -10,7 +10,7 @@
 
 namespace field {
 
-enum Kind { GF2, GF2M, GFP, KINDS };
+enum Kind { GF2, GF2M, SHORT_GFP, LONG_GFP, KINDS };  // A short prime is below 2^16.
 
 // What a product does to its output.
 enum class Update { SET, ADD, SUBTRACT };
@@ -55,6 +55,8 @@ struct ReducedBlock {
 
 // A product may overwrite its left factor while that has at most this many words in a row.
 constexpr int IN_PLACE_WORDS = 128;
+// A product sums the terms of at most this many words before it adds them to its output.
+constexpr i64 BAND_WORDS = 256;
 // The most that elimination takes, with each row of each operand padded to LARGEST_VECTOR bytes.
 constexpr int BLOCK_BYTES = 384 << 10, LARGEST_VECTOR = 64;
 constexpr int MOST_SHARDS = 256;
@@ -71,7 +73,7 @@ struct Kernels {
   void (*multiply_elements)(const Field&, u8* out, const u8* a, const u8* b, i64 bytes);
   void (*invert_elements)(const Field&, u8* out, const u8* a, i64 bytes);
   // Runs only the instruction that bounds the product, and returns the multiply-adds that this
-  // equals. Absent for GF(p), whose large products are not ours.
+  // equals. Absent where large products are faster in floating point.
   i64 (*probe)(int repeats);
 };
 

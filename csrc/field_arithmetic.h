@@ -6,8 +6,10 @@
 //   prepare(operand, vector)        a vector, in the form in which it is multiplied fastest
 //   factor(element)                 and an element likewise
 //   add_product(sum, factor, operand)
+//   encode(vector), finish(sum)     what a product does to its left factor first, and its sums last
 //   TILE_ROWS, TILE_VECTORS, STEP   the sums that a product keeps in registers, and how many terms
 //                                   it adds to each at a time
+//   bound, MACS_PER_BOUND           the instruction that bounds a product, and what it is worth
 #pragma once
 #include "field_vectors.h"
 
@@ -112,8 +114,8 @@ struct Gf2mByShuffles : Gf2m<Isa> {
   }
 
   static FW_INLINE Vector add_product(Vector sum, Operand tables, Operand operand) {
-    sum = Isa::in_order(sum ^ Isa::look_up(tables.low, operand.low));
-    return Isa::in_order(sum ^ Isa::look_up(tables.high, operand.high));
+    sum = Isa::held(sum ^ Isa::look_up(tables.low, operand.low));
+    return Isa::held(sum ^ Isa::look_up(tables.high, operand.high));
   }
 
   static constexpr int MACS_PER_BOUND = Isa::BYTES / 2;
@@ -145,8 +147,8 @@ struct SubsetSums : Base {
   static FW_INLINE u64 factor(u32 byte) { return byte; }
 
   static FW_INLINE Vector add_product(Vector sum, u64 byte, const Operand& operand) {
-    sum = Base::in_order(sum ^ operand.sums[0][byte % 16]);
-    return Base::in_order(sum ^ operand.sums[1][byte / 16]);
+    sum = Base::held(sum ^ operand.sums[0][byte % 16]);
+    return Base::held(sum ^ operand.sums[1][byte / 16]);
   }
 
   static constexpr int MACS_PER_BOUND = Base::BYTES / 2 * Base::PER_WORD * Base::PER_WORD;
@@ -175,6 +177,7 @@ struct Gfp : Isa {
   using Word = u32;
   using Vector = typename Isa::Vector;
   static constexpr int PER_WORD = 1, TILE_ROWS = 4, TILE_VECTORS = 1, STEP = 1;
+  static constexpr int MACS_PER_BOUND = 0;  // No one instruction bounds it.
 
   struct Operand {
     Vector value, quotient;
@@ -237,6 +240,48 @@ struct Gfp : Isa {
 
   const gfp::Modulus modulus;
   const Operand radix;  // 2^32 modulo p.
+};
+
+// Products in GF(p) below 2^16, where one instruction multiplies and adds pairs of 16-bit integers,
+// and bounds the speed. With a = low + 256 high, a b = low b + high (256 b modulo p). All four are
+// taken nearest to zero, so that a term is below 2^23 in size and a band's sum needs no reduction.
+template <class Isa, int ROWS, int VECTORS>
+struct GfpByPairs : Gfp<Isa> {
+  using Vector = typename Isa::Vector;
+  using Operand = Vector;
+  using Gfp<Isa>::modulus;
+  static constexpr int TILE_ROWS = ROWS, TILE_VECTORS = VECTORS;
+  static_assert(BAND_WORDS << 23 <= 1ll << 31);
+
+  explicit GfpByPairs(const Field& field) : Gfp<Isa>(field) {
+    Gfp<Isa>::prepare(one, this->factor(1));
+    Gfp<Isa>::prepare(shift, this->factor(256 % modulus.p));
+  }
+
+  FW_INLINE Vector encode(Vector words) const {
+    const Vector raised = centred(modulus, words) + 128;
+    return pair((raised & 0xFF) - 128, raised >> 8);
+  }
+
+  FW_INLINE void prepare(Operand& operand, Vector vector) const {
+    operand = pair(centred(modulus, vector), centred(modulus, this->times(vector, shift)));
+  }
+
+  static FW_INLINE Vector add_product(Vector sum, Vector factor, Operand operand) {
+    return Isa::add_pair_products(sum, factor, operand);
+  }
+
+  FW_INLINE Vector finish(Vector sum) const { return this->times(sum + offset, one); }
+
+  static FW_INLINE Vector pair(Vector low, Vector high) { return (low & 0xFFFF) | high << 16; }
+
+  static constexpr int MACS_PER_BOUND = Isa::LANES;
+  static FW_INLINE Vector bound(Vector a, const Vector& b) {
+    return Isa::add_pair_products(a, a, b);
+  }
+
+  typename Gfp<Isa>::Operand one, shift;
+  const u32 offset = (1u << 31) / modulus.p * modulus.p;  // Makes any sum positive.
 };
 
 }  // namespace

@@ -25,11 +25,16 @@ struct Avx2 : Vectors<Lanes> {
     return Vector(_mm256_blend_epi32(odd_lanes(even), odd, 0b10101010));
   }
 
+  static FW_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
+    return sum + Vector(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+  }
+
   static FW_INLINE __m256i odd_lanes(__m256i lanes) { return _mm256_srli_epi64(lanes, 32); }
 };
 
 }  // namespace
 
-const InstructionSet AVX2 = instruction_set<Avx2, Gf2mByShuffles<Avx2, 4, 2>>("avx2");
+const InstructionSet AVX2 =
+    instruction_set<Avx2, Gf2mByShuffles<Avx2, 4, 2>, GfpByPairs<Avx2, 4, 2>>("avx2");
 
 }  // namespace field

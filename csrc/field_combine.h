@@ -11,6 +11,8 @@ namespace {
 constexpr int TARGETS_AT_ONCE = 4;
 // Targets after the first few find this much of the sources in the second-level cache.
 constexpr int SOURCE_BYTES_AT_ONCE = 256 << 10;
+// So many streams are more than the processor foresees.
+constexpr int LOOK_AHEAD = 512;
 
 // Combines VECTORS vectors, each of `bytes`, at this offset in every shard.
 template <int TARGETS, int VECTORS, class Arithmetic>
@@ -19,6 +21,8 @@ FW_INLINE void combine_vectors(const Arithmetic& arithmetic, u8* const* targets,
   constexpr int BYTES = Arithmetic::BYTES;
   typename Arithmetic::Vector sums[TARGETS][VECTORS] = {};
   for (i64 j = 0; j < weights.columns; j++) {
+    for (int line = 0; line < VECTORS * BYTES; line += CACHE_LINE)
+      __builtin_prefetch(sources[j] + offset + LOOK_AHEAD + line, 0, 2);
     typename Arithmetic::Operand operands[VECTORS];
     FW_UNROLL
     for (int v = 0; v < VECTORS; v++)

@@ -12,10 +12,6 @@
 namespace field {
 namespace {
 
-FW_INLINE int centred(gfp::Modulus modulus, u32 element) {
-  return element > modulus.p / 2 ? element - modulus.p : element;
-}
-
 template <class Real>
 void spread_left(const Field& field, Real* __restrict out, Window a, bool two_limbs) {
   const gfp::Modulus modulus = field.prime;
@@ -37,8 +33,8 @@ void spread_right(const Field& field, Real* __restrict out, Window b, bool two_l
   for (i64 row = 0; row < b.rows; row++, out += width)
     for (i64 j = 0; j < width; j++) {
       const u32 element = word_at<u32>(b.row(row), j);
-      out[j] = centred(modulus, element);
-      if (two_limbs) out[b.rows * width + j] = centred(modulus, modulus.times(shift, element));
+      out[j] = int(centred(modulus, element));
+      if (two_limbs) out[b.rows * width + j] = int(centred(modulus, modulus.times(shift, element)));
     }
 }
 

@@ -41,11 +41,21 @@ struct Gfni : Vectors<Lanes> {
 
   static FW_INLINE __m512i odd_lanes(__m512i lanes) { return _mm512_srli_epi64(lanes, 32); }
 
+  static FW_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
+    return Vector(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+  }
+
   static FW_INLINE Vector broadcast(u64 bytes) { return Vector(_mm512_set1_epi64(bytes)); }
 
   // Each group of eight bytes has its own matrix, whose byte 7 - i selects the terms of bit i.
   static FW_INLINE Vector affine(Vector bytes, Vector matrices) {
     return Vector(_mm512_gf2p8affine_epi64_epi8(__m512i(bytes), __m512i(matrices), 0));
+  }
+
+  static FW_INLINE Vector add_two(Vector sum, Vector a, Vector b) {
+    constexpr int ODD_PARITY = 0x96;
+    return held(
+        Vector(_mm512_ternarylogic_epi32(__m512i(sum), __m512i(a), __m512i(b), ODD_PARITY)));
   }
 
   static FW_INLINE Vector bound(Vector a, const Vector& b) { return affine(a, b); }
@@ -70,7 +80,7 @@ class BandOfBlocks : public Characteristic2<Gfni> {
   static constexpr int PER_WORD = 8, WORDS = 128, ROWS = BAND_BYTES / WORDS;
   static constexpr int MACS_PER_BOUND = BYTES * 8 * 8;
 
-  FW_INLINE void pack(Window a) {
+  FW_INLINE void pack(const Field&, Window a) {
     for (i64 top = 0; top < a.rows; top += 8)
       for (i64 left = 0; left < a.columns; left += BYTES) {
         Vector rows[8];
@@ -137,12 +147,14 @@ class BandOfBlocks : public Characteristic2<Gfni> {
       for (i64 k = 0; k < depth; k += 2) {
         FW_UNROLL
         for (int v = 0; v < 8; v++) {
+          const Vector even = held(strip_[k][v]), odd = held(strip_[k + 1][v]);
           FW_UNROLL
           for (int i = 0; i < TILE_BLOCKS; i++)
-            sums[i][v] ^= affine(broadcast(a[i][place_of(k)]), strip_[k][v]) ^
-                          affine(broadcast(a[i][place_of(k) + 1]), strip_[k + 1][v]);
+            sums[i][v] = add_two(sums[i][v], affine(broadcast(a[i][place_of(k)]), even),
+                                 affine(broadcast(a[i][place_of(k) + 1]), odd));
         }
       }
+      hold<Gfni>(sums);
       FW_UNROLL
       for (int i = 0; i < TILE_ROWS; i++) {
         if (top + i == c.rows) break;
@@ -158,7 +170,7 @@ class BandOfBlocks : public Characteristic2<Gfni> {
 
 }  // namespace
 
-const InstructionSet GFNI =
-    instruction_set<Gfni, Gf2mByMatrices, BandOfBlocks, BandOfBlocks>("gfni");
+const InstructionSet GFNI = instruction_set<Gfni, Gf2mByMatrices, GfpByPairs<Gfni, 4, 4>>(
+    "gfni", BIT_KERNELS<Gfni, BandOfBlocks, BandOfBlocks>);
 
 }  // namespace field

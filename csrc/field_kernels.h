@@ -27,7 +27,6 @@ void invert_elements(const Field& field, u8* out, const u8* a, i64 bytes) {
     arithmetic.invert(out + i, a + i, smaller<i64>(MOST_INVERSES, (bytes - i) / WORD));
 }
 
-// `bound` is the one instruction that bounds a product, and is worth MACS_PER_BOUND multiply-adds.
 template <class Arithmetic>
 i64 probe(int repeats) {
   using Vector = typename Arithmetic::Vector;
@@ -37,23 +36,34 @@ i64 probe(int repeats) {
   for (int c = 0; c < CHAINS; c++) chains[c] = memory[CHAINS + c];
   for (int i = 0; i < repeats; i++) {
     FW_UNROLL
-    for (int c = 0; c < CHAINS; c++) chains[c] = Arithmetic::bound(chains[c], memory[c % 2]);
+    for (int c = 0; c < CHAINS; c++)
+      chains[c] = Arithmetic::held(Arithmetic::bound(chains[c], memory[c % 2]));
   }
   for (int c = 0; c < CHAINS; c++) memory[CHAINS + c] = chains[c];
   return i64(repeats) * CHAINS * Arithmetic::MACS_PER_BOUND;
 }
 
-// `Bytes` is the arithmetic of GF(2^m), and `Bits` that of the product in GF(2).
-template <class Isa, class Bytes, class Bits = SubsetSums<Gf2<Isa>>, class BitBand = Band<Bits>>
-constexpr InstructionSet instruction_set(const char* name) {
-  using Residues = Gfp<Isa>;
+// The kernels of GF(2), with this arithmetic in products.
+template <class Isa, class Product = SubsetSums<Gf2<Isa>>, class ProductBand = Band<Product>>
+constexpr Kernels BIT_KERNELS = {
+    product<ProductBand>, reduce_block<Gf2<Isa>>, reduce_stack<Gf2<Isa>>, nullptr, nullptr,
+    probe<Product>};
+
+// Those of any other field.
+template <class Arithmetic, class Product = Arithmetic>
+constexpr Kernels word_kernels() {
+  Kernels kernels = {product<Band<Product>>,      reduce_block<Arithmetic>,
+                     reduce_stack<Arithmetic>,    multiply_elements<Arithmetic>,
+                     invert_elements<Arithmetic>, nullptr};
+  if constexpr (Product::MACS_PER_BOUND > 0) kernels.probe = probe<Product>;
+  return kernels;
+}
+
+// `Bytes` is the arithmetic of GF(2^m), and `Shorts` that of products modulo a short prime.
+template <class Isa, class Bytes, class Shorts = Gfp<Isa>>
+constexpr InstructionSet instruction_set(const char* name, Kernels bits = BIT_KERNELS<Isa>) {
   return {name,
-          {{product<BitBand>, reduce_block<Gf2<Isa>>, reduce_stack<Gf2<Isa>>, nullptr, nullptr,
-            probe<Bits>},
-           {product<Band<Bytes>>, reduce_block<Bytes>, reduce_stack<Bytes>,
-            multiply_elements<Bytes>, invert_elements<Bytes>, probe<Bytes>},
-           {product<Band<Residues>>, reduce_block<Residues>, reduce_stack<Residues>,
-            multiply_elements<Residues>, invert_elements<Residues>, nullptr}},
+          {bits, word_kernels<Bytes>(), word_kernels<Gfp<Isa>, Shorts>(), word_kernels<Gfp<Isa>>()},
           combine<Bytes>,
           FLOAT_KERNELS<float>,
           FLOAT_KERNELS<double>};

@@ -9,7 +9,7 @@
 namespace field {
 namespace {
 
-constexpr int BAND_BYTES = 256 << 10, STRIP_BYTES = 32 << 10;
+constexpr int BAND_BYTES = 256 << 10, STRIP_BYTES = 32 << 10, CACHE_LINE = 64;
 
 // Adds to each row of sums the products of STEP adjacent words and as many rows of operands.
 template <int STEP, class Arithmetic, int ROWS, int VECTORS>
@@ -27,6 +27,14 @@ FW_INLINE void add_terms(const Arithmetic& arithmetic,
         sums[i][v] = arithmetic.add_product(sums[i][v], factor, operands[k][v]);
     }
   }
+}
+
+// After a loop, this stops GCC from keeping a second copy of each of its sums.
+template <class Isa, int ROWS, int VECTORS>
+FW_INLINE void hold(typename Isa::Vector (&sums)[ROWS][VECTORS]) {
+  FW_UNROLL
+  for (int i = 0; i < ROWS * VECTORS; i++)
+    sums[i / VECTORS][i % VECTORS] = Isa::held(sums[i / VECTORS][i % VECTORS]);
 }
 
 template <class Arithmetic>
@@ -47,7 +55,7 @@ FW_INLINE Update from_term(i64 first, Update update) {
 // Brings rows that are too far apart for the processor to foresee into the second-level cache.
 FW_INLINE void prefetch(Window window) {
   for (i64 row = 0; row < window.rows; row++) {
-    for (i64 byte = 0; byte < window.columns; byte += 64)
+    for (i64 byte = 0; byte < window.columns; byte += CACHE_LINE)
       __builtin_prefetch(window.row(row) + byte, 0, 2);
     __builtin_prefetch(window.row(row) + window.columns - 1, 0, 2);
   }
@@ -59,13 +67,14 @@ class Band {
  public:
   using Word = typename Arithmetic::Word;
   static constexpr int PER_WORD = Arithmetic::PER_WORD;
-  static constexpr int WORDS = 256, ROWS = BAND_BYTES / (WORDS * sizeof(Word));
+  static constexpr int WORDS = BAND_WORDS, ROWS = BAND_BYTES / (WORDS * sizeof(Word));
 
-  FW_INLINE void pack(Window a) {
+  FW_INLINE void pack(const Field& field, Window a) {
+    const Arithmetic arithmetic(field);
     for (i64 row = 0; row < a.rows; row++)
       for (i64 byte = 0; byte < a.columns; byte += BYTES) {
-        const Vector words =
-            Arithmetic::load(a.row(row) + byte, smaller<i64>(BYTES, a.columns - byte));
+        const Vector words = arithmetic.encode(
+            Arithmetic::load(a.row(row) + byte, smaller<i64>(BYTES, a.columns - byte)));
         std::memcpy(words_[row] + byte / sizeof(Word), &words, BYTES);
       }
   }
@@ -122,12 +131,14 @@ class Band {
       Vector sums[TILE_ROWS][VECTORS] = {};
       for (i64 k = 0; k < depth; k += STEP)
         add_terms<STEP>(arithmetic, sums, words_[top] + first_word + k, WORDS, strip + k);
+      hold<Arithmetic>(sums);
       FW_UNROLL
       for (int i = 0; i < TILE_ROWS; i++) {
         if (top + i == c.rows) break;
         FW_UNROLL
         for (int v = 0; v < VECTORS; v++)
-          update_vector(arithmetic, c.row(top + i) + v * BYTES, bytes, sums[i][v], update);
+          update_vector(arithmetic, c.row(top + i) + v * BYTES, bytes,
+                        arithmetic.finish(sums[i][v]), update);
       }
     }
   }
@@ -143,7 +154,7 @@ void product(const Field& field, Window c, Window a, Window b, Update update) {
   Band& band = *static_cast<Band*>(workspace());
   for (i64 top = 0; top < c.rows; top += Band::ROWS)
     for (i64 word = 0; word * PER_WORD < b.rows; word += Band::WORDS) {
-      band.pack(part(a, top, word * WORD, Band::ROWS, Band::WORDS * WORD));
+      band.pack(field, part(a, top, word * WORD, Band::ROWS, Band::WORDS * WORD));
       band.multiply(field, part(c, top, 0, Band::ROWS, c.columns),
                     part(b, word * PER_WORD, 0, Band::WORDS * PER_WORD, b.columns),
                     from_term(word, update));

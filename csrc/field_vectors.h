@@ -38,14 +38,18 @@ struct Vectors {
     return a;
   }
 
-  // Keeps a running sum in its register. A compiler that regroups the additions runs out of them.
-  static FW_INLINE Vector in_order(Vector sum) {
+  static FW_INLINE Vector encode(Vector words) { return words; }
+  static FW_INLINE Vector finish(Vector sum) { return sum; }
+
+  // Keeps a vector in a register. A compiler left to itself regroups running sums until it runs out
+  // of registers, and loads an operand again for each use.
+  static FW_INLINE Vector held(Vector vector) {
 #if defined(__x86_64__)
-    asm("" : "+x"(sum));
+    asm("" : "+v"(vector));
 #elif defined(__aarch64__)
-    asm("" : "+w"(sum));
+    asm("" : "+w"(vector));
 #endif
-    return sum;
+    return vector;
   }
 };
 
@@ -53,6 +57,12 @@ struct Vectors {
 FW_INLINE Window part(Window window, i64 top, i64 left, i64 rows, i64 columns) {
   return {window.row(top) + left, smaller(rows, window.rows - top),
           smaller(columns, window.columns - left), window.stride};
+}
+
+// The integers nearest to zero in the classes of some elements of GF(p), in two's complement.
+template <class T>
+FW_INLINE T centred(gfp::Modulus modulus, T elements) {
+  return elements > modulus.p / 2 ? elements - modulus.p : elements;
 }
 
 template <class Word>

@@ -30,25 +30,30 @@ FW_INLINE i64 leading_zeros(const u8* bytes, i64 size) {
   return size;
 }
 
+// Short rows far apart are more than the processor foresees.
+FW_INLINE void prefetch_ahead(Window matrix, i64 row) {
+  const u8* const ahead = matrix.row(smaller(row + 8, matrix.rows - 1));
+  for (i64 byte = 0; byte < smaller<i64>(matrix.columns, 512); byte += 64)
+    __builtin_prefetch(ahead + byte);
+}
+
 // Packs the chosen bits of one word of a row. Each falls by the count of unchosen bits below it,
 // in a stage for each binary digit of that count; lowest first, no two bits ever meet.
 struct Squeeze {
-  static constexpr int STAGES = 6;
   i64 byte;
-  int count = 0;
-  u64 chosen = 0, falling[STAGES] = {};
+  int count = 0, stages = 0;
+  u64 chosen = 0, falling[6] = {};
 
   void choose(int bit) {
     chosen |= 1ull << bit;
     const int fall = bit - count++;
-    for (int stage = 0; stage < STAGES; stage++)
-      if (fall >> stage & 1) falling[stage] |= 1ull << (bit - fall % (1 << stage));
+    for (stages = 0; fall >> stages; stages++)
+      if (fall >> stages & 1) falling[stages] |= 1ull << (bit - fall % (1 << stages));
   }
 
   FW_INLINE u64 operator()(u64 word) const {
-    if (count == 64) return word;
     word &= chosen;
-    for (int stage = 0; stage < STAGES; stage++)
+    for (int stage = 0; stage < stages; stage++)
       word = (word & ~falling[stage]) | (word & falling[stage]) >> (1 << stage);
     return word;
   }
@@ -62,6 +67,7 @@ void take_bits(Window out, Window matrix, const i64* columns, i64 count) {
     squeezes.back().choose(columns[i] % 64);
   }
   for (i64 row = 0; row < matrix.rows; row++) {
+    prefetch_ahead(matrix, row);
     u8* to = out.row(row);
     u64 pending = 0;
     int filled = 0;
@@ -79,11 +85,25 @@ void take_bits(Window out, Window matrix, const i64* columns, i64 count) {
   }
 }
 
+// Adjacent columns go a whole piece at a time, and each piece overwrites the excess of the last.
+// Only those at the end of a row, where a piece would not fit, go singly.
 template <int BYTES>
 void take_words(Window out, Window matrix, const i64* columns, i64 count) {
-  for (i64 row = 0; row < matrix.rows; row++)
-    for (i64 i = 0; i < count; i++)
-      std::memcpy(out.row(row) + i * BYTES, matrix.row(row) + columns[i] * BYTES, BYTES);
+  constexpr int PIECE = 16;
+  std::vector<i64> starts;
+  i64 rest = 0;
+  while (rest * BYTES + PIECE <= out.columns) {
+    const i64 start = starts.emplace_back(rest++);
+    while (rest - start < PIECE / BYTES && columns[rest] == columns[rest - 1] + 1) rest++;
+  }
+  for (i64 row = 0; row < matrix.rows; row++) {
+    prefetch_ahead(matrix, row);
+    const auto copy = [to = out.row(row), from = matrix.row(row), columns](i64 i, int bytes) {
+      std::memcpy(to + i * BYTES, from + columns[i] * BYTES, bytes);
+    };
+    for (const i64 start : starts) copy(start, PIECE);
+    for (i64 i = rest; i < count; i++) copy(i, BYTES);
+  }
 }
 
 }  // namespace

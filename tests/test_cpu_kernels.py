@@ -1,8 +1,10 @@
 """The CPU's field kernels against their protocol, in every instruction set that runs here."""
 
+import tempfile
+
 import numpy as np
 import pytest
-from cpu_harness.reference import FIELDS
+from cpu_harness.reference import FIELDS, Reference
 
 from fieldwarp import _native
 from fieldwarp._backends.cpu import Cpu, fields, seconds_per_mac, threads
@@ -20,12 +22,12 @@ def kernels(request, monkeypatch, field):
 
 @pytest.fixture(params=["whole", "in pieces"])
 def pieces(request, monkeypatch):
-    """Makes small work take the paths of large work: threads, rounds and bounded copies."""
+    """Makes small work take the paths of large work: threads, short parts and bounded copies."""
     if request.param == "in pieces":
         monkeypatch.setenv("FIELDWARP_THREADS", "3")
         monkeypatch.setattr(threads, "_LEAST_SHARE_SECONDS", 1e-12)
-        monkeypatch.setattr(threads, "ROUND_SECONDS", 1e-5)
-        monkeypatch.setattr(fields, "ROUND_SECONDS", 1e-9)
+        monkeypatch.setattr(threads, "PART_SECONDS", 1e-5)
+        monkeypatch.setattr(fields, "PART_SECONDS", 1e-9)
         monkeypatch.setattr(fields, "_COPY_BYTES", 1)
 
 
@@ -39,7 +41,7 @@ def framed(words):
 
 @each_field
 @pytest.mark.parametrize(
-    "shape", [(1, 1, 1), (5, 3, 7), (33, 65, 130), (2, 2100, 9), (2100, 9, 3), (25, 530, 1100)]
+    "shape", [(1, 1, 1), (5, 3, 7), (33, 65, 130), (2, 2100, 9), (2100, 9, 3), (35, 530, 1100)]
 )
 def test_products(kernels, field, rng, pieces, shape):
     rows, depth, columns = shape
@@ -55,6 +57,28 @@ def test_products(kernels, field, rng, pieces, shape):
     assert intact()
 
 
+# Both sides of each change of method: to doubles, to long primes, and to two limbs.
+@pytest.mark.parametrize(
+    "field",
+    [Reference(p) for p in (719, 727, 65521, 65537, 16777213, 16777259, 2**30 + 3, 2**31 - 1)],
+    ids=str,
+)
+def test_the_largest_sums_are_exact(kernels, field):
+    """Each row and column repeats one element, which is extreme whole, in a limb, or shifted."""
+    p, depth = field.order, 2049
+    extremes = [p // 2 - less for less in range(4)]
+    for bits in (8, _native.LIMB_BITS):
+        middle = (p // 2 >> bits << bits) + (1 << bits - 1)
+        extremes += [middle - less - (k << bits) for less in (0, 1) for k in (0, 1)]
+        shifted = (p // 2 - np.arange(min(p, 1 << 16) // 8)) * pow(2, -bits, p) % p
+        extremes += shifted[np.argsort(abs(shifted - p // 2))[:4]].tolist()
+    values = np.array([*extremes, *(-np.array(extremes))]) % p
+    a = field.pack(np.repeat(values[:, None], depth, axis=1))
+    out = np.empty((len(a), len(a)), np.int32)
+    kernels.multiply(out, a, a.T.copy())
+    assert np.array_equal(out, np.outer(values, values) % p * depth % p)
+
+
 @each_field
 def test_product_in_place_of_its_left_factor(kernels, field, rng, pieces):
     for rows, width in [(3, kernels.panel_width), (300, kernels.panel_width), (2100, 8)]:
@@ -65,7 +89,7 @@ def test_product_in_place_of_its_left_factor(kernels, field, rng, pieces):
 
 
 @each_field
-@pytest.mark.parametrize("shape", [(2100, 5, 9), (310, 300, 20), (40, 30, 2500)])
+@pytest.mark.parametrize("shape", [(2100, 5, 9), (310, 300, 40), (40, 33, 2500)])
 def test_subtracting_a_product_of_the_outputs_own_rows(kernels, field, rng, pieces, shape):
     rows, depth, columns = shape
     a, c = field.random(rng, (rows, depth)), field.random(rng, (rows, columns))
@@ -170,6 +194,21 @@ def test_combine(kernels, field, rng, pieces, shape):
     expected = field.matmul(weights, data.reshape(sources, -1))
     assert np.array_equal([target.ravel() for target, _ in out], expected)
     assert all(intact() for _, intact in out)
+
+
+@each_field
+def test_offsets_beyond_32_bits(kernels, field, rng):
+    """The rows lie 2^31 words apart, in a sparse file that is otherwise never touched."""
+    a, c = field.random(rng, (3, 3)), field.random(rng, (3, 8))
+    with tempfile.TemporaryFile() as file:
+        out = np.memmap(file, field.dtype, "w+", shape=(3, 2**31))[:, : field.pack(c).shape[1]]
+        out[...] = field.pack(c)
+        kernels.subtract_product(out, field.pack(a), field.pack(c))
+        c = field.subtract(c, field.matmul(a, c))
+        assert np.array_equal(out, field.pack(c))
+        assert np.array_equal(kernels.take_columns(out, np.array([1, 6])), field.pack(c[:, [1, 6]]))
+        assert np.array_equal(kernels.nonzero_rows(out), np.flatnonzero(c.any(axis=1)))
+        field.check_block(c, range(3), kernels.reduce_block(out, None))
 
 
 @each_field

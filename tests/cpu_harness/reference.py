@@ -45,6 +45,8 @@ class Reference:
         return product.astype(np.uint8)
 
     def multiply(self, a, b):
+        if self.order == 2:
+            return a & b
         return self._products[a, b] if self.polynomial else a * b % self.order
 
     def subtract(self, a, b):
@@ -58,7 +60,7 @@ class Reference:
     def matmul(self, a, b):
         if not self.polynomial:
             if self.order < 2**16:
-                return a @ b % self.order
+                return (a.astype(float) @ b.astype(float)).astype(np.int64) % self.order
             return (a @ (b >> 16) % self.order * 2**16 + a @ (b & 0xFFFF)) % self.order
         result = np.zeros((a.shape[0], b.shape[1]), np.uint8)
         for column, row in zip(a.T, b, strict=True):
@@ -67,7 +69,7 @@ class Reference:
 
     def reduce(self, matrix, width):
         """Gauss-Jordan on the first columns: the result, its pivots and their signed product."""
-        matrix, pivots, product = matrix.copy(), [], 1
+        matrix, pivots, product = matrix.astype(np.int64 if self.order % 2 else np.uint8), [], 1
         for column in range(width):
             rank = len(pivots)
             for row in rank + np.flatnonzero(matrix[rank:, column])[:1]:

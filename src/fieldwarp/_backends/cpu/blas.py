@@ -15,7 +15,7 @@ def _libraries() -> Any:
 
 
 class _OneThread:
-    """The limit holds for the whole process, so the first to enter sets it and the last lifts it."""
+    """The limit holds for the whole process, so the first in sets it and the last out lifts it."""
 
     def __init__(self) -> None:
         self._reset()

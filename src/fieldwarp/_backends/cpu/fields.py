@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
-from fieldwarp._backends.cpu.threads import ROUND_SECONDS, split
+from fieldwarp._backends.cpu.threads import PART_SECONDS, split
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
@@ -15,19 +15,22 @@ from fieldwarp._native import Update
 SECONDS_PER_BYTE = 0.1e-9
 _SECONDS_PER_ROW = 3e-9
 _SECONDS_PER_ELEMENT = 0.5e-9
-# In GF(2), GF(2^m) and GF(p).
+_SECONDS_PER_INVERSE = 10e-9  # Modulo a prime.
+# In GF(2), in GF(2^m), and in GF(p) below and above 2^16.
 _SECONDS_PER_MAC = {
-    "gfni": (0.05e-12, 2.5e-12, 25e-12),
-    "avx2": (0.25e-12, 15e-12, 50e-12),
-    "neon": (0.6e-12, 35e-12, 80e-12),
-    "portable": (0.5e-12, 35e-12, 80e-12),
+    "gfni": (0.06e-12, 3e-12, 15e-12, 80e-12),
+    "avx2": (0.3e-12, 13e-12, 30e-12, 100e-12),
+    "neon": (0.5e-12, 25e-12, 50e-12, 100e-12),
+    "portable": (0.5e-12, 30e-12, 50e-12, 100e-12),
 }
 # The most that is copied aside at a time.
 _COPY_BYTES = 16 << 20
 # Beyond this size a matrix leaves the second-level cache, and blocked elimination is faster.
 _STACKED_MATRIX_BYTES = 256 << 10
-# Pieces of a product are whole multiples of the kernels' tiles, of rows or of bytes.
-_TILE = 256
+# Pieces of a product are whole multiples of the kernels' largest tiles.
+_TILE_ROWS, _TILE_BYTES = 16, 256
+# A product is slow on fewer rows or columns than this, and on a smaller depth in words.
+_LEAST_SIDE, _LEAST_DEPTH = 2048, 256
 _PROBE_REPEATS = 1 << 21
 
 INSTRUCTION_SETS = _native.instruction_sets()
@@ -39,12 +42,15 @@ def instruction_set() -> str:
 
 def seconds_per_mac(order: int) -> float:
     """Roughly what one thread takes for each multiply-add of a large product."""
-    bits, binary, prime = _SECONDS_PER_MAC[instruction_set()]
-    return bits if order == 2 else prime if order % 2 else binary
+    bits, binary, short, long = _SECONDS_PER_MAC[instruction_set()]
+    if order % 2:
+        return long if order >> 16 else short
+    return bits if order == 2 else binary
 
 
 class CpuField:
     panel_width: int
+    #: A quarter more than the width, so that sparse input seldom needs a third attempt.
     panel_height: int
     block_width: int
     row_alignment = CACHE_LINE
@@ -80,7 +86,7 @@ class CpuField:
             lambda part: kernels.invert_elements(out[part], a[part]),
             out.size,
             multiple=CACHE_LINE,
-            seconds=out.size * _SECONDS_PER_ELEMENT * self._word_bytes**2,
+            seconds=out.size * (_SECONDS_PER_INVERSE if self._order % 2 else _SECONDS_PER_ELEMENT),
         )
 
     # Products
@@ -97,7 +103,7 @@ class CpuField:
 
     def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
         kernels, each = self._kernels, self._product_seconds(out[0], b[0])
-        if self._is_large(out[0], b[0], each):
+        if self._goes_alone(each):
             for operands in zip(out, a, b, strict=True):
                 self.multiply(*operands)
         else:
@@ -108,16 +114,20 @@ class CpuField:
                 seconds=len(out) * each,
             )
 
-    def _is_large(self, out: Array, b: Array, seconds: float) -> bool:
-        return seconds > 1e-3
+    def _goes_alone(self, seconds: float) -> bool:
+        """Whether a stack's products, each this long, are better taken one by one."""
+        return seconds > PART_SECONDS / 10
 
     def _product(self, out: Array, a: Array, b: Array, update: Update) -> None:
-        """Shares the output among threads, along its longer side, in pieces that end soon."""
+        """Shares the output among threads, along its longer side.
+
+        The depth is halved first, for as long as even a thin share would keep Ctrl-C waiting.
+        """
         seconds, (rows, words) = self._product_seconds(out, b), out.shape
         by_rows = out is a or rows >= out[0].nbytes
         size = rows if by_rows else words
-        if seconds * min(_TILE / size, 1) > ROUND_SECONDS and len(b) > _TILE * self._per_word:
-            half = len(b) // self._per_word // 2
+        if seconds * min(_LEAST_SIDE / size, 1) > PART_SECONDS and a.shape[1] > _LEAST_DEPTH:
+            half = -(-a.shape[1] // (2 * _LEAST_DEPTH)) * _LEAST_DEPTH
             self._product(out, a[:, :half], b[: half * self._per_word], update)
             rest = Update.ADD if update is Update.SET else update
             self._product(out, a[:, half:], b[half * self._per_word :], rest)
@@ -129,7 +139,8 @@ class CpuField:
             else:
                 self._piece(out[:, part], a, b[:, part], update)
 
-        split(job, size, multiple=_TILE // self._word_bytes, seconds=seconds)
+        tile = _TILE_ROWS if by_rows else _TILE_BYTES // self._word_bytes
+        split(job, size, multiple=tile, seconds=seconds)
 
     def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
         self._kernels.product(out, a, b, update)
@@ -138,7 +149,8 @@ class CpuField:
         rows, words = out.shape
         words = max(words, CACHE_LINE // self._word_bytes)
         arithmetic = rows * words * self._per_word * len(b) * seconds_per_mac(self._order)
-        return arithmetic + (rows + len(b)) * _row_seconds(out)
+        memory = (rows + len(b)) * (_SECONDS_PER_ROW + words * self._word_bytes * SECONDS_PER_BYTE)
+        return float(arithmetic + memory)
 
     # Elimination
 
@@ -204,7 +216,7 @@ class CpuField:
 
 class CpuGf2(CpuField):
     panel_width = 512
-    panel_height = 528
+    panel_height = 640
     block_width = 1024
     _per_word = 8
 
@@ -212,11 +224,7 @@ class CpuGf2(CpuField):
         super().__init__(2)
 
 
-def _row_seconds(matrix: Array) -> float:
-    return float(_SECONDS_PER_ROW + matrix.shape[1] * matrix.itemsize * SECONDS_PER_BYTE)
-
-
 def _copied_columns(matrix: Array) -> list[slice]:
     """Ranges that cover a matrix's words, each small enough to copy aside."""
-    step = max(_COPY_BYTES // (len(matrix) * matrix.itemsize * _TILE), 1) * _TILE
+    step = max(_COPY_BYTES // (len(matrix) * matrix.itemsize * _TILE_BYTES), 1) * _TILE_BYTES
     return [slice(left, left + step) for left in range(0, matrix.shape[1], step)]

@@ -12,8 +12,8 @@ _PAGE = 4096
 
 
 class CpuGf2m(CpuField):
-    panel_width = 64
-    panel_height = 72
+    panel_width = 128
+    panel_height = 160
     block_width = 256
 
     def combine(

@@ -1,4 +1,8 @@
-"""GF(p) on the CPU. Large products are NumPy's, in floating point, cut so that they stay exact."""
+"""GF(p) on the CPU.
+
+Large products are NumPy's, in floating point, cut so that they stay exact. The exception is primes
+below 2^16 on a processor that multiplies pairs of short integers, which is faster.
+"""
 
 import numpy as np
 
@@ -9,18 +13,22 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._native import LIMB_BITS, Update
 
 # With a shorter side than this, converting a product costs more than floating point saves.
-_LEAST_SIDE = 24
+_LEAST_SIDE = 32
+# Nor does a shorter product of a stack repay the calls from Python.
+_LEAST_SECONDS = 100e-6
 # A format is worth its speed only if this many terms can be summed between reductions. It is
 # at least a panel's width, so a product in place reads each row of `a` whole before it writes.
 _LEAST_DEPTH = 128
 # The most that is converted at a time.
 _ROWS, _DEPTH, _COLUMNS = 256, 512, 1024
 
+_Format = tuple[type[np.float32 | np.float64], int, int]
+
 
 class CpuGfp(CpuField):
     panel_width = 64
-    panel_height = 72
-    block_width = 256
+    panel_height = 80
+    block_width = 128
     row_alignment = CACHE_LINE // 4
     _word_bytes = 4
 
@@ -28,18 +36,25 @@ class CpuGfp(CpuField):
         super().__init__(order)
         self._real, self._limbs, self._depth = _exact_format(order)
 
+    @property
+    def _prefers_floats(self) -> bool:
+        """Only a product that some one instruction bounds is faster than floating point."""
+        return not self._kernels.has_probe
+
     def probe(self) -> int:
+        if not self._prefers_floats:
+            return super().probe()
         a, b = np.ones((_ROWS, _DEPTH), self._real), np.ones((_DEPTH, _COLUMNS), self._real)
         with one_blas_thread:
             np.matmul(a, b)
         return _ROWS * _DEPTH * _COLUMNS // self._limbs
 
-    def _is_large(self, out: Array, b: Array, seconds: float) -> bool:
-        return seconds > 50e-6
+    def _goes_alone(self, seconds: float) -> bool:
+        return seconds > _LEAST_SECONDS if self._prefers_floats else super()._goes_alone(seconds)
 
     def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
         (rows, columns), depth = out.shape, len(b)
-        if min(rows, depth, columns) < _LEAST_SIDE:
+        if min(rows, depth, columns) < _LEAST_SIDE or not self._prefers_floats:
             self._kernels.product(out, a, b, update)
             return
         with one_blas_thread:
@@ -60,14 +75,14 @@ class CpuGfp(CpuField):
             kernels.gather(out[part], np.matmul(left[:rows], right, out=sums[:rows]), update)
 
 
-def _exact_format(p: int) -> tuple[type[np.float32 | np.float64], int, int]:
+def _exact_format(p: int) -> _Format:
     """The fastest type and count of limbs for this prime, and how many terms it sums exactly.
 
     csrc/field_floats.h says how elements are written in them.
     """
     largest = p // 2
     both_limbs = (1 << LIMB_BITS - 1) + (largest >> LIMB_BITS) + 1
-    formats = [
+    formats: list[_Format] = [
         (np.float32, 1, 2**24 // largest**2),
         (np.float64, 1, (2**53 - p) // largest**2),
         (np.float64, 2, (2**53 - p) // (largest * both_limbs)),

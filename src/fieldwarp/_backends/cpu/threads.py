@@ -2,15 +2,15 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent import futures
 from functools import cache
 
 # A share must be worth several times the cost of handing it to a thread.
 _LEAST_SHARE_SECONDS = 250e-6
-# Python sees Ctrl-C only between calls of a kernel, so long work goes in rounds of about this.
-ROUND_SECONDS = 0.1
+# Python sees Ctrl-C only between calls of a kernel, so long work goes in parts of about this.
+PART_SECONDS = 0.1
 
 
 def thread_count() -> int:
@@ -25,8 +25,8 @@ def thread_count() -> int:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fieldwarp")
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fieldwarp")
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -42,23 +42,41 @@ def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: 
         job(slice(0, size))
         return
     threads = min(worthwhile, thread_count())
-    rounds = math.ceil(seconds / (threads * ROUND_SECONDS))
-    share = -(-size // (threads * rounds * multiple)) * multiple
-    parts = [slice(start, start + share) for start in range(0, size, share)]
-    for first in range(0, len(parts), threads):
-        _run_together(job, parts[first : first + threads])
+    count = threads * math.ceil(seconds / (threads * PART_SECONDS))
+    share = -(-size // (count * multiple)) * multiple
+    starts = deque(range(0, size, share))
 
+    def work() -> None:
+        try:
+            while (start := _take(starts)) is not None:
+                job(slice(start, start + share))
+        finally:
+            starts.clear()  # After an error or Ctrl-C, no thread begins another part.
 
-def _run_together(job: Callable[[slice], object], parts: list[slice]) -> None:
-    futures: list[Future[object]] = []
+    workers = _start(work, min(threads, len(starts)) - 1)
     try:
-        # Once the interpreter has begun to shut down, a pool takes no more work.
-        with suppress(RuntimeError):
-            for part in parts[1:]:
-                futures.append(_pool().submit(job, part))
-        for part in (parts[0], *parts[1 + len(futures) :]):
-            job(part)
+        work()
     finally:
-        wait(futures)
-    for future in futures:
-        future.result()
+        workers = [worker for worker in workers if not worker.cancel()]
+        futures.wait(workers)
+    for worker in workers:
+        worker.result()
+
+
+def _take(starts: deque[int]) -> int | None:
+    try:
+        return starts.popleft()
+    except IndexError:
+        return None
+
+
+def _start(work: Callable[[], None], count: int) -> list[futures.Future[None]]:
+    """Fewer than `count` start once the interpreter has begun to shut down."""
+    started = []
+    try:
+        for _ in range(count):
+            started.append(_pool().submit(work))
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    return started
