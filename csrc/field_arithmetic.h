@@ -113,7 +113,7 @@ struct Gf2mByShuffles : Gf2m<Isa> {
     return {Isa::table(products.low), Isa::table(products.high)};
   }
 
-  static FW_INLINE Vector add_product(Vector sum, Operand tables, Operand operand) {
+  static FW_INLINE Vector add_product(Vector sum, const Operand& tables, const Operand& operand) {
     sum = Isa::held(sum ^ Isa::look_up(tables.low, operand.low));
     return Isa::held(sum ^ Isa::look_up(tables.high, operand.high));
   }
@@ -230,11 +230,11 @@ struct Gfp : Isa {
 
   static FW_INLINE Vector factor(u32 element) { return Vector{} + element; }
 
-  FW_INLINE Vector times(Vector a, Operand b) const {
+  FW_INLINE Vector times(Vector a, const Operand& b) const {
     return add(a * b.value, Isa::multiply_high(a, b.quotient) * -modulus.p);
   }
 
-  FW_INLINE Vector add_product(Vector sum, Vector factor, Operand operand) const {
+  FW_INLINE Vector add_product(Vector sum, Vector factor, const Operand& operand) const {
     return add(sum, times(factor, operand));
   }
 

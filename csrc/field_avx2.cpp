@@ -1,5 +1,5 @@
-// The field kernels in AVX2, on 32-byte vectors. Byte shuffles bound the product in GF(2^m), and
-// loads that in GF(2).
+// The field kernels in AVX2, on 32-byte vectors. Byte shuffles bound the product in GF(2^m), loads
+// that in GF(2), and the multiplication of 16-bit pairs that modulo a short prime.
 #include <immintrin.h>
 
 #include "field_kernels.h"

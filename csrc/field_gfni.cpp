@@ -2,7 +2,7 @@
 //
 // The affine instruction multiplies each byte by an 8 x 8 matrix of bits. In GF(2^m) that matrix is
 // multiplication by an element of A, under any polynomial; in GF(2) it is a block of B. That one
-// instruction bounds both products.
+// instruction bounds both products. Modulo a short prime, VNNI's sum of 16-bit pairs does.
 
 // GCC 12 takes the undefined vectors in its own header for mistakes.
 #pragma GCC diagnostic push
