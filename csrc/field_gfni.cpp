@@ -83,6 +83,7 @@ class BandOfBlocks : public Characteristic2<Gfni> {
   FW_INLINE void pack(const Field&, Window a) {
     for (i64 top = 0; top < a.rows; top += 8)
       for (i64 left = 0; left < a.columns; left += BYTES) {
+        prefetch(part(a, top + ROWS_AHEAD, left, 8, BYTES));
         Vector rows[8];
         FW_UNROLL
         for (int i = 0; i < 8; i++) rows[i] = row_or_zeros(part(a, top, left, 8, BYTES), i);
@@ -142,7 +143,7 @@ class BandOfBlocks : public Characteristic2<Gfni> {
     const i64 depth = divide_up(b.rows, 2 * 8) * 2;
     prepare_strip(b, depth);
     for (i64 top = 0; top < c.rows; top += TILE_ROWS, a += TILE_BLOCKS) {
-      prefetch(part(c, top + TILE_ROWS, 0, TILE_ROWS, BYTES));
+      prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, BYTES));
       Vector sums[TILE_BLOCKS][8] = {};
       for (i64 k = 0; k < depth; k += 2) {
         FW_UNROLL

@@ -9,7 +9,7 @@
 namespace field {
 namespace {
 
-constexpr int BAND_BYTES = 256 << 10, STRIP_BYTES = 32 << 10, CACHE_LINE = 64;
+constexpr int BAND_BYTES = 256 << 10, STRIP_BYTES = 32 << 10, CACHE_LINE = 64, ROWS_AHEAD = 16;
 
 // Adds to each row of sums the products of STEP adjacent words and as many rows of operands.
 template <int STEP, class Arithmetic, int ROWS, int VECTORS>
@@ -71,12 +71,14 @@ class Band {
 
   FW_INLINE void pack(const Field& field, Window a) {
     const Arithmetic arithmetic(field);
-    for (i64 row = 0; row < a.rows; row++)
+    for (i64 row = 0; row < a.rows; row++) {
+      prefetch(part(a, row + ROWS_AHEAD, 0, 1, a.columns));
       for (i64 byte = 0; byte < a.columns; byte += BYTES) {
         const Vector words = arithmetic.encode(
             Arithmetic::load(a.row(row) + byte, smaller<i64>(BYTES, a.columns - byte)));
         std::memcpy(words_[row] + byte / sizeof(Word), &words, BYTES);
       }
+    }
   }
 
   // Takes strips as wide as a tile, and then narrower ones.
@@ -127,7 +129,7 @@ class Band {
       for (int v = 0; v < VECTORS; v++) prepare(arithmetic, strip[k][v], b, k, v * BYTES, bytes);
 
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
-      prefetch(part(c, top + 2 * TILE_ROWS, 0, TILE_ROWS, VECTORS * BYTES));
+      prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
       Vector sums[TILE_ROWS][VECTORS] = {};
       for (i64 k = 0; k < depth; k += STEP)
         add_terms<STEP>(arithmetic, sums, words_[top] + first_word + k, WORDS, strip + k);
