@@ -135,12 +135,12 @@ class Kernels {
     for (i64 i = 0; i < count; i++)
       require((i ? columns(i - 1) : -1) < columns(i) && columns(i) < width(from),
               "the columns must exist and ascend");
-    windows::take_columns(to, from, 8 * field_.word_bytes / field_.per_word, columns.data(), count);
+    windows::take_columns(to, from, element_bits(), columns.data(), count);
   }
 
-  i64 nonzero_rows(const Flat<i64>& rows, const Input& matrix) const {
-    require(i64(rows.size()) == window(matrix).rows, "each row needs a place");
-    return windows::nonzero_rows(window(matrix), rows.data());
+  void leading_columns(const Flat<i64>& columns, const Input& matrix) const {
+    require(i64(columns.size()) == window(matrix).rows, "each row needs a place");
+    windows::leading_columns(columns.data(), window(matrix), element_bits());
   }
 
   i64 leading_zero_words(const Input& matrix) const {
@@ -148,6 +148,8 @@ class Kernels {
   }
 
  private:
+  int element_bits() const { return 8 * field_.word_bytes / field_.per_word; }
+
   static u32 checked(u32 order) {
     require(order > 1 && (order % 2 ? order >> 31 == 0 : 256 % order == 0), "no such field");
     return order;
@@ -239,7 +241,7 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "gather", &Kernels::gather<float>, "c", "sums", "update");
   def_kernel(kernels, "probe", &Kernels::probe, "repeats");
   def_kernel(kernels, "take_columns", &Kernels::take_columns, "out", "matrix", "columns");
-  def_kernel(kernels, "nonzero_rows", &Kernels::nonzero_rows, "rows", "matrix");
+  def_kernel(kernels, "leading_columns", &Kernels::leading_columns, "columns", "matrix");
   def_kernel(kernels, "leading_zero_words", &Kernels::leading_zero_words, "matrix");
 }
 

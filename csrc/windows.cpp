@@ -16,7 +16,7 @@ FW_INLINE u64 load(const u8* bytes, i64 available) {
   return word;
 }
 
-FW_INLINE i64 leading_zeros(const u8* bytes, i64 size) {
+FW_INLINE i64 leading_zero_bits(const u8* bytes, i64 size) {
   constexpr int RUN = 64;
   i64 start = 0;
   for (; start + RUN <= size; start += RUN) {
@@ -26,8 +26,8 @@ FW_INLINE i64 leading_zeros(const u8* bytes, i64 size) {
   }
   for (; start < size; start += 8)
     if (const u64 word = load(bytes + start, size - start))
-      return start + __builtin_ctzll(word) / 8;
-  return size;
+      return 8 * start + __builtin_ctzll(word);
+  return 8 * size;
 }
 
 // Short rows far apart are more than the processor foresees.
@@ -108,11 +108,12 @@ void take_words(Window out, Window matrix, const i64* columns, i64 count) {
 
 }  // namespace
 
-i64 nonzero_rows(Window matrix, i64* rows) {
-  i64 count = 0;
-  for (i64 row = 0; row < matrix.rows; row++)
-    if (leading_zeros(matrix.row(row), matrix.columns) < matrix.columns) rows[count++] = row;
-  return count;
+void leading_columns(i64* columns, Window matrix, int element_bits) {
+  const int shift = __builtin_ctz(element_bits);
+  for (i64 row = 0; row < matrix.rows; row++) {
+    prefetch_ahead(matrix, row);
+    columns[row] = leading_zero_bits(matrix.row(row), matrix.columns) >> shift;
+  }
 }
 
 // Ever wider ranges are searched, so that the work goes with the answer and not with the width.
@@ -121,7 +122,7 @@ i64 leading_zero_bytes(Window matrix) {
     const i64 width = smaller(left + 64, matrix.columns - left);
     i64 zeros = width;
     for (i64 row = 0; row < matrix.rows && zeros; row++)
-      zeros = leading_zeros(matrix.row(row) + left, zeros);
+      zeros = leading_zero_bits(matrix.row(row) + left, zeros) / 8;
     if (zeros < width) return left + zeros;
   }
   return matrix.columns;

@@ -4,8 +4,8 @@
 
 namespace windows {
 
-// Writes the numbers of the rows that are not all zeros, and returns their count.
-i64 nonzero_rows(Window matrix, i64* rows);
+// Writes the column of each row's first nonzero element, or else the width in elements.
+void leading_columns(i64* columns, Window matrix, int element_bits);
 
 // How many bytes at the start of every row are zero.
 i64 leading_zero_bytes(Window matrix);

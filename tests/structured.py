@@ -44,6 +44,25 @@ def upside_down_staircase(field, rng, rows, columns):
     return np.triu(dense(field, rng, rows, columns))[::-1]
 
 
+def few_in_a_row(field, rng, rows, columns):
+    """Some rows start together, some are equal and some are zero."""
+    matrix = dense(field, rng, rows, columns) * (rng.random((rows, columns)) < 3 / columns)
+    matrix[1::7] = field.add(matrix[1::7], matrix[:-1:7])
+    matrix[3::11] = matrix[0]
+    return matrix
+
+
+def long_steps(field, rng, rows, columns):
+    starts = rng.integers(columns, size=(rows, 1))
+    return dense(field, rng, rows, columns) * (np.arange(columns) >= starts)
+
+
+def diagonal_blocks(field, rng, rows, columns):
+    inside = np.arange(rows)[:, None] // 3 == np.arange(columns) * rows // (3 * columns)
+    return dense(field, rng, rows, columns) * inside
+
+
+WITH_PIVOTS_FAR_APART = [few_in_a_row, long_steps, diagonal_blocks]
 ALL = [
     dense,
     low_rank,

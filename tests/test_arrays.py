@@ -99,6 +99,8 @@ def test_matrices_return_the_kind_that_they_took(library, F, reference, rng):
         (A[3:, ::-2].T, a[3:, ::-2].T),
         (A[2, 3], a[2, 3]),
         (A[:0], a[:0]),
+        (A[library.make(np.array([7]))], a[[7]]),
+        (A[:, library.make(a[0] > 0)], a[:, a[0] > 0]),
         (np.hstack([A, A[:, 1:]]), np.hstack([a, a[:, 1:]])),
         (F(library.make(a.astype(np.float32))), a),
         (A.null_space(), np.asarray(F(a).null_space())),

@@ -11,7 +11,7 @@ from fieldwarp._backends.cuda.kernel import SOURCES, Kernel
 
 # The most shared memory of a thread block, from the CUDA programming guide.
 SHARED_KIB = {75: 64, 80: 163, 89: 99, 90: 227, 120: 99}
-SMALL = Kernel("rows.cu", "rows::mark_nonzero", 256)
+SMALL = Kernel("rows.cu", "rows::find_nonzero", 256)
 
 
 def kernels(architecture):

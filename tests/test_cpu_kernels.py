@@ -163,11 +163,9 @@ def test_take_columns(kernels, field, rng, share):
 def test_searches_find_a_lone_word_anywhere(kernels, field):
     matrix, _ = framed(np.zeros((5, 203), field.dtype))
     assert kernels.leading_zero_words(matrix) == 203
-    assert kernels.nonzero_rows(matrix).size == 0
     for word in range(203):
         matrix[word % 5, word] = (field.order + 1) // 2
         assert kernels.leading_zero_words(matrix) == word
-        assert kernels.nonzero_rows(matrix).tolist() == [word % 5]
         matrix[...] = 0
 
 
@@ -207,7 +205,6 @@ def test_offsets_beyond_32_bits(kernels, field, rng):
         c = field.subtract(c, field.matmul(a, c))
         assert np.array_equal(out, field.pack(c))
         assert np.array_equal(kernels.take_columns(out, np.array([1, 6])), field.pack(c[:, [1, 6]]))
-        assert np.array_equal(kernels.nonzero_rows(out), np.flatnonzero(c.any(axis=1)))
         field.check_block(c, range(3), kernels.reduce_block(out, None))
 
 

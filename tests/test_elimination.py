@@ -1,4 +1,5 @@
 from functools import cache
+from unittest.mock import Mock
 
 import flint
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import structured
 
 import fieldwarp as fw
-from fieldwarp import _backends, _progress
+from fieldwarp import _backends, _progress, _wide
 from fieldwarp.linalg import LinAlgError, det, inv, matrix_rank, solve
 
 THREE_KINDS = pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
@@ -22,6 +23,16 @@ def example(F, make, shape):
 
 def kernels(F, device):
     return _backends.choose_device(device).field(F.order, F.irreducible_poly)
+
+
+@pytest.fixture
+def width(F, device, monkeypatch):
+    """Makes panels tiny."""
+    width = 8 if F.order == 2 else 3
+    sizes = {"panel_width": width, "panel_height": width + 1, "block_width": 4 * width}
+    for name, size in sizes.items():
+        monkeypatch.setattr(kernels(F, device), name, size)
+    return width
 
 
 def check_reduction(F, make, shape, device):
@@ -56,16 +67,46 @@ def test_each_product_kernel(product_device, F):
 
 @THREE_KINDS
 @pytest.mark.parametrize("make", structured.ALL)
-def test_tiny_panels_reach_every_branch(device, F, make, monkeypatch, rng):
-    width = 8 if F.order == 2 else 3
-    sizes = {"panel_width": width, "panel_height": width + 1, "block_width": 4 * width}
-    for name, size in sizes.items():
-        monkeypatch.setattr(kernels(F, device), name, size)
+def test_tiny_panels_reach_every_branch(device, F, make, width, rng):
     for shape in rng.integers(1, 13 * width, (30 if device == "cpu" else 2, 2)).tolist():
         check_reduction(F, make, tuple(shape), device)
         check_solution(F, make, tuple(shape), device)
     square = example(F, make, (9 * width,) * 2)[0]
     assert int(det(F(square, device=device))) == oracles.Reference(F).reduce(square)[1]
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("make", structured.WITH_PIVOTS_FAR_APART)
+def test_wide_matrices_take_few_panels(device, F, make, monkeypatch):
+    shape, ours = (45, 17_003), kernels(F, device)
+    check_solution(F, make, shape, device)
+    monkeypatch.setattr(ours, "reduce_block", counted := Mock(wraps=ours.reduce_block))
+    check_reduction(F, make, shape, device)
+    assert counted.call_count <= 12
+    matrix, echelon = example(F, make, shape)
+    permutation, lower, upper = F(matrix.T.copy(), device=device).T.plu_decompose()
+    assert np.array_equal(permutation @ lower @ upper, matrix)
+    assert oracles.leading_columns(np.asarray(upper)) == oracles.leading_columns(echelon)
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("make", structured.WITH_PIVOTS_FAR_APART)
+@pytest.mark.parametrize("rounds", [1, 8])
+def test_wide_matrices_in_tiny_panels(F, make, device, width, rounds, monkeypatch, rng):
+    monkeypatch.setattr(_wide, "_MOST_ROUNDS", rounds)
+    monkeypatch.setattr(_wide, "_LEAST_SPREAD", 1)
+    for rows in rng.integers(2, 6 * width, 20 if device == "cpu" else 1).tolist():
+        check_reduction(F, make, (rows, 7 * rows + 1), device)
+        check_solution(F, make, (rows, 7 * rows + 1), device)
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("columns", [8, 512, 2048, 16384, 16392, 40_000])
+def test_where_rows_start(device, F, columns, rng):
+    starts = np.r_[0, columns - 1, columns, columns // 2, rng.integers(columns, size=40)]
+    matrix = rng.integers(1, F.order, (44, columns)) * (np.arange(columns) >= starts[:, None])
+    found = kernels(F, device).leading_columns(F(matrix, device=device)._words)
+    assert found.tolist() == starts.tolist()
 
 
 def test_sizes_around_a_panel(device, F):
@@ -153,3 +194,10 @@ def test_progress_rises_to_the_end():
     assert len(fractions) > 2
     assert fractions == sorted(fractions)
     assert fractions[-1] > 0.99
+
+
+def test_a_tall_product_reports_its_bands(F, reference, rng):
+    a, b, fractions = reference.random(rng, (5000, 3)), reference.random(rng, (3, 11)), []
+    with _progress.watching(fractions.append):
+        assert np.array_equal(F(a) @ F(b), reference.matmul(a, b))
+    assert fractions == [0, 2048 / 5000, 4096 / 5000]

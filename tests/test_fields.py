@@ -175,6 +175,12 @@ def test_sparse_matrices(F, reference, form, rng):
     assert np.array_equal(F(getattr(scipy.sparse, form)(dense)), dense)
 
 
+def test_repeated_sparse_entries_do_not_wrap():
+    entries = scipy.sparse.coo_array((np.uint8([200, 100]), ([0, 0], [1, 1])))
+    with pytest.raises(ValueError, match=r"300 at \[0, 1\]"):
+        GF256(entries)
+
+
 def test_arrays_of_galois():
     for order, polynomial in [(2, None), (256, 0x11B)]:
         theirs, field = (
@@ -214,6 +220,8 @@ def test_mismatches():
     for foreign in (A, [A[0]], oracles.galois_field()([1]), [[oracles.galois_field()(1)]]):
         with pytest.raises(TypeError, match="fields differ"):
             other(foreign)
+    with pytest.raises(TypeError, match="fields differ"):
+        np.array_equal(other([1]), oracles.galois_field()([1]))
 
 
 def test_mismatched_devices(emulated_gpu, F):
@@ -250,5 +258,8 @@ def test_constructors_agree_on_every_device(device, F):
 
 def test_repr_and_pickle(F):
     assert repr(GF256([1, 2])) == "Matrix([1, 2], GF(2**8, irreducible_poly=0x11d), device='cpu')"
+    for shape in [(2000,), (6, 7, 40), (40, 30)]:
+        A = F.random(shape, seed=1)
+        assert np.array2string(np.asarray(A), separator=", ", prefix="Matrix(") in repr(A)
     for A in (F.random((3, 11)), F(1)):
         assert np.array_equal(pickle.loads(pickle.dumps(A)), A)

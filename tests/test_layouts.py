@@ -34,6 +34,9 @@ def check(matrix, expected):
         np.s_[[[0], [1]], 1:4, [8, 9, 27]],
         np.s_[:, None, 3],
         np.s_[2, 3, 1:12],
+        *np.s_[(..., slice(9), slice(3, 12)), (None, slice(None)), (0, None, ..., None, None)],
+        *np.s_[(..., np.arange(-29, 29, 3)), (1, ..., np.arange(9)), (..., []), (..., MASK[0])],
+        *np.s_[(np.uint8(2), np.array(3)), (0, 1, 2, ...), (..., slice(19, 7, -1))],
     ],
     ids=lambda index: str(index)[:40],
 )
@@ -42,10 +45,21 @@ def test_indexing(device, F, reference, index, rng):
     check(F(array, device=device)[index], array[index])
 
 
-def test_indices_out_of_range(F):
-    for index in [(0, 11), (0, -12), 2, (0, 0, 0)]:
-        with pytest.raises(IndexError):
-            F.zeros((2, 11))[index]
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        *[((0, i), r"outside axis 1 of the shape \(2, 11\)") for i in (11, -12, [0, 11], [[-12]])],
+        *[(i, "2 is outside axis 0") for i in (2, [2], (None, [0, 2], ...))],
+        ((0, 0, 0), "too many"),
+        ((..., ...), "one ellipsis"),
+        ([True] * 3, r"mask of shape \(3,\)"),
+        *[(i, "integers, slices and masks") for i in (0.5, [0.0], "0", True)],
+    ],
+    ids=str,
+)
+def test_bad_indices(device, F, index, message):
+    with pytest.raises(IndexError, match=message):
+        F.zeros((2, 11), device=device)[index]
 
 
 @pytest.mark.parametrize(

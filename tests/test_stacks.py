@@ -66,6 +66,21 @@ def test_solutions(device, F, reference, each_way, rng):
         solve(A, B)
 
 
+@pytest.mark.parametrize("shape", [(9, 9), (12, 7), (5, 9)], ids=str)
+def test_one_matrix_for_every_right_side(device, F, reference, shape, rng):
+    a = structured.low_rank(reference, rng, *shape)
+    sides = reference.matmul(a, reference.random(rng, (2, 3, shape[1], 11)))
+    sides[1, 0] = reference.random(rng, (shape[0], 11))
+    A = F(a, device=device)
+    solutions, solved, ranks = solve_each(A, F(sides, device=device))
+    assert solved.tolist() == [[True] * 3, [False, True, True]]
+    assert ranks.tolist() == [[matrix_rank(A)] * 3] * 2
+    assert not np.asarray(solutions[1, 0]).any()
+    sides[1, 0] = 0
+    assert np.array_equal(reference.matmul(a, np.asarray(solutions)), sides)
+    assert solve(A, F.zeros((0, shape[0], 2), device=device)).shape == (0, shape[1], 2)
+
+
 def test_one_vector_for_every_matrix(device, F):
     A = F([[[1, 0], [0, 1]], [[0, 1], [1, 0]]], device=device)
     assert np.array_equal(solve(A, F([1, 0], device=device)), [[1, 0], [0, 1]])

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._progress import in_steps
 
 if TYPE_CHECKING:
     from fieldwarp._matrix import Matrix
+
+# Enough that preparing the right factor anew for each band costs little beside its product.
+_BAND_ROWS = 2048
 
 
 def negative(a: "Matrix") -> "Matrix":
@@ -74,9 +78,11 @@ def matmul(a: "Matrix", b: "Matrix") -> "Matrix":
             product.fill(0)
         elif b.ndim == 2:
             rows = _with_adjacent_words(a._words.reshape(-1, a._words.shape[-1]))
-            kernels.multiply(product.reshape(len(rows), -1), rows, _with_adjacent_words(b._words))
+            out, right = product.reshape(len(rows), -1), _with_adjacent_words(b._words)
+            for band in in_steps(len(rows), _BAND_ROWS):
+                kernels.multiply(out[band], rows[band], right)
         else:
-            x, y = (_with_adjacent_words(as_stack(factor, stack)) for factor in (a, b))
+            x, y = (as_stack(a._xp, _with_adjacent_words(each._words), stack) for each in (a, b))
             kernels.multiply_stacks(product.reshape(*x.shape[:2], -1), x, y)
         return a._like(product, shape)
 
@@ -105,12 +111,12 @@ def common_stack(a: "Matrix", b: "Matrix") -> Shape:
     return _common_shape(a, b, slice(-2))
 
 
-def as_stack(matrix: "Matrix", stack: Shape) -> Array:
+def as_stack(xp: Any, words: Array, stack: Shape) -> Array:
     """The words of a vector, a matrix or a stack, broadcast to `stack`, as three axes."""
-    each = (1, *matrix._words.shape)[-2:]
-    if math.prod(matrix.shape[:-2]) == 1:
-        return matrix._xp.broadcast_to(matrix._words.reshape(each), (math.prod(stack), *each))
-    return matrix._xp.broadcast_to(matrix._words, stack + each).reshape(math.prod(stack), *each)
+    each = (1, *words.shape)[-2:]
+    if math.prod(words.shape[:-2]) == 1:
+        return xp.broadcast_to(words.reshape(each), (math.prod(stack), *each))
+    return xp.broadcast_to(words, stack + each).reshape(math.prod(stack), *each)
 
 
 def _common_shape(a: "Matrix", b: "Matrix", axes: slice = slice(None)) -> Shape:

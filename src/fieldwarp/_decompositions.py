@@ -54,6 +54,11 @@ def plu(a: "Matrix") -> tuple["Matrix", "Matrix", "Matrix"]:
     )
 
 
+def identity(like: "Matrix") -> "Matrix":
+    size = like.shape[-1]
+    return _with_ones(like, (size, size), np.arange(size), np.arange(size))
+
+
 def _lower_factors(stack: "Matrix") -> "Matrix":
     """The L of L U, for square matrices that need no exchange of rows.
 

@@ -31,7 +31,7 @@ class _Pivots(NamedTuple):
 
 
 class Elimination:
-    """The forward elimination of a copy of `matrix`, and of `right_side` in place.
+    """The forward elimination of `matrix` and `right_side`, both in place.
 
     With `pivots_only`, it stops at the last pivot, and neither a reduced form nor a solution can
     be had.
@@ -49,7 +49,7 @@ class Elimination:
     ) -> None:
         self._device, self._kernels, self._layout = device, kernels, layout
         self._height, self._width = len(matrix), matrix.shape[1] * layout.per_word
-        self._work = self._aligned_copy(matrix)
+        self._work = matrix
         self._right_sides = [] if right_side is None or not right_side.size else [right_side]
         self._pivots_only = pivots_only
         self._blocks: list[_Pivots] = []
@@ -92,14 +92,16 @@ class Elimination:
             self._layout.set_ones(self._device.xp, self._work, np.arange(self.rank), self.pivots)
         return self._work
 
-    def finish_right_side(self) -> bool:
-        """Whether there is a solution. If so, row i of the right side is now unknown pivots[i]."""
+    def is_consistent(self) -> bool:
+        """Whether the right side is zero in every row that has no pivot."""
+        rests = [target[self.rank :] for target in self._right_sides if self.rank < self._height]
+        return all(self._kernels.leading_zero_words(rest) == rest.shape[1] for rest in rests)
+
+    def finish_right_side(self) -> None:
+        """Row i of the right side becomes unknown pivots[i], of each system that has a solution."""
         for target in self._right_sides:
-            if self.rank < self._height and self._kernels.nonzero_rows(target[self.rank :]).size:
-                return False
             for block in reversed(self._blocks[1:]):
                 self._substitute(block, target)
-        return True
 
     # Forward
 
@@ -176,30 +178,29 @@ class Elimination:
         """Reduce a set of rows that spans the panel.
 
         For dense input the first rows do. Otherwise one product shows which rows lie outside their
-        span, and the next attempt adds some of those, taken evenly so that a run of similar rows
-        cannot fill it. Every attempt raises the rank. After a panel whose first rows gave little,
-        the next starts from its nonzero rows instead.
+        span, and the next attempt adds some of those, which raises the rank. After a panel whose
+        first rows gave little, the next starts from its nonzero rows instead.
         """
-        kernels = self._kernels
+        kernels, width = self._kernels, panel.shape[1] * self._layout.per_word
         if len(panel) <= kernels.panel_height:
             return kernels.reduce_block(panel, None)
         found = None if self._is_sparse else kernels.reduce_block(panel, None)
         if found:
-            self._is_sparse = 2 * found.rows.size < panel.shape[1] * self._layout.per_word
+            self._is_sparse = 2 * found.rows.size < width
         while not found or found.annihilator is not None:
             chosen, residue = found.rows if found else np.empty(0, np.intp), panel
             if found and chosen.size:
                 residue = self._device.empty(panel.shape, panel.dtype)
                 kernels.multiply(residue, panel, found.annihilator)
-            outside = kernels.nonzero_rows(residue)
+            leading = kernels.leading_columns(residue)
+            outside = np.flatnonzero(leading < width)
             if not found:
                 self._is_sparse = outside.size < len(panel)
             if not outside.size:
                 break
-            taken = min(outside.size, kernels.panel_height - chosen.size)
-            sample = outside[np.arange(taken) * outside.size // taken]
-            found = kernels.reduce_block(panel, np.concatenate([chosen, sample]))
-            if taken == outside.size:
+            added = _promising(outside, leading, kernels.panel_height - chosen.size)
+            found = kernels.reduce_block(panel, np.concatenate([chosen, added]))
+            if added is outside:
                 break
         return found
 
@@ -220,14 +221,6 @@ class Elimination:
 
     # Parts of the matrix
 
-    def _aligned_copy(self, matrix: Array) -> Array:
-        rows, words = matrix.shape
-        # Padding could multiply the size of a narrow matrix.
-        padding = -words % self._kernels.row_alignment * (self._width > self._kernels.panel_width)
-        copy = self._device.empty((rows, words + padding), matrix.dtype)[:, :words]
-        copy[...] = matrix
-        return copy
-
     def _columns(self, left: int, right: int) -> Array:
         """The words that hold these columns."""
         return self._work[:, left // self._layout.per_word : self._layout.words(right)]
@@ -243,6 +236,22 @@ class Elimination:
         if offset or last - first >= len(columns):
             return self._kernels.take_columns(span, columns - (first - offset))
         return span.copy() if copy else span
+
+
+def _promising(rows: Indices, leading: Array, room: int) -> Indices:
+    """At most `room` of the rows, chosen to have a large rank.
+
+    Rows that start in different columns are independent, which serves sparse input. The others are
+    taken evenly, so that a run of similar rows cannot fill the room.
+    """
+    if len(rows) <= room:
+        return rows
+    some = rows[:: len(rows) // (64 * room) + 1]
+    starting_in = np.full(int(leading.max()) + 1, -1)
+    starting_in[leading[some]] = some
+    independent = starting_in[starting_in >= 0]
+    rest = room - len(independent)
+    return np.concatenate([independent, rows[np.arange(rest) * len(rows) // rest]])
 
 
 def _bring_forward(chosen: Indices, top: int) -> tuple[Indices, Indices] | None:

@@ -22,6 +22,9 @@ def from_dense(array: Array, device: Device, field: "Field") -> Array:
 def from_sparse(matrix: Any, field: "Field") -> Array:
     """Without a dense array of anything wider than the field's own words."""
     entries = matrix.tocoo(copy=True)
+    if entries.dtype.kind in "iu":
+        # Repeated entries add up, which a narrow dtype would do modulo its size.
+        entries.data = entries.data.astype(np.result_type(entries.dtype, np.int64))
     entries.sum_duplicates()
     values = _checked(entries.data, CPU, field, lambda flat: [at[flat] for at in entries.coords])
     *leading, columns = entries.coords

@@ -42,9 +42,9 @@ class Layout:
     def transpose(self, xp: Any, words: Array, columns: int) -> Array:
         return words.swapaxes(-1, -2)
 
-    def index(self, xp: Any, words: Array, shape: Shape, index: Any) -> tuple[Array, Shape]:
-        """NumPy's indexing of the elements. Returns the words and the shape of the result."""
-        chosen = xp.asarray(words[index])
+    def index(self, xp: Any, words: Array, shape: Shape, items: list[Any]) -> tuple[Array, Shape]:
+        """Takes what `item_for_each_axis` gives. Returns the words and the shape of the result."""
+        chosen = xp.asarray(words[(*items,)])
         return chosen, chosen.shape
 
     def join_columns(self, xp: Any, parts: Sequence[Array], widths: Sequence[int]) -> Array:
@@ -105,22 +105,27 @@ class _Bits(Layout):
         in_columns = xp.ascontiguousarray(in_squares.swapaxes(-1, -2))
         return in_columns.reshape(*stack, 8 * across, down)[..., :columns, :]
 
-    def index(self, xp: Any, words: Array, shape: Shape, index: Any) -> tuple[Array, Shape]:
-        if index is None and shape:
-            return words[None], (1, *shape)
-        items = _one_for_each_axis(xp, index, len(shape))
+    def index(self, xp: Any, words: Array, shape: Shape, items: list[Any]) -> tuple[Array, Shape]:
         if not items:
-            elements = xp.asarray(self.unpack(xp, words, shape)[index])
-            return self.pack(xp, elements), elements.shape
+            return words, shape
         *leading, last = items
+        if last is ...:
+            return self.index(xp, words, shape, leading)
+        if last is None:
+            elements = self.unpack(xp, *self.index(xp, words, shape, leading))[..., None]
+            return elements, elements.shape
         if isinstance(last, slice):
             columns = range(shape[-1])[last]
-            chosen = self._slice_columns(xp, words[(*leading, ...)], columns, shape[-1])
+            chosen = self._slice_columns(xp, words[(*leading, slice(None))], columns, shape[-1])
             return chosen, (*chosen.shape[:-1], len(columns))
-        columns = xp.arange(shape[-1])[last]
+        is_alone = all(item is None or isinstance(item, slice) for item in leading)
+        if is_alone and np.ndim(last) == 1 and len(last) > words.shape[-1]:
+            chosen = self._take_columns(xp, words[(*leading,)], last, shape[-1])
+            return chosen, (*chosen.shape[:-1], len(last))
+        word, place = divmod(xp.asarray(last) % max(shape[-1], 1), 8)
         places = xp.broadcast_to(xp.arange(8, dtype=np.uint8), (*shape[:-1], 8))
-        elements = words[(*leading, columns // 8)] >> places[(*leading, columns % 8)] & 1
-        return self.pack(xp, xp.asarray(elements, np.uint8)), elements.shape
+        elements = xp.asarray(words[(*leading, word)] >> places[(*leading, place)] & 1, np.uint8)
+        return self.pack(xp, elements), elements.shape
 
     def _slice_columns(self, xp: Any, words: Array, columns: range, width: int) -> Array:
         if not columns:
@@ -132,10 +137,15 @@ class _Bits(Layout):
                 span = span.copy()
                 self.clear_padding(span, (len(columns),))
             return span
-        rows = span.size // span.shape[-1]
-        lines = self.transpose(xp, span.reshape(rows, span.shape[-1]), last + 1 - first // 8 * 8)
-        chosen = self.transpose(xp, lines[first % 8 :][:: columns.step], rows)
-        return chosen.reshape(*span.shape[:-1], chosen.shape[-1])
+        before = first % 8 - 1 if first % 8 and columns.step < 0 else None
+        within = slice(columns[0] - first // 8 * 8, before, columns.step)
+        return self._take_columns(xp, span, within, last + 1 - first // 8 * 8)
+
+    def _take_columns(self, xp: Any, words: Array, columns: Any, width: int) -> Array:
+        rows = words.size // words.shape[-1]
+        lines = self.transpose(xp, words.reshape(rows, words.shape[-1]), width)
+        chosen = self.transpose(xp, lines[columns], rows)
+        return chosen.reshape(*words.shape[:-1], chosen.shape[-1])
 
     def join_columns(self, xp: Any, parts: Sequence[Array], widths: Sequence[int]) -> Array:
         joined = xp.zeros((*parts[0].shape[:-1], self.words(sum(widths))), np.uint8)
@@ -171,23 +181,6 @@ def _convert(function: Callable[..., Array], source: Array, target: Array) -> No
     for start in range(0, len(source), _MOST_WORDS_AT_ONCE):
         part = slice(start, start + _MOST_WORDS_AT_ONCE)
         target[part].reshape(-1)[...] = function(source[part].reshape(-1), bitorder="little")
-
-
-def _one_for_each_axis(xp: Any, index: Any, ndim: int) -> list[Any]:
-    """The index as a slice or an array for each axis. Empty if it is of a rarer form."""
-    given = index if isinstance(index, tuple) else (index,)
-    if any(item is None for item in given):
-        return []
-    gaps = [position for position, item in enumerate(given) if item is ...] or [len(given)]
-    items = [item for item in given if item is not ...]
-    arrays = [xp.asarray(item) for item in items if not isinstance(item, slice | int)]
-    is_mask = [isinstance(item, bool) for item in items]
-    is_mask += [array.dtype == bool and array.ndim != 1 for array in arrays]
-    # An ellipsis that stands for no axis still keeps index arrays apart.
-    if len(gaps) > 1 or len(given) > ndim or any(is_mask):
-        return []
-    items[gaps[0] : gaps[0]] = [slice(None)] * (ndim - len(items))
-    return items
 
 
 WORDS, BITS = Layout(), _Bits()

@@ -1,5 +1,6 @@
 """Matrices over a finite field."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +12,7 @@ from fieldwarp import _arithmetic, _decompositions, _reductions
 from fieldwarp._arrays import Place, enter, move
 from fieldwarp._backends.field_protocol import FieldKernels
 from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._indices import item_for_each_axis
 from fieldwarp._layouts import BITS
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Matrix:
     def _of(cls, field: "Field", words: Array, shape: Shape, place: Place) -> "Matrix":
         matrix = cls.__new__(cls)
         matrix._field, matrix._shape, matrix._place = field, tuple(shape), place
-        matrix._words = place.device.xp.asarray(words)
+        matrix._words = np.asarray(words) if isinstance(words, np.generic) else words
         return matrix
 
     def _like(self, words: Array, shape: Shape) -> "Matrix":
@@ -99,10 +101,19 @@ class Matrix:
 
     def __getitem__(self, index: Any) -> "Matrix":
         with enter(self._place):
-            return self._like(*self._field._layout.index(self._xp, self._words, self._shape, index))
+            items = item_for_each_axis(index, self._shape, self._xp)
+            return self._like(*self._field._layout.index(self._xp, self._words, self._shape, items))
 
     def __repr__(self) -> str:
-        entries = np.array2string(np.asarray(self), separator=", ", prefix="Matrix(")
+        options, shown, threshold = np.get_printoptions(), self, None
+        if math.prod(self._shape) > options["threshold"]:
+            # Only the edges that NumPy prints are fetched, and one more entry for it to leave out.
+            edge = options["edgeitems"]
+            kept = [np.r_[: edge + 1, -edge:0] if n > 2 * edge else range(n) for n in self._shape]
+            shown, threshold = self[np.ix_(*kept)], 0
+        entries = np.array2string(
+            np.asarray(shown), separator=", ", prefix="Matrix(", threshold=threshold
+        )
         return f"Matrix({entries}, {self._field}, device={self.device!r})"
 
     # Leaving the field
@@ -130,10 +141,12 @@ class Matrix:
     def _wrap(self, array: Array) -> Any:
         return self._place.kind.wrap(self._xp.asarray(array), self._place.device)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    def _words_on_host(self) -> NDArray[Any]:
         with enter(self._place):
-            words = self._place.device.download(self._words)
-        elements = self._field._layout.unpack(np, words, self._shape)
+            return self._place.device.download(self._words)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        elements = self._field._layout.unpack(np, self._words_on_host(), self._shape)
         if copy is False and elements is not self._words:
             raise ValueError(
                 f"a matrix over {self._field._name} on {self.device} cannot become a NumPy array"

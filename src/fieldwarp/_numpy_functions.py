@@ -34,8 +34,10 @@ def _stack(parts: Iterable[Any], axis: int = 0) -> Matrix:
 
 
 def _array_equal(a: Any, b: Any) -> bool:
-    if isinstance(a, Matrix) and isinstance(b, Matrix):
-        a._operand(b)
+    ours, other = (a, b) if isinstance(a, Matrix) else (b, a)
+    ours.field._require_ours(other)
+    if isinstance(other, Matrix):
+        return a.shape == b.shape and np.array_equal(a._words_on_host(), b._words_on_host())
     return np.array_equal(np.asarray(a), np.asarray(b))
 
 

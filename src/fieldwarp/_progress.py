@@ -9,7 +9,7 @@ _listener: ContextVar[Callable[[float], None] | None] = ContextVar("listener", d
 
 @contextmanager
 def watching(listener: Callable[[float], None]) -> Iterator[None]:
-    """Within this, each elimination calls the listener with estimates of the fraction done."""
+    """Within this, long operations call the listener with estimates of the fraction done."""
     token = _listener.set(listener)
     try:
         yield
@@ -20,3 +20,13 @@ def watching(listener: Callable[[float], None]) -> Iterator[None]:
 def report_progress(fraction: float) -> None:
     if listener := _listener.get():
         listener(fraction)
+
+
+def in_steps(size: int, step: int) -> Iterator[slice]:
+    """Parts of a range, each reported as it starts; or the whole, if nobody watches."""
+    if size <= step or not _listener.get():
+        yield slice(None)
+        return
+    for start in range(0, size, step):
+        report_progress(start / size)
+        yield slice(start, start + step)

@@ -3,6 +3,7 @@
 Stacks of small matrices go to a kernel whole. All others are eliminated one by one.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -12,8 +13,10 @@ import numpy as np
 
 from fieldwarp._arithmetic import as_stack, common_stack
 from fieldwarp._backends.field_protocol import FieldKernels, Indices
-from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._elimination import Elimination
+from fieldwarp._layouts import Layout
+from fieldwarp._wide import EliminationOfPivots, far_apart_pivots
 
 if TYPE_CHECKING:
     from fieldwarp._matrix import Matrix
@@ -76,37 +79,74 @@ def determinants(a: "Matrix") -> "Matrix":
         return a._like(field._layout.pack(xp, elements), elements.shape)
 
 
-def solutions(a: "Matrix", b: "Matrix") -> tuple["Matrix", Array, Array]:
-    """Each X, which is zero where there is none; whether there is one; and the rank of each a."""
+def solutions(
+    a: "Matrix", b: "Matrix", *, overwrite: bool = False
+) -> tuple["Matrix", Array, Array]:
+    """Each X, which is zero where there is none; whether there is one; and the rank of each a.
+
+    With `overwrite`, X may take the place of b.
+    """
     stack, xp, unknowns = common_stack(a, b), a._xp, a.shape[-1]
+    count, (rows, b_words) = math.prod(stack), b._words.shape[-2:]
+    # One matrix is eliminated once, with all its right sides next to each other.
+    matrices, sides_each = (1, count) if math.prod(a.shape[:-2]) == 1 else (count, 1)
     with a._working(b) as kernels:
-        words, sides = as_stack(a, stack), as_stack(b, stack).copy(order="C")
-        # A last row takes the equations that have no pivot.
-        x = xp.zeros((len(words), unknowns + 1, sides.shape[-1]), a.field.dtype)
-        if _goes_whole(kernels, words, sides.shape[-1]):
-            pivots, _ = kernels.reduce_stack(words.copy(order="C"), sides)
-            solved, found = ~(sides.any(axis=2) & (pivots < 0)).any(axis=1), _count(pivots)
-            sides *= solved[:, None, None]
-            x[xp.arange(len(words))[:, None], pivots] = sides
+        words = as_stack(xp, a._words, stack if matrices != 1 else ())
+        if overwrite and b.shape[:-2] == stack == ():
+            sides = b._words[None]
         else:
-            solved, found = [], []
-            for i, elimination in enumerate(_one_by_one(a, kernels, words, sides)):
-                solved.append(elimination.finish_right_side())
-                found.append(elimination.rank)
-                if solved[-1]:
-                    x[i][xp.asarray(elimination.pivots)] = sides[i, : elimination.rank]
-        shape = (*stack, unknowns, b.shape[-1])
+            each = as_stack(xp, b._words, stack).reshape(matrices, sides_each, rows, b_words)
+            sides = each.swapaxes(1, 2).copy(order="C")
+            sides = sides.reshape(matrices, rows, sides_each * b_words)
+        if _goes_whole(kernels, words, b_words):
+            x, solved, found = _solve_whole(a, kernels, words, sides)
+        else:
+            x, solved, found = _solve_one_by_one(a, kernels, words, sides, sides_each)
+        x = x.reshape(matrices, unknowns, sides_each, b_words).swapaxes(1, 2)
         return (
-            a._like(x[:, :-1].reshape(a.field._layout.stored_shape(shape)), shape),
-            xp.asarray(solved, bool).reshape(stack),
-            xp.asarray(found, np.int32).reshape(stack),
+            a._like(x.reshape(*stack, unknowns, b_words), (*stack, unknowns, b.shape[-1])),
+            solved.reshape(stack),
+            (found if sides_each == 1 else found.repeat(sides_each)).reshape(stack),
         )
+
+
+def _solve_whole(
+    a: "Matrix", kernels: FieldKernels, words: Array, sides: Array
+) -> tuple[Array, Array, Array]:
+    # A last row takes the equations that have no pivot.
+    x = a._xp.zeros((len(words), a.shape[-1] + 1, sides.shape[-1]), sides.dtype)
+    pivots, _ = kernels.reduce_stack(words.copy(order="C"), sides)
+    solved = ~(sides.any(axis=2) & (pivots < 0)).any(axis=1)
+    sides *= solved[:, None, None]
+    x[a._xp.arange(len(words))[:, None], pivots] = sides
+    return x[:, :-1], solved, _count(pivots)
+
+
+def _solve_one_by_one(
+    a: "Matrix", kernels: FieldKernels, words: Array, sides: Array, sides_each: int
+) -> tuple[Array, Array, Array]:
+    xp, (rows, unknowns) = a._xp, a.shape[-2:]
+    in_place = rows == unknowns
+    x = sides if in_place else xp.empty((len(words), unknowns, sides.shape[-1]), sides.dtype)
+    solved, found = xp.ones((len(words), sides_each), bool), []
+    for i, elimination in enumerate(_one_by_one(a, kernels, words, sides)):
+        found.append(rank := elimination.rank)
+        if not elimination.is_consistent():
+            apart = sides[i].reshape(rows, sides_each, -1)
+            solved[i] = ~apart[rank:].any(axis=0).any(axis=1)
+            apart *= solved[i, :, None]
+        elimination.finish_right_side()
+        if not in_place or rank < unknowns:
+            values = sides[i, :rank].copy() if in_place else sides[i, :rank]
+            x[i] = 0
+            x[i][xp.asarray(elimination.pivots)] = values
+    return x, solved, xp.asarray(found, np.int32)
 
 
 def _each(a: "Matrix") -> Array:
     if a.ndim < 2:
         raise ValueError(f"this takes a matrix or a stack, of two axes or more, not {a.shape}")
-    return as_stack(a, a.shape[:-2])
+    return as_stack(a._xp, a._words, a.shape[:-2])
 
 
 def _goes_whole(kernels: FieldKernels, words: Array, more_words: int = 0) -> bool:
@@ -122,10 +162,22 @@ def _one_by_one(
     *,
     pivots_only: bool = False,
 ) -> Iterator[Elimination]:
-    device, layout = a._place.device, a.field._layout
+    tools = a._place.device, kernels, a.field._layout
     for i in range(len(words)):
-        side = None if sides is None else sides[i]
-        yield Elimination(device, kernels, layout, words[i], side, pivots_only=pivots_only)
+        matrix, side = _aligned_copy(*tools, words[i]), None if sides is None else sides[i]
+        if (pivots := far_apart_pivots(*tools, matrix)) is None:
+            yield Elimination(*tools, matrix, side, pivots_only=pivots_only)
+        else:
+            yield EliminationOfPivots(*tools, matrix, side, pivots=pivots, pivots_only=pivots_only)
+
+
+def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix: Array) -> Array:
+    rows, words = matrix.shape
+    # Padding could multiply the size of a narrow matrix.
+    padding = -words % kernels.row_alignment * (words * layout.per_word > kernels.panel_width)
+    copy = device.empty((rows, words + padding), matrix.dtype)[:, :words]
+    copy[...] = matrix
+    return copy
 
 
 def _count(pivots: Array) -> Array:

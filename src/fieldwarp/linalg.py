@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from fieldwarp import _reductions
+from fieldwarp import _decompositions, _reductions
 from fieldwarp._arrays import enter
 from fieldwarp._backends.protocols import Array
 from fieldwarp._matrix import Matrix
@@ -92,7 +92,7 @@ def solve_each(A: Matrix, B: Matrix) -> Outcomes:
 
 def _invert(A: Matrix) -> tuple[Matrix, Array, Array]:
     _require_square(A, "an inverse")
-    return _reductions.solutions(A, A.field.identity(A.shape[-1], device=A.device))
+    return _reductions.solutions(A, _decompositions.identity(A), overwrite=True)
 
 
 def _solve(A: Matrix, B: Matrix) -> tuple[Matrix, Array, Array]:
@@ -100,7 +100,9 @@ def _solve(A: Matrix, B: Matrix) -> tuple[Matrix, Array, Array]:
     if A.ndim < 2 or A.shape[-2:-1] != B.shape[-2:][:1]:
         raise ValueError(
             f"the shapes {A.shape} and {B.shape} do not match: the right side needs one row for"
-            " each row of the matrix, and a stack of vectors needs a last axis of length 1"
+            " each row of the matrix"
+            + ", and a stack of vectors needs a last axis of length 1"
+            * (A.ndim > 2)
         )
     if B.ndim > 1:
         return _reductions.solutions(A, B)

@@ -86,7 +86,8 @@ class FieldKernels(Protocol):
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
         """A new matrix of these columns, which ascend."""
 
-    def nonzero_rows(self, matrix: Array) -> Indices: ...
+    def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
+        """The column of each row's first nonzero element, or else the matrix's width."""
 
     def leading_zero_words(self, matrix: Array) -> int:
         """How many words at the start of every row are zero."""

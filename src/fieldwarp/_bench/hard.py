@@ -20,8 +20,8 @@ def rows(rig: Rig) -> Iterator[Row]:
     ):
         for shape, makers in [
             ((n, 2 * n), [sparse, low_rank, zero_columns_first, last_rows]),
-            ((long, short), [low_rank, last_rows]),
-            ((short, long), [low_rank, zero_columns_first]),
+            ((long, short), [sparse, low_rank, last_rows]),
+            ((short, long), [sparse, low_rank, zero_columns_first]),
         ]:
             random = Reduction(order, shape).row(rig)
             yield random

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
 import fieldwarp as fw
 from fieldwarp._io.outputs import open_output
-from fieldwarp._progress import report_progress
 from fieldwarp.cli.options import Device, Force
 from fieldwarp.cli.progress import reported_progress
 
@@ -48,22 +47,6 @@ Target = Annotated[
 ]
 
 Operation = Callable[..., "fw.Matrix | int"]
-
-# Enough that preparing B anew for each band costs little beside the band's product.
-_BAND_ROWS = 2048
-
-
-def _product(a: "fw.Matrix", b: "fw.Matrix") -> "fw.Matrix":
-    """In bands of rows, because a product reports no progress of its own."""
-    import numpy as np
-
-    if len(a) <= _BAND_ROWS or a.shape[1:] != b.shape[:1]:
-        return a @ b
-    bands: list[Any] = []
-    for start in range(0, len(a), _BAND_ROWS):
-        report_progress(start / len(a))
-        bands.append(a[start : start + _BAND_ROWS] @ b)
-    return cast("fw.Matrix", np.concatenate(bands))
 
 
 def _of_one_matrix(operation: Operation) -> Callable[..., None]:
@@ -122,7 +105,7 @@ _COMMANDS = {
     ),
     "mul": (
         "The matrix product A B.",
-        _of_two_matrices(_product),
+        _of_two_matrices(lambda a, b: a @ b),
     ),
 }
 for name, (meaning, command) in _COMMANDS.items():

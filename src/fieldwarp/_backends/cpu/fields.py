@@ -202,9 +202,10 @@ class CpuField:
         )
         return out
 
-    def nonzero_rows(self, matrix: Array) -> Indices:
-        rows = np.empty(len(matrix), np.intp)
-        return rows[: self._kernels.nonzero_rows(rows, matrix)]
+    def leading_columns(self, matrix: Array) -> Indices:
+        columns = np.empty(len(matrix), np.intp)
+        self._kernels.leading_columns(columns, matrix)
+        return columns
 
     def leading_zero_words(self, matrix: Array) -> int:
         return self._kernels.leading_zero_words(matrix)

@@ -32,9 +32,10 @@ class Kind(NamedTuple):
     block_width: int
 
 
-BINARY = Kind("Gf2", 1, 4, 256, 1 << 30, panel_width=512, panel_height=544, block_width=8192)
-EXTENSION = Kind("Gf2m", 8, 12, 256, 1 << 26, panel_width=128, panel_height=160, block_width=2048)
-PRIME = Kind("Gfp", 32, 8, 32, 1 << 15, panel_width=64, panel_height=96, block_width=2048)
+# A panel's height fills each of a multiprocessor's four schedulers with as many warps.
+BINARY = Kind("Gf2", 1, 4, 256, 1 << 30, panel_width=512, panel_height=640, block_width=8192)
+EXTENSION = Kind("Gf2m", 8, 12, 256, 1 << 26, panel_width=128, panel_height=256, block_width=2048)
+PRIME = Kind("Gfp", 32, 8, 32, 1 << 15, panel_width=64, panel_height=128, block_width=2048)
 KINDS = (BINARY, EXTENSION, PRIME)
 
 

@@ -44,7 +44,7 @@ def reduce_block(
     width, padded = 8 * row_bytes // field.kind.bits, row_bytes + -row_bytes % _CHUNK
     results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
     found = gpu.empty((width, 3), np.int32)
-    chosen = None if rows is None else gpu.upload(rows)
+    chosen = None if rows is None else gpu.indices(rows)
     gpu.launch(
         _kernel("reduce_block", field.kind, height, row_bytes),
         1,

@@ -5,6 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda import arithmetic, elimination, product, shards
 from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
@@ -15,12 +16,13 @@ from fieldwarp._backends.protocols import Array, HostBytes
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
-_MARK_NONZERO = Kernel("rows.cu", "rows::mark_nonzero", 256)
+_COUNT_ZEROS = Kernel("rows.cu", "rows::count_leading_zeros", 128)
 _FIND_NONZERO = Kernel("rows.cu", "rows::find_nonzero", 256)
 _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 
-# What a thread takes: bytes of elementwise work or of a moved row, bytes to search, rows to gather.
-_CHUNK, _STRETCH, _GATHERED_ROWS = 16, 64, 16
+# What a thread takes: bytes of elementwise work or of a moved row, bytes to search at once and at
+# most, and rows to gather.
+_CHUNK, _STRETCH, _PIECE, _GATHERED_ROWS = 16, 64, 2048, 16
 
 
 @cache
@@ -35,7 +37,7 @@ def _take_columns(kind: arithmetic.Kind) -> Kernel:
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
-    yield from (_MARK_NONZERO, _FIND_NONZERO, _PERMUTE, *shards.kernels())
+    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, *shards.kernels())
     for kind in arithmetic.KINDS:
         yield _take_columns(kind)
         yield from elimination.kernels(kind)
@@ -93,28 +95,32 @@ class CudaField:
         taken = gpu.empty((len(matrix), words + -words % self.row_alignment), matrix.dtype)[
             :, :words
         ]
-        indices = gpu.upload(columns)
+        indices = gpu.indices(columns)
         blocks = divide_up(divide_up(len(matrix), _GATHERED_ROWS) * words, kernel.threads)
         windows = gpu.window(taken), gpu.window(matrix)
         gpu.launch(kernel, blocks, *windows, gpu.address(indices), len(columns))
         return taken
 
-    def nonzero_rows(self, matrix: Array) -> Indices:
-        marks = self._gpu.xp.zeros(len(matrix), bool)
-        return np.flatnonzero(self._search(_MARK_NONZERO, marks, matrix))
+    def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
+        gpu, bits, row_bytes = self._gpu, self._kind.bits, matrix.shape[1] * matrix.itemsize
+        counts = gpu.empty((len(matrix), divide_up(row_bytes, _PIECE)), np.int16)
+        blocks = divide_up(counts.size, _COUNT_ZEROS.threads)
+        gpu.launch(_COUNT_ZEROS, blocks, gpu.address(counts), gpu.window(matrix), bits)
+        zeros, width, piece = gpu.download(counts), 8 * row_bytes // bits, 8 * _PIECE // bits
+        if width <= piece:
+            return zeros[:, 0]
+        columns = np.where(zeros < piece, np.arange(0, width, piece) + zeros, width)
+        return np.asarray(columns.min(axis=1))
 
     def leading_zero_words(self, matrix: Array) -> int:
-        first = self._gpu.xp.full(1, matrix.shape[1] * matrix.itemsize, np.int64)
-        return int(self._search(_FIND_NONZERO, first, matrix)[0] // matrix.itemsize)
-
-    def _search(self, kernel: Kernel, result: Array, matrix: Array) -> Array:
-        gpu, across = self._gpu, divide_up(matrix.shape[1] * matrix.itemsize, _STRETCH)
-        blocks = divide_up(len(matrix) * across, kernel.threads)
-        gpu.launch(kernel, blocks, gpu.address(result), gpu.window(matrix))
-        return gpu.download(result)
+        gpu, row_bytes = self._gpu, matrix.shape[1] * matrix.itemsize
+        first = gpu.xp.full(1, row_bytes, np.int64)
+        blocks = divide_up(len(matrix) * divide_up(row_bytes, _STRETCH), _FIND_NONZERO.threads)
+        gpu.launch(_FIND_NONZERO, blocks, gpu.address(first), gpu.window(matrix))
+        return int(gpu.download(first)[0] // matrix.itemsize)
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         gpu, strip = self._gpu, _PERMUTE.threads // len(targets) * _CHUNK
-        rows = gpu.upload(np.concatenate([targets, sources]))
+        rows = gpu.indices(np.concatenate([targets, sources]))
         blocks = divide_up(matrix.shape[1] * matrix.itemsize, strip)
         gpu.launch(_PERMUTE, blocks, gpu.window(matrix), gpu.address(rows), len(targets))

@@ -48,6 +48,10 @@ class Gpu(ABC):
     def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
         return self.xp.empty(shape, dtype)
 
+    def indices(self, indices: NDArray[np.intp]) -> Array:
+        """For a kernel on the current stream. Unlike `upload`, this does not wait for it."""
+        return self.xp.asarray(indices, np.int64, order="C")
+
     def window(self, matrix: Array) -> bytes:
         """The matrix, or the first of a stack, as a kernel's `Window` of bytes."""
         rows, words = matrix.shape[-2:]

@@ -96,7 +96,9 @@ class Rows {
   }
 
   FW_INLINE void subtract_pivot_row(const Field& field, int column, int first_chunk) const {
-    const auto factor = field.factor(element(threadIdx.x, column));
+    const u32 entry = element(threadIdx.x, column);
+    if (!entry) return;
+    const auto factor = field.factor(entry);
     Chunk<4>* __restrict__ own = chunks(threadIdx.x);
     const Operands* __restrict__ pivot_row = operands();
     const auto difference = [&](Chunk<4> chunk, const Operands operands) {

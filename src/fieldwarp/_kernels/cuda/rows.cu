@@ -5,45 +5,40 @@
 
 namespace rows {
 
-// The 64 bytes of the matrix that this thread searches.
-struct Stretch {
-  static constexpr int CHUNKS = 4, BYTES = CHUNKS * Chunk<4>::BYTES;
-  i64 row, left;
+constexpr int STRETCH = 64, CHUNKS = STRETCH / 16, PIECE = 32 * STRETCH;
 
-  FW_INLINE explicit Stretch(const Window& matrix) {
-    const i64 across = divide_up(matrix.columns, BYTES);
-    row = grid_thread() / across, left = grid_thread() % across * BYTES;
-  }
-
-  // BYTES if all are zero.
-  FW_INLINE int leading_zeros(const Window& matrix) const {
-    int zeros = BYTES;
-    if (row >= matrix.rows) return zeros;
+// Of the STRETCH bytes of a row from `left` on; all their bits if none is set.
+FW_INLINE int leading_zero_bits(const Window& matrix, i64 row, i64 left) {
+  int zeros = 128 * CHUNKS;
+  FW_UNROLL
+  for (int i = CHUNKS - 1; i >= 0; i--) {
+    const auto chunk = Chunk<4>::load(matrix.row(row), matrix.columns, left + 16 * i);
     FW_UNROLL
-    for (int i = CHUNKS - 1; i >= 0; i--) {
-      const auto chunk = Chunk<4>::load(matrix.row(row), matrix.columns, left + 16 * i);
-      FW_UNROLL
-      for (int w = 3; w >= 0; w--)
-        if (chunk.word[w]) zeros = 16 * i + 4 * w + (__ffs(chunk.word[w]) - 1) / 8;
-    }
-    return zeros;
+    for (int w = 3; w >= 0; w--)
+      if (chunk.word[w]) zeros = 128 * i + 32 * w + __ffs(chunk.word[w]) - 1;
   }
-};
-
-// Sets marks[r], zero beforehand, if row r has a nonzero byte.
-__global__ void mark_nonzero(u8* marks, Window matrix) {
-  const Stretch stretch(matrix);
-  if (stretch.leading_zeros(matrix) < Stretch::BYTES) marks[stretch.row] = 1;
+  return zeros;
 }
 
-// Lowers `first` to the first column of bytes that is not all zero.
+// Counts the zero elements, of `bits` bits, that start each piece of each row: one for a thread.
+__global__ void count_leading_zeros(short* counts, Window matrix, i64 bits) {
+  const i64 across = divide_up(matrix.columns, PIECE);
+  const i64 row = grid_thread() / across, start = grid_thread() % across * PIECE;
+  if (row >= matrix.rows) return;
+  const int length = 8 * smaller<i64>(PIECE, matrix.columns - start);
+  int zeros = 0;
+  for (int left = 0; zeros == 8 * left && zeros < length; left += STRETCH)
+    zeros += leading_zero_bits(matrix, row, start + left);
+  counts[grid_thread()] = smaller(zeros, length) / int(bits);
+}
+
+// Lowers `first` to the first column of bytes that is not all zero. A thread searches one stretch.
 __global__ void find_nonzero(i64* first, Window matrix) {
-  const Stretch stretch(matrix);
-  const i64 known = *first;
-  if (stretch.left >= known) return;
-  const int zeros = stretch.leading_zeros(matrix);
-  if (zeros < Stretch::BYTES && stretch.left + zeros < known)
-    atomicMin(first, stretch.left + zeros);
+  const i64 across = divide_up(matrix.columns, STRETCH), known = *first;
+  const i64 row = grid_thread() / across, left = grid_thread() % across * STRETCH;
+  if (row >= matrix.rows || left >= known) return;
+  const int zeros = leading_zero_bits(matrix, row, left) / 8;
+  if (zeros < STRETCH && left + zeros < known) atomicMin(first, left + zeros);
 }
 
 // Row rows[i] gets what rows[moved + i] had. A block holds a strip of all of them in registers.

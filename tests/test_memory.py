@@ -1,0 +1,46 @@
+"""Calls that could take many times the memory of their operands and result, and must not."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import fieldwarp as fw
+
+GF2, GF256 = fw.GF(2), fw.GF(256)
+
+
+def peak(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("call", "copies"),
+    [
+        (repr, 0.1),
+        (lambda A: A[..., :8, :8], 0.1),
+        (lambda A: A[None, :], 0.1),
+        (lambda A: np.array_equal(A, A), 1.1),
+        (lambda A: np.stack([A, A]), 2.1),
+        (lambda A: A[:, np.arange(4096)[::-1]], 5.5),
+    ],
+)
+def test_bits_stay_packed(call, copies):
+    A = GF2.random((4096, 4096), seed=1)
+    assert peak(lambda: call(A)) < copies * 4096 * 512
+
+
+def test_an_inverse_takes_the_place_of_the_identity():
+    A = GF256.random((2048, 2048), seed=1)
+    assert peak(lambda: fw.linalg.inv(A)) < 2.5 * 2048**2
+
+
+def test_one_matrix_is_not_copied_for_each_of_a_stack():
+    A, columns = GF256.random((200, 200), seed=1).T, GF256.random((500, 200, 1), seed=2)
+    assert peak(lambda: A @ columns) < 10 * 500 * 200
+    assert peak(lambda: fw.linalg.solve(A, columns)) < 10 * 500 * 200
