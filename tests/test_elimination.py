@@ -29,7 +29,12 @@ def kernels(F, device):
 def width(F, device, monkeypatch):
     """Makes panels tiny."""
     width = 8 if F.order == 2 else 3
-    sizes = {"panel_width": width, "panel_height": width + 1, "block_width": 4 * width}
+    sizes = {
+        "panel_width": width,
+        "panel_height": width + 1,
+        "most_panel_height": width + 3,
+        "block_width": 4 * width,
+    }
     for name, size in sizes.items():
         monkeypatch.setattr(kernels(F, device), name, size)
     return width
@@ -113,6 +118,19 @@ def test_sizes_around_a_panel(device, F):
     width, height = kernels(F, device).panel_width, kernels(F, device).panel_height
     for shape in [(1, 1), (1, 600), (600, 1), (width, width + 1), (height + 1, width)]:
         check_reduction(F, structured.dense, shape, device)
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("extra", [0, 1])
+def test_the_most_nonzero_rows_that_one_block_takes(device, F, reference, extra, rng):
+    ours = kernels(F, device)
+    matrix = reference.random(rng, (ours.panel_height + ours.most_panel_height + extra, 64))
+    matrix[: ours.panel_height], matrix[ours.panel_height :, 0], matrix[:-1, -1] = 0, 1, 0
+    matrix[-1, -1] = 1
+    wide = np.tile(matrix, ours.panel_width // 64)
+    reduced = np.asarray(F(wide, device=device).row_reduce())
+    assert np.array_equal(reduced[:64], np.tile(np.identity(64), ours.panel_width // 64))
+    assert not reduced[64:].any()
 
 
 def test_against_galois(device, rng):

@@ -198,10 +198,10 @@ class Elimination:
                 self._is_sparse = outside.size < len(panel)
             if not outside.size:
                 break
+            if chosen.size + outside.size <= kernels.most_panel_height:
+                return kernels.reduce_block(panel, np.concatenate([chosen, outside]))
             added = _promising(outside, leading, kernels.panel_height - chosen.size)
             found = kernels.reduce_block(panel, np.concatenate([chosen, added]))
-            if added is outside:
-                break
         return found
 
     def _eliminate(self, pivots: _Pivots, first_row: int, *targets: Array) -> None:
@@ -239,13 +239,11 @@ class Elimination:
 
 
 def _promising(rows: Indices, leading: Array, room: int) -> Indices:
-    """At most `room` of the rows, chosen to have a large rank.
+    """`room` of the rows, chosen to have a large rank.
 
     Rows that start in different columns are independent, which serves sparse input. The others are
     taken evenly, so that a run of similar rows cannot fill the room.
     """
-    if len(rows) <= room:
-        return rows
     some = rows[:: len(rows) // (64 * room) + 1]
     starting_in = np.full(int(leading.max()) + 1, -1)
     starting_in[leading[some]] = some

@@ -43,9 +43,11 @@ class ReducedBlock(NamedTuple):
 
 
 class FieldKernels(Protocol):
-    #: The most columns and rows that `reduce_block` takes. The width is a whole number of words.
+    #: The most columns that `reduce_block` takes: a whole number of words.
     panel_width: int
+    #: The rows that suit `reduce_block`, and the most that it takes.
     panel_height: int
+    most_panel_height: int
     #: The inner dimension from which products run near full speed: a whole number of panels.
     block_width: int
     #: Kernels are fastest on matrices whose rows start at multiples of this many words.

@@ -58,7 +58,7 @@ class CpuField:
     _word_bytes = 1
 
     def __init__(self, order: int, polynomial: int = 0) -> None:
-        self._order = order
+        self._order, self.most_panel_height = order, self.panel_height
         self._build = cache(partial(_native.Kernels, order, polynomial))
 
     @property

@@ -36,6 +36,17 @@ def kernels(kind: Kind) -> Iterator[Kernel]:
         yield _kernel(name, kind, kind.panel_height, kind.panel_width * kind.bits // 8)
 
 
+def _fits(gpu: "Gpu", kernel: Kernel) -> bool:
+    has_room = kernel.shared_bytes + _STATIC_SHARED_BYTES <= gpu.shared_bytes
+    return has_room and kernel.threads <= _MOST_ROWS
+
+
+def most_panel_height(gpu: "Gpu", kind: Kind) -> int:
+    row_bytes = kind.panel_width * kind.bits // 8
+    heights = range(_MOST_ROWS, 0, -_WARP)
+    return next(h for h in heights if _fits(gpu, _kernel("reduce_block", kind, h, row_bytes)))
+
+
 def reduce_block(
     gpu: "Gpu", field: Arithmetic, panel: Array, rows: Indices | None, height: int
 ) -> ReducedBlock:
@@ -70,8 +81,7 @@ def reduce_block(
 
 def takes_stack(gpu: "Gpu", kind: Kind, rows: int, words: int) -> bool:
     # The matrix and its right side are each padded to whole 32-bit words.
-    kernel = _kernel("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6)
-    return rows <= _MOST_ROWS and kernel.shared_bytes + _STATIC_SHARED_BYTES <= gpu.shared_bytes
+    return _fits(gpu, _kernel("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6))
 
 
 def reduce_stack(gpu: "Gpu", field: Arithmetic, a: Array, b: Array) -> tuple[Array, Array]:

@@ -52,6 +52,7 @@ class CudaField:
         self._product = product.Product(gpu, self.arithmetic)
         kind = self._kind = self.arithmetic.kind
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
+        self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
 
     def multiply_elements(self, out: Array, a: Array, b: Array) -> None:
