@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -268,6 +269,27 @@ def late(request, gpu, rng):
     call, final = CALLS[request.param], rng.integers(0, 256, (256, 256), np.uint8)
     call(gpu.upload(final[::-1]))  # Compiling would outlast the slow kernel.
     return call, final, call(final)
+
+
+def test_a_launch_is_the_first_act_of_a_thread(gpu):
+    data = gpu.xp.zeros(64, np.uint8)
+    fw.aes.ecb_encrypt(bytes(16), data, out=data)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(fw.aes.ecb_encrypt, bytes(16), data, out=data).result()
+    assert bytes(data.get()) == fw.aes.ecb_encrypt(
+        bytes(16), fw.aes.ecb_encrypt(bytes(16), bytes(64))
+    )
+
+
+@pytest.mark.parametrize("wrong", [-1, 7])
+@pytest.mark.parametrize("shape", [(6,), (9, 6), (2, 6), (3, 9, 6)], ids=str)
+def test_every_entry_of_a_strided_device_array_is_checked(gpu, shape, wrong):
+    array = gpu.xp.ones(shape, np.int32)
+    array[..., 1] = wrong
+    assert np.asarray(fw.GF(7)(array[..., ::2])).all()
+    array.reshape(-1)[-2] = wrong
+    with pytest.raises(ValueError, match=f"the entry {wrong} at"):
+        fw.GF(7)(array[..., ::2])
 
 
 def test_cupy_side_stream_behind_a_slow_kernel(late, package):

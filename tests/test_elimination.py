@@ -34,6 +34,7 @@ def width(F, device, monkeypatch):
         "panel_height": width + 1,
         "most_panel_height": width + 3,
         "block_width": 4 * width,
+        "small_bytes": 0,
     }
     for name, size in sizes.items():
         monkeypatch.setattr(kernels(F, device), name, size)
@@ -131,6 +132,15 @@ def test_the_most_nonzero_rows_that_one_block_takes(device, F, reference, extra,
     reduced = np.asarray(F(wide, device=device).row_reduce())
     assert np.array_equal(reduced[:64], np.tile(np.identity(64), ours.panel_width // 64))
     assert not reduced[64:].any()
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("period", range(2, 9))
+def test_nonzero_rows_at_any_period(device, F, period, width):
+    matrix = np.zeros((150 * (width + 1) * period, width), F.dtype)
+    nonzero = matrix[period - 1 :: period]
+    nonzero[np.arange(len(nonzero)), np.arange(len(nonzero)) * width // len(nonzero)] = 1
+    assert matrix_rank(F(matrix, device=device)) == width
 
 
 def test_against_galois(device, rng):

@@ -13,6 +13,11 @@ def require_memory(gpu, size):
         pytest.skip("the card is too small")
 
 
+@pytest.fixture(params=[0, 1 << 40], ids=["long blocks", "single panels"])
+def each_blocking(request, gpu, F, monkeypatch):
+    monkeypatch.setattr(gpu.field(F.order, F.irreducible_poly), "small_bytes", request.param)
+
+
 def test_products_equal_those_of_the_cpu(each_product, F, reference):
     for sizes in [
         (1501, 2050, 4099),
@@ -31,6 +36,7 @@ def test_products_equal_those_of_the_cpu(each_product, F, reference):
 
 @pytest.mark.parametrize("F", [2, 256, 65521], indirect=True, ids="GF({})".format)
 @pytest.mark.parametrize("make", structured.ALL)
+@pytest.mark.usefixtures("each_blocking")
 def test_reduced_forms_equal_those_of_the_cpu(gpu, F, reference, make, monkeypatch, rng):
     monkeypatch.setattr(reference, "matmul", lambda a, b: np.asarray(F(a) @ F(b)))
     block = gpu.field(F.order, F.irreducible_poly).block_width
@@ -39,7 +45,7 @@ def test_reduced_forms_equal_those_of_the_cpu(gpu, F, reference, make, monkeypat
         assert not (matrix.to("cuda").row_reduce() != matrix.row_reduce().to("cuda")).any()
 
 
-def test_eliminations_with_each_product(each_product, F):
+def test_eliminations_with_each_product(each_product, each_blocking, F):
     A = F.random((2500, 2300), seed=1) @ F.random((2300, 2700), seed=2)
     assert np.array_equal(A.to("cuda").row_reduce(), A.row_reduce())
 
@@ -70,8 +76,10 @@ def test_more_than_2_to_the_32_elements(gpu, F, rows, columns):
     assert np.array_equal(A[-3:, -99:], left[-3:].to("cpu") @ right[:, -99:].to("cpu"))
     reduced = A.row_reduce()
     del A
-    assert not (reduced[:40] != right.row_reduce()).any()
-    assert not reduced[40:]._words.any()
+    # CuPy would search all of so large an array with one thread block.
+    short_axis = int(rows > columns)
+    assert not (reduced[:40] != right.row_reduce()).any(short_axis).any()
+    assert not reduced[40:]._words.any(short_axis).any()
     del reduced
     gpu.xp.get_default_memory_pool().free_all_blocks()
 

@@ -106,10 +106,7 @@ class Elimination:
     # Forward
 
     def _factor(self) -> None:
-        # Joining panels is extra work, which a small matrix does not repay in long blocks.
-        panel_width, left = self._kernels.panel_width, 0
-        eighth = max(4, min(self._height, self._width) // (8 * panel_width)) * panel_width
-        block_width = min(eighth, self._kernels.block_width)
+        block_width, left = self._block_width(), 0
         while left < self._width and self.rank < self._height:
             right = min(left + block_width, self._width)
             block = self._factor_columns(left, right, self.rank)
@@ -120,6 +117,15 @@ class Elimination:
             if block.top < block.bottom:
                 self._blocks.append(block)
             left = self._next_panel(block, left, right, self._width)
+
+    def _block_width(self) -> int:
+        """Joining panels is extra work, which a small matrix does not repay in long blocks."""
+        panel_width = self._kernels.panel_width
+        size = sum(matrix.nbytes for matrix in (self._work, *self._right_sides))
+        if size <= self._kernels.small_bytes:
+            return panel_width
+        eighth = max(4, min(self._height, self._width) // (8 * panel_width)) * panel_width
+        return min(eighth, self._kernels.block_width)
 
     @property
     def _is_finished(self) -> bool:
@@ -193,13 +199,13 @@ class Elimination:
                 residue = self._device.empty(panel.shape, panel.dtype)
                 kernels.multiply(residue, panel, found.annihilator)
             leading = kernels.leading_columns(residue)
-            outside = np.flatnonzero(leading < width)
+            count = np.count_nonzero(outside := leading < width)
             if not found:
-                self._is_sparse = outside.size < len(panel)
-            if not outside.size:
+                self._is_sparse = bool(count < len(panel))
+            if not count:
                 break
-            if chosen.size + outside.size <= kernels.most_panel_height:
-                return kernels.reduce_block(panel, np.concatenate([chosen, outside]))
+            if chosen.size + count <= kernels.most_panel_height:
+                return kernels.reduce_block(panel, np.concatenate([chosen, *outside.nonzero()]))
             added = _promising(outside, leading, kernels.panel_height - chosen.size)
             found = kernels.reduce_block(panel, np.concatenate([chosen, added]))
         return found
@@ -238,15 +244,19 @@ class Elimination:
         return span.copy() if copy else span
 
 
-def _promising(rows: Indices, leading: Array, room: int) -> Indices:
-    """`room` of the rows, chosen to have a large rank.
+def _promising(is_candidate: Array, leading: Array, room: int) -> Indices:
+    """`room` of the candidate rows, chosen to have a large rank.
 
     Rows that start in different columns are independent, which serves sparse input. The others are
     taken evenly, so that a run of similar rows cannot fill the room.
     """
-    some = rows[:: len(rows) // (64 * room) + 1]
-    starting_in = np.full(int(leading.max()) + 1, -1)
-    starting_in[leading[some]] = some
+    stride = np.count_nonzero(is_candidate) // (64 * room) + 1
+    rows = stride * np.flatnonzero(is_candidate[::stride])
+    if len(rows) < 16 * room:  # The stride may have fallen in step with the rows between them.
+        rows = np.flatnonzero(is_candidate)[::stride]
+    starts = leading[rows]
+    starting_in = np.full(int(starts.max()) + 1, -1)
+    starting_in[starts] = rows
     independent = starting_in[starting_in >= 0]
     rest = room - len(independent)
     return np.concatenate([independent, rows[np.arange(rest) * len(rows) // rest]])

@@ -72,12 +72,19 @@ def _first_outside(array: Array, xp: Any, order: int) -> int | None:
     if kind == "O":
         wrong = np.vectorize(lambda entry: not _is_element(entry, order), [bool])(array)
     else:
-        in_range = (kind == "u" or float(array.min()) >= 0) and float(array.max()) < order
+        in_range = (kind == "u" or _extreme(xp.min, array) >= 0) and _extreme(xp.max, array) < order
         if in_range and (kind != "f" or (array == xp.floor(array)).all()):
             return None
         exact = array.astype(np.result_type(array.dtype, np.float64))
         wrong = ~((exact >= 0) & (exact < order) & (exact == xp.floor(exact)))
     return int(wrong.argmax()) if wrong.any() else None
+
+
+def _extreme(reduce: Callable[..., Array], array: Array) -> float:
+    # CuPy gives a strided or very large array to one thread block, unless an axis is kept.
+    if not isinstance(array, np.ndarray) and (array.size >> 31 or not array.flags.forc):
+        array = reduce(array, axis=tuple(np.argsort(array.shape)[:-1].tolist()))
+    return float(reduce(array))
 
 
 def _is_element(entry: Any, order: int) -> bool:

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldwarp._backends.cuda.gpu import Gpu
-from fieldwarp._backends.cuda.kernel import SOURCES
+from fieldwarp._backends.cuda.kernel import SOURCES, as_bytes
 
 HERE = Path(__file__).parent
 FLAGS = [
@@ -87,16 +87,15 @@ class EmulatedGpu(Gpu):
         uploaded[...] = array
         return uploaded
 
+    start_upload = upload
+
     def download(self, array):
         return array.copy()
 
     def launch(self, kernel, blocks, *arguments):
         assert 0 < blocks < 2**31
         assert kernel.shared_bytes <= self.shared_bytes
-        values = [
-            value if isinstance(value, bytes) else value.to_bytes(8, "little", signed=True)
-            for value in arguments
-        ]
+        values = as_bytes(arguments)
         assert sum(map(len, values)) <= 4096
         shared = self.empty((kernel.shared_bytes,))
         launch = Launch(

@@ -50,6 +50,8 @@ class FieldKernels(Protocol):
     most_panel_height: int
     #: The inner dimension from which products run near full speed: a whole number of panels.
     block_width: int
+    #: Up to this size, a product over a whole matrix costs about as much as starting one.
+    small_bytes: int
     #: Kernels are fastest on matrices whose rows start at multiples of this many words.
     row_alignment: int
 
@@ -72,7 +74,11 @@ class FieldKernels(Protocol):
         """out[i] = a[i] b[i]. The first axis of `a` or `b` may have a stride of 0."""
 
     def reduce_block(self, panel: Array, rows: Indices | None) -> ReducedBlock:
-        """Eliminate a copy of the given rows, or else of the first `panel_height`."""
+        """Eliminate a copy of the given rows.
+
+        By default those are all of a panel of up to `panel_height` rows, and else enough of the
+        first for dense input.
+        """
 
     def takes_stack(self, rows: int, words: int) -> bool:
         """Whether `reduce_stack` takes matrices of this size, their right sides included."""

@@ -53,6 +53,7 @@ class CpuField:
     #: A quarter more than the width, so that sparse input seldom needs a third attempt.
     panel_height: int
     block_width: int
+    small_bytes = 0
     row_alignment = CACHE_LINE
     _per_word = 1
     _word_bytes = 1

@@ -1,7 +1,10 @@
 """A real GPU, driven through CuPy."""
 
-from contextlib import AbstractContextManager
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -9,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda.gpu import Gpu
-from fieldwarp._backends.cuda.kernel import Argument, Kernel
+from fieldwarp._backends.cuda.kernel import Argument, Kernel, as_bytes
 from fieldwarp._backends.protocols import Array, DeviceError
 
 _OLDEST_ARCHITECTURE = 75
+# CU_STREAM_LEGACY, which is what CuPy means by stream 0.
+_DEFAULT_STREAM = 1
 _INSTALL = (
     "install fieldwarp with its cuda13 extra, or cuda12 if nvidia-smi shows CUDA 12:"
     " pip install '.[cuda13]' in its checkout"
@@ -67,10 +72,19 @@ class CupyGpu(Gpu):
                 f"{self.name} is a {self.model}, sm_{self.architecture};"
                 f" the kernels need sm_{_OLDEST_ARCHITECTURE} or later"
             )
+        self._driver = import_module("cuda.bindings.driver")
         self._function = cache(self._load)
 
-    def activate(self) -> AbstractContextManager[object]:
-        return self.xp.cuda.Device(self._index)  # type: ignore[no-any-return]
+    @contextmanager
+    def activate(self) -> Iterator[None]:
+        # Setting the device, even to what it was, gives a new thread the context to launch in.
+        runtime = self.xp.cuda.runtime
+        previous = runtime.getDevice()
+        runtime.setDevice(self._index)
+        try:
+            yield
+        finally:
+            runtime.setDevice(previous)
 
     def synchronize(self) -> None:
         self.xp.cuda.Device(self._index).synchronize()
@@ -78,24 +92,35 @@ class CupyGpu(Gpu):
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
 
-    def upload(self, array: NDArray[Any]) -> Array:
+    def start_upload(self, array: NDArray[Any]) -> Array:
         # `asarray` would leave a copy, perhaps of a secret, in CuPy's pool of pinned memory.
         uploaded = self.xp.empty(array.shape, array.dtype)
         if array.size:
             uploaded.set(np.asarray(array, order="C"))
-            self.xp.cuda.get_current_stream().synchronize()
+        return uploaded
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        uploaded = self.start_upload(array)
+        self.xp.cuda.get_current_stream().synchronize()
         return uploaded
 
     def download(self, array: Array) -> NDArray[Any]:
         return array.get()  # type: ignore[no-any-return]
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
-        values = [
-            np.frombuffer(value, _structure(len(value))) if isinstance(value, bytes) else value
-            for value in arguments
-        ]
-        function = self._function(kernel.file, kernel.name)
-        function((blocks,), (kernel.threads,), (*values,), shared_mem=kernel.shared_bytes)
+        # Launches bound a small elimination, and the driver's costs a third less than CuPy's.
+        values = (ctypes.c_char_p * len(arguments))(*as_bytes(arguments))
+        (failure,) = self._driver.cuLaunchKernel(
+            self._function(kernel.file, kernel.name).ptr,
+            *(blocks, 1, 1),
+            *(kernel.threads, 1, 1),
+            kernel.shared_bytes,
+            self.xp.cuda.get_current_stream().ptr or _DEFAULT_STREAM,
+            ctypes.addressof(values),
+            0,
+        )
+        if failure:
+            raise DeviceError(f"{self.name} could not launch {kernel.name}: {failure.name}")
 
     def _load(self, file: str, name: str) -> Any:
         from fieldwarp._backends.cuda.compiler import cached_cubin
@@ -103,10 +128,4 @@ class CupyGpu(Gpu):
         path = cached_cubin(Kernel(file, name, threads=0), self.architecture)
         function = self.xp.RawModule(path=str(path)).get_function(path.stem)
         function.max_dynamic_shared_size_bytes = self.shared_bytes - function.shared_size_bytes
-        return function
-
-
-@cache
-def _structure(size: int) -> np.dtype[np.void]:
-    """CuPy passes a NumPy array of one such element by value."""
-    return np.dtype((np.void, size))
+        return function.kernel

@@ -47,11 +47,15 @@ def kernels(architecture: int) -> Iterator[Kernel]:
 
 
 class CudaField:
+    small_bytes = 16 << 20
+
     def __init__(self, gpu: "Gpu", order: int, polynomial: int | None) -> None:
         self._gpu, self.arithmetic = gpu, arithmetic.describe(gpu, order, polynomial)
         self._product = product.Product(gpu, self.arithmetic)
         kind = self._kind = self.arithmetic.kind
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
+        # A random square is singular about once in `order` times, and is a fifth faster to reduce.
+        self._squares_suffice = order >= 32
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
 
@@ -81,7 +85,9 @@ class CudaField:
         shards.combine(self._gpu, self.arithmetic, targets, weights, sources)
 
     def reduce_block(self, panel: Array, rows: Indices | None) -> ReducedBlock:
-        height = min(len(panel), self.panel_height) if rows is None else len(rows)
+        height = len(panel if rows is None else rows)
+        if rows is None and height > self.panel_height:
+            height = self.panel_width if self._squares_suffice else self.panel_height
         return elimination.reduce_block(self._gpu, self.arithmetic, panel, rows, height)
 
     def takes_stack(self, rows: int, words: int) -> bool:

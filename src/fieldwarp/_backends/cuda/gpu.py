@@ -40,6 +40,10 @@ class Gpu(ABC):
     def address(self, array: Array) -> int: ...
 
     @abstractmethod
+    def start_upload(self, array: NDArray[Any]) -> Array:
+        """For a kernel on the current stream. Only an array in pinned memory must outlive this."""
+
+    @abstractmethod
     def upload(self, array: NDArray[Any]) -> Array: ...
 
     @abstractmethod
@@ -49,8 +53,7 @@ class Gpu(ABC):
         return self.xp.empty(shape, dtype)
 
     def indices(self, indices: NDArray[np.intp]) -> Array:
-        """For a kernel on the current stream. Unlike `upload`, this does not wait for it."""
-        return self.xp.asarray(indices, np.int64, order="C")
+        return self.start_upload(np.asarray(indices, np.int64))
 
     def window(self, matrix: Array) -> bytes:
         """The matrix, or the first of a stack, as a kernel's `Window` of bytes."""

@@ -1,5 +1,7 @@
 """How Python names a kernel and passes its arguments."""
 
+import struct
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +9,7 @@ SOURCES = Path(__file__).parents[2] / "_kernels"
 
 #: An integer is a pointer or an i64, and bytes are a structure passed by value.
 Argument = int | bytes
+_INTEGER = struct.Struct("q")
 
 
 class Kernel(NamedTuple):
@@ -16,6 +19,10 @@ class Kernel(NamedTuple):
     name: str
     threads: int
     shared_bytes: int = 0
+
+
+def as_bytes(arguments: Iterable[Argument]) -> list[bytes]:
+    return [value if isinstance(value, bytes) else _INTEGER.pack(value) for value in arguments]
 
 
 def instance(template: str, *arguments: int | str) -> str:

@@ -23,7 +23,7 @@ struct Combination {
 };
 
 template <int TARGETS>
-__global__ void __launch_bounds__(128, TARGETS <= 4 ? 8 : 4)
+__global__ void __launch_bounds__(128, TARGETS <= 4 ? FW_BLOCKS(8, 6) : 4)
     combine(const __grid_constant__ Combination<TARGETS> job, i64 sources, i64 batch, i64 length,
             i64 accumulate, Gf2m field) {
   using Elements = Chunk<4>;
