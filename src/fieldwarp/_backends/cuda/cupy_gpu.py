@@ -4,7 +4,6 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -16,8 +15,6 @@ from fieldwarp._backends.cuda.kernel import Argument, Kernel, as_bytes
 from fieldwarp._backends.protocols import Array, DeviceError
 
 _OLDEST_ARCHITECTURE = 75
-# CU_STREAM_LEGACY, which is what CuPy means by stream 0.
-_DEFAULT_STREAM = 1
 _INSTALL = (
     "install fieldwarp with its cuda13 extra, or cuda12 if nvidia-smi shows CUDA 12:"
     " pip install '.[cuda13]' in its checkout"
@@ -72,7 +69,6 @@ class CupyGpu(Gpu):
                 f"{self.name} is a {self.model}, sm_{self.architecture};"
                 f" the kernels need sm_{_OLDEST_ARCHITECTURE} or later"
             )
-        self._driver = import_module("cuda.bindings.driver")
         self._function = cache(self._load)
 
     @contextmanager
@@ -108,19 +104,17 @@ class CupyGpu(Gpu):
         return array.get()  # type: ignore[no-any-return]
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
-        # Launches bound a small elimination, and the driver's costs a third less than CuPy's.
+        # Launches bound a small elimination, and this way costs a third less than a RawKernel's.
         values = (ctypes.c_char_p * len(arguments))(*as_bytes(arguments))
-        (failure,) = self._driver.cuLaunchKernel(
+        self.xp.cuda.driver.launchKernel(
             self._function(kernel.file, kernel.name).ptr,
             *(blocks, 1, 1),
             *(kernel.threads, 1, 1),
             kernel.shared_bytes,
-            self.xp.cuda.get_current_stream().ptr or _DEFAULT_STREAM,
+            self.xp.cuda.get_current_stream().ptr,
             ctypes.addressof(values),
             0,
         )
-        if failure:
-            raise DeviceError(f"{self.name} could not launch {kernel.name}: {failure.name}")
 
     def _load(self, file: str, name: str) -> Any:
         from fieldwarp._backends.cuda.compiler import cached_cubin

@@ -20,7 +20,7 @@ struct Stack {
 };
 
 template <class Field, int ROWS, int WORDS>
-__global__ void __launch_bounds__(128, WORDS == 1 ? 6 : FW_BLOCKS(3, 2))
+__global__ void __launch_bounds__(128, WORDS == 1 ? FW_BLOCKS(6, 4) : FW_BLOCKS(3, 2))
     direct(Stack cs, Stack as, Stack bs, i64 count, Mode mode, Field field) {
   using Elements = Chunk<WORDS>;
   const i64 across = divide_up(cs.first.columns, Elements::BYTES);
