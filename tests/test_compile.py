@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from fieldwarp import DeviceError
-from fieldwarp._backends.cuda import aes, ed25519, field, limits
+from fieldwarp._backends.cuda import aes, arithmetic, ed25519, elimination, field, limits
 from fieldwarp._backends.cuda.kernel import SOURCES, Kernel
 
 # The most shared memory of a thread block, from the CUDA programming guide.
@@ -17,7 +18,7 @@ SMALL = Kernel("rows.cu", "rows::find_nonzero", 256)
 def kernels(architecture):
     yield from aes.kernels()
     yield from ed25519.kernels()
-    yield from field.kernels(architecture)
+    yield from field.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from limits.kernels(architecture)
 
 
@@ -47,6 +48,12 @@ def test_kernel_compiles_and_fits(compiler, architecture, kernel):
     assert reported(r"(\d+) bytes (?:spill|stack)") == 0
     assert 0 < reported(r"Used (\d+) registers") * kernel.threads <= 65536
     assert reported(r"(\d+) bytes smem") + kernel.shared_bytes <= SHARED_KIB[architecture] << 10
+
+
+@pytest.mark.parametrize("kind", arithmetic.KINDS, ids=lambda kind: kind.name)
+def test_the_smallest_card_holds_a_panel(kind):
+    card = SimpleNamespace(shared_bytes=min(SHARED_KIB.values()) << 10)
+    assert elimination.most_panel_height(card, kind) >= kind.panel_height
 
 
 def test_no_kernel_is_left_out():

@@ -175,8 +175,9 @@ def test_sparse_matrices(F, reference, form, rng):
     assert np.array_equal(F(getattr(scipy.sparse, form)(dense)), dense)
 
 
-def test_repeated_sparse_entries_do_not_wrap():
-    entries = scipy.sparse.coo_array((np.uint8([200, 100]), ([0, 0], [1, 1])))
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint64])
+def test_repeated_sparse_entries_do_not_wrap(dtype):
+    entries = scipy.sparse.coo_array((dtype([200, 100]), ([0, 0], [1, 1])))
     with pytest.raises(ValueError, match=r"300 at \[0, 1\]"):
         GF256(entries)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fieldwarp as fw
+from fieldwarp import _wide
 
 GF2, GF256 = fw.GF(2), fw.GF(256)
 
@@ -38,6 +39,19 @@ def test_bits_stay_packed(call, copies):
 def test_an_inverse_takes_the_place_of_the_identity():
     A = GF256.random((2048, 2048), seed=1)
     assert peak(lambda: fw.linalg.inv(A)) < 2.5 * 2048**2
+
+
+def test_a_missing_inverse_takes_no_more():
+    A = GF256.random((2048, 2048), seed=1)[np.r_[0, :2047]]
+    assert peak(lambda: fw.linalg.inv_each(A)) < 2.5 * 2048**2
+
+
+def test_few_rows_of_a_wide_matrix_are_copied(monkeypatch):
+    monkeypatch.setattr(_wide, "_MOST_COPIED_BYTES", 0)
+    starts = np.arange(200) % 100 * 2000
+    A = GF256((np.arange(200_000) >= starts[:, None]).astype(np.uint8))
+    assert peak(A.pivots) < 1.6 * 200 * 200_000
+    assert A.pivots() == tuple(starts[:100])
 
 
 def test_one_matrix_is_not_copied_for_each_of_a_stack():

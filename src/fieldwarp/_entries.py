@@ -24,7 +24,7 @@ def from_sparse(matrix: Any, field: "Field") -> Array:
     entries = matrix.tocoo(copy=True)
     if entries.dtype.kind in "iu":
         # Repeated entries add up, which a narrow dtype would do modulo its size.
-        entries.data = entries.data.astype(np.result_type(entries.dtype, np.int64))
+        entries.data = entries.data.astype(f"{entries.dtype.kind}8")
     entries.sum_duplicates()
     values = _checked(entries.data, CPU, field, lambda flat: [at[flat] for at in entries.coords])
     *leading, columns = entries.coords

@@ -134,6 +134,9 @@ def _solve_one_by_one(
         if not elimination.is_consistent():
             apart = sides[i].reshape(rows, sides_each, -1)
             solved[i] = ~apart[rank:].any(axis=0).any(axis=1)
+            if not solved[i].any():
+                x[i] = 0
+                continue
             apart *= solved[i, :, None]
         elimination.finish_right_side()
         if not in_place or rank < unknowns:

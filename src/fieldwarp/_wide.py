@@ -15,6 +15,8 @@ from fieldwarp._layouts import Layout
 # The search repays itself where rows start in this many times the panels that they could fill.
 _LEAST_SPREAD = 3
 _MOST_ROUNDS = 8
+# Or a quarter of the matrix. The copies are held twice while they grow.
+_MOST_COPIED_BYTES = 1 << 30
 
 
 def far_apart_pivots(
@@ -39,6 +41,8 @@ def far_apart_pivots(
         shared = ordered[repeats > 0]
         added = np.setdiff1d(np.flatnonzero(np.isin(starts, shared)), copied)
         copied = np.concatenate([copied, added])
+        if len(copied) * matrix[0].nbytes > max(_MOST_COPIED_BYTES, matrix.nbytes // 4):
+            break
         copies = device.xp.concatenate([copies, matrix[device.xp.asarray(added)]])
         wanted = np.concatenate([columns, starts[copied], shared + repeats[repeats > 0]])
         columns = np.unique(wanted[wanted < width])

@@ -31,6 +31,11 @@ class Kind(NamedTuple):
     panel_height: int
     block_width: int
 
+    @property
+    def panel_bytes(self) -> int:
+        """Of each row."""
+        return self.panel_width * self.bits // 8
+
 
 # A panel's height fills each of a multiprocessor's four schedulers with as many warps.
 BINARY = Kind("Gf2", 1, 4, 256, 1 << 30, panel_width=512, panel_height=640, block_width=8192)

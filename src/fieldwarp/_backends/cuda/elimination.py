@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
 _WARP, _CHUNK, _MOST_ROWS = 32, 16, 1024
-# More than the kernels declare themselves: the field's table, and the warps' offers.
-_STATIC_SHARED_BYTES = 9 << 10
+# More than each kernel declares itself: the field's table, the warps' offers, the rows' origins.
+_STATIC_SHARED_BYTES = {"reduce_block": 12 << 10, "reduce_stack": 9 << 10}
 # Enough to even out the last wave, and few enough to repay each block's copy of the table.
 _BLOCKS_PER_MULTIPROCESSOR = 256
 
@@ -31,20 +31,24 @@ def _kernel(name: str, kind: Kind, rows: int, row_bytes: int) -> Kernel:
     )
 
 
-def kernels(kind: Kind) -> Iterator[Kernel]:
-    for name in ("reduce_block", "reduce_stack"):
-        yield _kernel(name, kind, kind.panel_height, kind.panel_width * kind.bits // 8)
+def _fits(name: str, kind: Kind, rows: int, row_bytes: int, shared_bytes: int) -> bool:
+    needed = _kernel(name, kind, rows, row_bytes).shared_bytes + _STATIC_SHARED_BYTES[name]
+    return rows <= _MOST_ROWS and needed <= shared_bytes
 
 
-def _fits(gpu: "Gpu", kernel: Kernel) -> bool:
-    has_room = kernel.shared_bytes + _STATIC_SHARED_BYTES <= gpu.shared_bytes
-    return has_room and kernel.threads <= _MOST_ROWS
+def _most_rows(name: str, kind: Kind, shared_bytes: int) -> int:
+    heights = range(_MOST_ROWS, 0, -_WARP)
+    return next(rows for rows in heights if _fits(name, kind, rows, kind.panel_bytes, shared_bytes))
+
+
+def kernels(kind: Kind, shared_bytes: int) -> Iterator[Kernel]:
+    """Each at the most rows of a panel that fit."""
+    for name in _STATIC_SHARED_BYTES:
+        yield _kernel(name, kind, _most_rows(name, kind, shared_bytes), kind.panel_bytes)
 
 
 def most_panel_height(gpu: "Gpu", kind: Kind) -> int:
-    row_bytes = kind.panel_width * kind.bits // 8
-    heights = range(_MOST_ROWS, 0, -_WARP)
-    return next(h for h in heights if _fits(gpu, _kernel("reduce_block", kind, h, row_bytes)))
+    return _most_rows("reduce_block", kind, gpu.shared_bytes)
 
 
 def reduce_block(
@@ -81,7 +85,7 @@ def reduce_block(
 
 def takes_stack(gpu: "Gpu", kind: Kind, rows: int, words: int) -> bool:
     # The matrix and its right side are each padded to whole 32-bit words.
-    return _fits(gpu, _kernel("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6))
+    return _fits("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6, gpu.shared_bytes)
 
 
 def reduce_stack(gpu: "Gpu", field: Arithmetic, a: Array, b: Array) -> tuple[Array, Array]:

@@ -36,11 +36,11 @@ def _take_columns(kind: arithmetic.Kind) -> Kernel:
     return Kernel("rows.cu", instance("rows::take_columns", word, kind.bits), 128)
 
 
-def kernels(architecture: int) -> Iterator[Kernel]:
+def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, *shards.kernels())
     for kind in arithmetic.KINDS:
         yield _take_columns(kind)
-        yield from elimination.kernels(kind)
+        yield from elimination.kernels(kind, shared_bytes)
         yield from product.kernels(architecture, kind)
         if kind is not arithmetic.BINARY:
             yield from (_elementwise("multiply", kind), _elementwise("invert", kind))
