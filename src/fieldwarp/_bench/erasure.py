@@ -48,15 +48,19 @@ def _row(
     k, m, length = len(given), len(made), shards[0].size
     work = f"Reed-Solomon {k}+{m} {name}, shards of {length / 2**20:.3g} MiB"
     scale, out = Scale("GB/s", k * length), rig.zeros((m, length))
+    isal = zfec = {}
+    if rig.is_cpu:
+        sources = [shards[i] for i in given]
+        zfec = rig.peer("zfec", lambda: rig.time(peers.zfec(sources, given, made))[0])
+        isal = rig.peer("ISA-L", lambda: rig.time(peers.isal(sources, out))[0])
+        out.fill(0)
+
+    # Ours goes last. Code without AVX, as in later rows, runs slowly after ISA-L until other
+    # vector code has run.
     seconds, _ = rig.time(lambda: call(out=out, device=rig.device.name))
     rig.require(not any((out[i] ^ shards[j]).max() for i, j in enumerate(made)), work)
 
-    isal = others = {}
-    if rig.is_cpu:
-        sources = [shards[i] for i in given]
-        isal = rig.peer("ISA-L", lambda: rig.time(peers.isal(sources, out))[0])
-        others = isal | rig.peer("zfec", lambda: rig.time(peers.zfec(sources, given, made))[0])
     field = _CODE.parity_matrix.field
     limit = limits.field_work(rig, field, macs=k * m * length, traffic=(k + m) * length)
     bar = rig.bar(scale, isal, gpu=1200, times_peer=0.9)
-    return Row(work, rig.name, scale, seconds, limit, others, bar)
+    return Row(work, rig.name, scale, seconds, limit, isal | zfec, bar)
