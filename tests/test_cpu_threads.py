@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -78,17 +79,40 @@ def test_no_piece_of_a_large_product_is_long(monkeypatch, order, polynomial, sha
     assert max(macs) * seconds_per_mac(order) < 2 * PART_SECONDS
 
 
-def test_blas_has_one_thread_until_its_last_user_leaves():
-    blas = ThreadpoolController().select(user_api="blas")
-    if not blas.info():
+@pytest.fixture
+def blas():
+    libraries = ThreadpoolController().select(user_api="blas")
+    if not libraries.info():
         pytest.skip("the threads of this BLAS cannot be set")
+    return libraries
 
-    def threads():
-        return min(library["num_threads"] for library in blas.info())
 
+def threads_of(blas):
+    return min(library["num_threads"] for library in blas.info())
+
+
+def test_blas_has_one_thread_until_its_last_user_leaves(blas):
     with blas.limit(limits=2):
         with one_blas_thread:
             with one_blas_thread:
-                assert threads() == 1
-            assert threads() == 1
-        assert threads() == 2
+                assert threads_of(blas) == 1
+            assert threads_of(blas) == 1
+        assert threads_of(blas) == 2
+
+
+def test_blas_gets_its_threads_back_when_another_thread_leaves_last(blas):
+    before = threads_of(blas)
+    with ThreadPoolExecutor(1) as other:
+        with one_blas_thread:
+            other.submit(one_blas_thread.__enter__).result()
+        other.submit(one_blas_thread.__exit__).result()
+        assert threads_of(blas) == before
+
+
+def test_blas_has_one_thread_for_the_whole_of_a_threaded_product(blas, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_THREADS", "3")
+    kernels, before, during = Cpu().field(2**31 - 1, None), threads_of(blas), []
+    monkeypatch.setattr(kernels, "_in_floats", lambda *_: during.append(threads_of(blas)))
+    kernels.multiply(*np.zeros((3, 500, 500), np.int32))
+    assert set(during) == {1}
+    assert threads_of(blas) == before

@@ -15,7 +15,10 @@ def _libraries() -> Any:
 
 
 class _OneThread:
-    """The limit holds for the whole process, so the first in sets it and the last out lifts it."""
+    """The limit holds for the whole process, and only the thread that set it can lift it.
+
+    So the first thread in holds it until it leaves, and the others leave it alone.
+    """
 
     def __init__(self) -> None:
         self._reset()
@@ -23,18 +26,22 @@ class _OneThread:
 
     def _reset(self) -> None:
         self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+        self._holder: int | None = None
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
                 self._limit.enter_context(_libraries().limit(limits=1))
-            self._users += 1
+                self._holder = threading.get_ident()
+            if self._holder == threading.get_ident():
+                self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.close()
+            if self._users and self._holder == threading.get_ident():
+                self._users -= 1
+                if not self._users:
+                    self._limit.close()
 
 
 one_blas_thread = _OneThread()

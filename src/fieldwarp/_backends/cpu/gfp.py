@@ -4,6 +4,8 @@ Large products are NumPy's, in floating point, cut so that they stay exact. The 
 below 2^16 on a processor that multiplies pairs of short integers, which is faster.
 """
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from fieldwarp._backends.cpu.blas import one_blas_thread
@@ -52,16 +54,21 @@ class CpuGfp(CpuField):
     def _goes_alone(self, seconds: float) -> bool:
         return seconds > _LEAST_SECONDS if self._prefers_floats else super()._goes_alone(seconds)
 
+    def _suits_floats(self, out: Array, b: Array) -> bool:
+        return min(*out.shape, len(b)) >= _LEAST_SIDE and self._prefers_floats
+
+    def _product(self, out: Array, a: Array, b: Array, update: Update) -> None:
+        with one_blas_thread if self._suits_floats(out, b) else nullcontext():
+            super()._product(out, a, b, update)
+
     def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
-        (rows, columns), depth = out.shape, len(b)
-        if min(rows, depth, columns) < _LEAST_SIDE or not self._prefers_floats:
+        if not self._suits_floats(out, b):
             self._kernels.product(out, a, b, update)
             return
-        with one_blas_thread:
-            for terms in _even_parts(depth, self._depth):
-                for part in _even_parts(columns, _COLUMNS):
-                    self._in_floats(out[:, part], a[:, terms], b[terms, part], update)
-                update = Update.ADD if update is Update.SET else update
+        for terms in _even_parts(len(b), self._depth):
+            for part in _even_parts(out.shape[1], _COLUMNS):
+                self._in_floats(out[:, part], a[:, terms], b[terms, part], update)
+            update = Update.ADD if update is Update.SET else update
 
     def _in_floats(self, out: Array, a: Array, b: Array, update: Update) -> None:
         kernels, (depth, columns), height = self._kernels, b.shape, min(len(out), _ROWS)
