@@ -162,10 +162,14 @@ def test_take_columns(kernels, field, rng, share):
 @each_field
 def test_searches_find_a_lone_word_anywhere(kernels, field):
     matrix, _ = framed(np.zeros((5, 203), field.dtype))
+    width = 203 * (8 if field.order == 2 else 1)
     assert kernels.leading_zero_words(matrix) == 203
+    assert kernels.leading_columns(matrix).tolist() == [width] * 5
     for word in range(203):
         matrix[word % 5, word] = (field.order + 1) // 2
         assert kernels.leading_zero_words(matrix) == word
+        starts = [word * width // 203 if row == word % 5 else width for row in range(5)]
+        assert kernels.leading_columns(matrix).tolist() == starts
         matrix[...] = 0
 
 
@@ -205,6 +209,8 @@ def test_offsets_beyond_32_bits(kernels, field, rng):
         c = field.subtract(c, field.matmul(a, c))
         assert np.array_equal(out, field.pack(c))
         assert np.array_equal(kernels.take_columns(out, np.array([1, 6])), field.pack(c[:, [1, 6]]))
+        starts = np.where(c.any(axis=1), (c != 0).argmax(axis=1), 8)
+        assert np.array_equal(kernels.leading_columns(out), starts)
         field.check_block(c, range(3), kernels.reduce_block(out, None))
 
 

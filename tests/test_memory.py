@@ -1,23 +1,18 @@
 """Calls that could take many times the memory of their operands and result, and must not."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import fieldwarp as fw
 from fieldwarp import _wide
+from fieldwarp._backends import CPU
+from fieldwarp._bench import memory
 
 GF2, GF256 = fw.GF(2), fw.GF(256)
 
 
 def peak(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    return memory.measure(CPU, call, operands=0, result=0).peak
 
 
 @pytest.mark.parametrize(

@@ -98,11 +98,10 @@ def _invert(A: Matrix) -> tuple[Matrix, Array, Array]:
 def _solve(A: Matrix, B: Matrix) -> tuple[Matrix, Array, Array]:
     _require_matrix(A)._operand(B)
     if A.ndim < 2 or A.shape[-2:-1] != B.shape[-2:][:1]:
+        of_stacks = ", and a stack of vectors needs a last axis of length 1" if A.ndim > 2 else ""
         raise ValueError(
             f"the shapes {A.shape} and {B.shape} do not match: the right side needs one row for"
-            " each row of the matrix"
-            + ", and a stack of vectors needs a last axis of length 1"
-            * (A.ndim > 2)
+            f" each row of the matrix{of_stacks}"
         )
     if B.ndim > 1:
         return _reductions.solutions(A, B)
