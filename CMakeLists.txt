@@ -8,7 +8,8 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE PROTECT_STACK
-  csrc/aes_schedule.cpp
+  csrc/aes_bindings.cpp
+  csrc/aes_dispatch.cpp
   csrc/bindings.cpp
   csrc/ed25519.cpp
   csrc/field.cpp
@@ -19,7 +20,11 @@ target_include_directories(_native PRIVATE src/fieldwarp/_kernels)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(_native PRIVATE csrc/field_avx2.cpp csrc/field_gfni.cpp)
+  target_sources(_native PRIVATE
+    csrc/aes_aesni.cpp csrc/aes_vaes.cpp csrc/field_avx2.cpp csrc/field_gfni.cpp)
+  set_source_files_properties(csrc/aes_aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
+  set_source_files_properties(csrc/aes_vaes.cpp
+    PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
   set_source_files_properties(csrc/field_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
   set_source_files_properties(csrc/field_gfni.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vnni;-mgfni")

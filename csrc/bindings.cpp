@@ -1,42 +1,18 @@
-// The Python face of the CPU kernels. Arrays are never converted, since a converted output would be
-// a copy, and every size that a kernel relies on is checked here.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+// The extension module, with the Python face of the field kernels and of Ed25519.
+#include "bindings.h"
 
 #include <algorithm>
-#include <string>
-#include <vector>
 
-#include "aes_schedule.h"
 #include "ed25519.h"
 #include "field.h"
 #include "windows.h"
 
-namespace nb = nanobind;
-using namespace nb::literals;
-
 namespace {
-
-template <class T>
-using Flat = nb::ndarray<T, nb::c_contig, nb::device::cpu>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-
-void require(bool condition, const char* message) {
-  if (!condition) throw nb::value_error(message);
-}
 
 // Field kernels take arrays of bytes or of 32-bit words, as their field has it.
 using Output = nb::ndarray<nb::device::cpu>;
 using Input = nb::ndarray<nb::ro, nb::device::cpu>;
 using Indices = nb::ndarray<const i64, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-const field::InstructionSet& instruction_set(const std::string& name) {
-  for (auto set = field::instruction_sets(); *set; set++)
-    if (name == (*set)->name) return **set;
-  throw nb::value_error("this processor lacks that instruction set");
-}
 
 bool same_shape(Window a, Window b) { return a.rows == b.rows && a.columns == b.columns; }
 
@@ -45,7 +21,7 @@ class Kernels {
  public:
   Kernels(u32 order, u32 polynomial, const std::string& set)
       : field_(checked(order), polynomial),
-        set_(instruction_set(set)),
+        set_(named(field::instruction_sets(), set)),
         kernels_(set_.kernels[field_.kind]) {}
 
   void product(const Output& c, const Input& a, const Input& b, field::Update update) const {
@@ -215,11 +191,7 @@ void def_kernel(nb::class_<Kernels>& kernels, const char* name, Method method, N
 
 void bind_fields(nb::module_& module) {
   module.attr("LIMB_BITS") = field::LIMB_BITS;
-  module.def("instruction_sets", [] {
-    nb::list names;
-    for (auto set = field::instruction_sets(); *set; set++) names.append((*set)->name);
-    return names;
-  });
+  module.def("instruction_sets", [] { return names(field::instruction_sets()); });
   nb::enum_<field::Update>(module, "Update")
       .value("SET", field::Update::SET)
       .value("ADD", field::Update::ADD)
@@ -243,17 +215,6 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "take_columns", &Kernels::take_columns, "out", "matrix", "columns");
   def_kernel(kernels, "leading_columns", &Kernels::leading_columns, "columns", "matrix");
   def_kernel(kernels, "leading_zero_words", &Kernels::leading_zero_words, "matrix");
-}
-
-void bind_aes(nb::module_& module) {
-  module.def(
-      "expand_aes_key",
-      [](const Flat<u32>& schedule, const nb::bytes& key, bool decrypt) {
-        require(key.size() == 16 || key.size() == 24 || key.size() == 32, "not an AES key size");
-        require(schedule.size() == aes::SCHEDULE_WORDS, "not the size of a schedule");
-        aes::expand_key(static_cast<const u8*>(key.data()), key.size(), decrypt, schedule.data());
-      },
-      "schedule"_a.noconvert(), "key"_a, "decrypt"_a);
 }
 
 void bind_ed25519(nb::module_& module) {

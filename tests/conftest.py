@@ -1,5 +1,6 @@
 import os
 import shutil
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
@@ -7,7 +8,11 @@ from emulator import EmulatedGpu
 from oracles import Reference
 
 from fieldwarp import GF, DeviceError, _backends, _native
-from fieldwarp._backends.cuda import cupy_gpu
+from fieldwarp._backends.cpu import aes as cpu_aes
+from fieldwarp._backends.cpu import threads
+from fieldwarp._backends.cuda import cupy_gpu, pipeline
+from fieldwarp._backends.protocols import Stage
+from fieldwarp.aes import _cbc, _gcm
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -106,6 +111,56 @@ def product_device(request):
     device, variant = request.param.split()
     variable = "FIELDWARP_CPU_PRODUCT" if device == "cpu" else "FIELDWARP_CUDA_PRODUCT"
     return use(request, device, variable, variant)
+
+
+class Site(NamedTuple):
+    """Where a test keeps its arrays, and the `device` argument that it passes."""
+
+    xp: Any
+    device: str
+
+    def put(self, data):
+        """A new array, from bytes or from NumPy's."""
+        return self.xp.array(np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data)
+
+    def get(self, array):
+        return array if self.xp is np else array.get()
+
+    def bytes(self, array):
+        return self.get(array).tobytes()
+
+
+@pytest.fixture(
+    params=[
+        *(f"cpu {name}" for name in cpu_aes.VARIANTS),
+        *(f"{gpu} {data}" for gpu in DEVICES[1:] for data in ("pipelined", "resident")),
+    ]
+)
+def site(request, monkeypatch):
+    """Each AES kernel of the CPU, and each GPU with the data on the host and on the card."""
+    device, how = request.param.split()
+    name = use(request, device, "FIELDWARP_CPU_AES", how if device == "cpu" else None)
+    if request.param == "emulated resident":
+        # The emulator reaches the host's memory, at any alignment and in place.
+        def at_once(job, size, **_):
+            job(Stage(), slice(0, size))
+
+        monkeypatch.setattr(_backends.gpu(), "in_pieces", at_once)
+    return Site(_backends.gpu().xp if request.param == "cuda resident" else np, name)
+
+
+@pytest.fixture(params=["whole", "in small parts"])
+def each_partition(request, monkeypatch):
+    """Also with limits so low that a few kilobytes go over several threads, lanes and parts."""
+    if request.param == "whole":
+        return
+    monkeypatch.setenv("FIELDWARP_THREADS", "3")
+    monkeypatch.setattr(threads, "_LEAST_SHARE_SECONDS", 1e-7)
+    monkeypatch.setattr(pipeline, "_WANTED_PIECES", 5)
+    monkeypatch.setattr(pipeline, "_SHORTEST_PIECE", 3000)
+    monkeypatch.setattr(_gcm, "_LONG", 20_000)
+    for name, value in {"_LONG": 20_000, "_PART": 1024, "_MOST_ON_CARD": 20_000}.items():
+        monkeypatch.setattr(_cbc, name, value)
 
 
 @pytest.fixture(params=GPU_PRODUCTS)

@@ -1,10 +1,14 @@
 """Expected values from other people's code, and from Python's integers."""
 
+import re
 from functools import cache
 
+import cryptography_vectors
 import galois
 import numpy as np
+from cryptography import cobblestone
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from nacl import bindings as sodium
 
 GROUP_ORDER = 2**252 + 27742317777372353535851937790883648493
@@ -17,6 +21,64 @@ def aes_ecb(key, data):
 
 def aes_ctr(key, counter, data):
     return Cipher(algorithms.AES(key), modes.CTR(counter)).encryptor().update(data)
+
+
+def aes_cbc(key, iv, data):
+    return Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(data)
+
+
+def aes_xts(key, data, size=4096, first=0):
+    def sector(index):
+        cipher = Cipher(algorithms.AES(key), modes.XTS((first + index).to_bytes(16, "little")))
+        return cipher.encryptor().update(data[index * size : (index + 1) * size])
+
+    return b"".join(map(sector, range(-(-len(data) // size))))
+
+
+def aes_gcm(key, nonce, data, associated=None):
+    return AESGCM(key).encrypt(nonce, data, associated)
+
+
+def nonce_for_counter(key, counter):
+    """The 16-byte nonce that GCM hashes to this first counter block."""
+
+    def mirrored(value):
+        return int(f"{value:0128b}"[::-1], 2)
+
+    def times(a, b):
+        product = 0
+        for bit in f"{b:b}":
+            product = product << 1 ^ (product >> 127) * (1 << 128 | 0x87) ^ a * int(bit)
+        return product
+
+    inverse, power = 1, mirrored(int.from_bytes(aes_ecb(key, bytes(16))))
+    for _ in range(127):
+        power = times(power, power)
+        inverse = times(inverse, power)
+    return mirrored(times(times(mirrored(counter), inverse) ^ mirrored(128), inverse)).to_bytes(16)
+
+
+def _cobblestone(role, key, data, context):
+    cipher = getattr(cobblestone, f"Cobblestone{8 * len(key)}{role}")(key, context)
+    return cipher.update(data) + cipher.finalize()
+
+
+def cobblestone_encrypt(key, data, context=b""):
+    return _cobblestone("Encryptor", key, data, context)
+
+
+def cobblestone_decrypt(key, data, context=b""):
+    return _cobblestone("Decryptor", key, data, context)
+
+
+def nist_cases(path):
+    """The records of a response file, whose values are bytes, but for counts."""
+    with cryptography_vectors.open_vector_file(f"ciphers/AES/{path}", "r") as file:
+        records = re.split("(?i)^count", file.read(), flags=re.M)[1:]
+    assert records
+    for record in records:
+        fields = re.findall(r"^(\w+)(?: =(.*))?$", record, re.M)
+        yield {name: int(v) if "DataUnit" in name else bytes.fromhex(v) for name, v in fields}
 
 
 def public_key(seed):

@@ -254,6 +254,9 @@ def test_device_data_is_not_copied(on_gpu, gpu, monkeypatch):
 
 CALLS = {
     "aes": lambda data: aes.ctr(KEY, KEY, data),
+    "gcm": lambda data: aes.AESGCM(KEY).encrypt(KEY, data),
+    "gcm batch": lambda data: aes.AESGCM(data[:, :16]).encrypt_batch(data[:, :12], data),
+    "xts": lambda data: aes.xts_encrypt(bytes(range(32)), data),
     "keys": lambda data: PrivateKeys.from_seeds(data[:4, :32]).public_keys(),
     "product": lambda data: (GF256(data) @ GF256(data)).to_array(),
     "elimination": lambda data: GF256(data)[:200].row_reduce().to_array(),
@@ -323,3 +326,46 @@ def test_jax_result_of_a_slow_computation(late, package):
     result = call(slow(jax.numpy.asarray(final)))  # The loop's period is 256.
     gc.collect()
     assert np.array_equal(np.asarray(result), expected)
+
+
+def test_gcm_and_cobblestone_return_the_kind_that_they_took(library, rng):
+    plain, gcm = rng.random((50, 100), np.float32), aes.AESGCM(KEY)
+    data = library.make(plain)
+    sealed, chunked = gcm.encrypt(KEY, data, data[0]), fw.cobblestone.encrypt(KEY, data)
+    assert library.read(sealed).tobytes() == oracles.aes_gcm(
+        KEY, KEY, plain.tobytes(), plain[0].tobytes()
+    )
+    assert oracles.cobblestone_decrypt(KEY, library.read(chunked).tobytes()) == plain.tobytes()
+    for opened in [
+        gcm.decrypt(KEY, sealed, plain[0]),
+        fw.cobblestone.decrypt(KEY, chunked),
+        fw.cobblestone.decrypt_range(KEY, chunked, 0),
+    ]:
+        assert library.same_kind(opened, data)
+        assert library.read(opened).tobytes() == plain.tobytes()
+
+
+@pytest.mark.parametrize("other", [None, "cpu", "cuda"])
+def test_batches_return_the_kind_that_they_took(library, other, request, rng):
+    if other == "cuda":
+        request.getfixturevalue("gpu")
+    plain, keys, nonces = (rng.integers(0, 256, (3, n), np.uint8) for n in (2000, 16, 12))
+    data, gcm = library.make(plain), aes.AESGCM(library.make(keys))
+    sealed = gcm.encrypt_batch(nonces, data, device=other)
+    assert library.read(sealed)[2].tobytes() == oracles.aes_gcm(
+        *map(bytes, (keys[2], nonces[2], plain[2]))
+    )
+    offsets = library.make(np.array([0, 2016, 4032, 6047], np.int32))
+    messages = fw.Ragged(sealed.reshape(-1), offsets)
+    (opened, offsets), valid = gcm.decrypt_batch(library.make(nonces), messages, device=other)
+    assert all(library.same_kind(result, data) for result in (sealed, opened, offsets, valid))
+    assert library.read(opened).tobytes() == plain[:2].tobytes() + bytes(1999)
+    assert library.read(offsets).tolist() == [0, 2000, 4000, 5999]
+    assert library.read(valid).tolist() == [True, True, False]
+
+
+def test_a_keystream_fills_each_kind(writable):
+    stream, expected = aes.Keystream(KEY, KEY), encrypted(np.zeros(40, np.uint8))
+    weights, dice = writable.make(np.zeros(10, np.float32)), writable.make(np.zeros(99, np.int64))
+    assert writable.read(stream.fill(weights)).tobytes() == expected
+    assert set(writable.read(stream.fill(dice, low=1, high=7)).tolist()) == {1, 2, 3, 4, 5, 6}

@@ -4,6 +4,7 @@ import numpy as np
 import oracles
 import pytest
 import structured
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import fieldwarp as fw
 
@@ -103,3 +104,68 @@ def test_aes_past_4_gib(gpu, rng):
     counters = data.view(np.uint64).reshape(-1, 2)
     assert not counters[:, 0].any()
     assert bytes(data[-16:].get()) == (size // 16 - 1).to_bytes(16)
+
+
+def test_gcm_and_cobblestone_past_4_gib(gpu, rng):
+    size, key, nonce = (4 << 30) + 4099, rng.bytes(32), rng.bytes(12)
+    require_memory(gpu, 5 * size)
+    plain, gcm = fw.aes.Keystream(key, device="cuda").random_bytes(size), fw.aes.AESGCM(key)
+    on_host, sealed = plain.get(), gcm.encrypt(nonce, plain, b"more")
+    theirs = Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
+    theirs.authenticate_additional_data(b"more")
+    for start in range(0, size, 1 << 26):
+        last = theirs.update(on_host[start : start + (1 << 26)])
+    assert sealed[start:].get().tobytes() == last + theirs.finalize() + theirs.tag
+    for device in ("cuda", "cpu"):
+        assert gcm.encrypt(nonce, on_host, b"more", device=device)[-16:].tobytes() == theirs.tag
+    gcm.decrypt(nonce, sealed, b"more", out=sealed[:size])
+    assert not (sealed[:size] ^ plain).max()
+    del sealed
+    chunked = fw.cobblestone.encrypt(key, plain)
+    assert not (fw.cobblestone.decrypt(key, chunked) ^ plain).max()
+    tail = fw.cobblestone.decrypt_range(key, chunked, size - 99_999, device="cpu")
+    assert np.array_equal(tail.get(), on_host[-99_999:])
+    zeros = gpu.xp.zeros(2**31, np.uint8)
+    tag = fw.aes.AESGCM(bytes(range(16))).encrypt(bytes(12), zeros)[-16:]
+    assert tag.get().tobytes().hex() == "8da995aace69a550a40d485e1c74e85c"
+
+
+def test_xts_and_cbc_past_4_gib(gpu, rng):
+    size, tail, key = (4 << 30) + 520 * 16, 1 << 20, rng.bytes(32)
+    require_memory(gpu, 3 * size)
+    data = fw.aes.Keystream(key, device="cuda").random_bytes(size)
+    first = (size - tail) // 520
+    plain = data[first * 520 :].get().tobytes()
+    fw.aes.xts_encrypt(key, data, sector_size=520, out=data)
+    assert data[first * 520 :].get().tobytes() == oracles.aes_xts(key, plain, 520, first)
+    cipher = data[-tail:].get().tobytes()
+    fw.aes.cbc_decrypt(key, bytes(16), data, out=data)
+    assert oracles.aes_cbc(key, cipher[:16], data[16 - tail :].get().tobytes()) == cipher[16:]
+
+
+@pytest.mark.parametrize("each", [False, True], ids=["one key", "a key each"])
+def test_millions_of_mixed_messages_equal_those_of_the_cpu(gpu, each, rng):
+    sizes = (rng.pareto(1.2, 2_000_001) * 2).astype(np.int64).clip(0, 1 << 20) * 16
+    stream, offsets = fw.aes.Keystream(bytes(16)), np.concatenate([[0], sizes.cumsum()])
+    plain, ivs = stream.random_bytes(offsets[-1]), stream.random_bytes((sizes.size, 16))
+    keys = stream.random_bytes((sizes.size, 32) if each else 32)
+    gcm, on_card = fw.aes.AESGCM(keys), fw.Ragged(gpu.upload(plain), offsets)
+    expected = gcm.encrypt_batch(ivs[:, :12], fw.Ragged(plain, offsets))
+    assert np.array_equal(gcm.encrypt_batch(ivs[:, :12], on_card).data.get(), expected.data)
+    opened, valid = gcm.decrypt_batch(ivs[:, :12], expected, device="cuda")
+    assert valid.all()
+    assert np.array_equal(opened.data, plain)
+    expected = fw.aes.cbc_decrypt(keys, ivs, fw.Ragged(plain, offsets))
+    fw.aes.cbc_decrypt(keys, ivs, on_card, out=on_card.data)
+    assert np.array_equal(on_card.data.get(), expected.data)
+
+
+def test_host_data_may_be_larger_than_the_card_s_memory(gpu, rng):
+    key, pool = rng.bytes(32), gpu.xp.cuda.MemoryPool()
+    plain = fw.aes.Keystream(key).random_bytes(1 << 30)
+    pool.set_limit(256 << 20)
+    with gpu.xp.cuda.using_allocator(pool.malloc):
+        sealed = fw.aes.AESGCM(key).encrypt(key, plain, device="cuda")
+        chunked = fw.cobblestone.encrypt(key, plain, device="cuda")
+        assert np.array_equal(fw.cobblestone.decrypt(key, chunked, device="cuda"), plain)
+    assert sealed.tobytes() == oracles.aes_gcm(key, key, plain)

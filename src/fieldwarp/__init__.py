@@ -4,10 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["GF", "DeviceError", "Field", "Matrix", "aes", "ed25519", "erasure", "fields", "linalg"]
+__all__ = [
+    "GF",
+    "DeviceError",
+    "Field",
+    "Matrix",
+    "Ragged",
+    "aes",
+    "cobblestone",
+    "ed25519",
+    "erasure",
+    "fields",
+    "linalg",
+]
 
 if TYPE_CHECKING:
-    from fieldwarp import aes, ed25519, erasure, fields, linalg
+    from fieldwarp import aes, cobblestone, ed25519, erasure, fields, linalg
+    from fieldwarp._arrays.batches import Ragged
     from fieldwarp._backends import DeviceError
     from fieldwarp._matrix import Matrix
     from fieldwarp.fields import GF, Field
@@ -18,6 +31,7 @@ else:
         "Field": "fields",
         "GF": "fields",
         "Matrix": "_matrix",
+        "Ragged": "_arrays.batches",
     }
 
     def __getattr__(name: str) -> object:

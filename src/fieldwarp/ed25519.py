@@ -6,15 +6,17 @@ end. Results are of the same kind and shape. No branch or address depends on a s
 
 import operator
 import os
-import weakref
-from typing import Any, NoReturn, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from fieldwarp._arrays import (
     BYTES,
     NATIVE,
+    Call,
     Place,
+    Secret,
     bytes_in_shape,
     enter,
     locate,
@@ -35,17 +37,18 @@ _ITEM = 32
 def scalar_base_mult(scalars: Any, *, out: Any = None, device: str | None = None) -> Any:
     """The encoded point s B for each s, any 256-bit little-endian value. Nothing is clamped."""
     return transform_bytes(
-        lambda worker, target, source: worker.ed25519.base_multiples(target, source, seeds=False),
+        partial(_base_multiples, seeds=False),
         scalars,
         "scalars",
         out=out,
         device=device,
         check=lambda place, view: _check_batch("scalar", place, view),
-        cpu_seconds_per_byte=_cpu_seconds(1) / _ITEM,
+        unit=_ITEM,
+        seconds_per_byte=SECONDS_PER_POINT / _ITEM,
     )
 
 
-class PrivateKeys:
+class PrivateKeys(Secret):
     """A batch of private keys, made by `from_seeds` or `generate`.
 
     It keeps a copy of the seeds, which it wipes when it is collected, and cannot be pickled.
@@ -87,7 +90,7 @@ class PrivateKeys:
     def _holding(cls, seeds: Array, place: Place, worker: Device) -> Self:
         keys = cls.__new__(cls)
         keys._seeds, keys._place, keys._worker = seeds, place, worker
-        weakref.finalize(keys, _wipe, seeds, place.device, os.getpid())
+        keys._wipe_when_collected(seeds, place.device)
         return keys
 
     @property
@@ -97,11 +100,11 @@ class PrivateKeys:
 
     def public_keys(self) -> Any:
         """The 32-byte public keys, in the kind and shape that the seeds had."""
-        kind, home = self._place
-        with enter(self._place):
-            target, finish = kind.allocate(self._seeds.shape, home)
-            run_kernel(_public_keys, target, self._seeds, home, self._worker)
-            return finish()
+        with Call(self._place, self._worker) as call:
+            target = call.result(self._seeds.shape, None)
+            kernel, seconds = partial(_base_multiples, seeds=True), len(self) * SECONDS_PER_POINT
+            run_kernel(call, kernel, target, self._seeds, _ITEM, seconds)
+            return call.finish()
 
     def __len__(self) -> int:
         return int(self._seeds.size // _ITEM)
@@ -109,12 +112,9 @@ class PrivateKeys:
     def __repr__(self) -> str:
         return f"<PrivateKeys: {len(self)} on {self.device}>"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("private keys cannot be pickled or copied")
 
-
-def _public_keys(worker: Device, target: Array, seeds: Array) -> None:
-    worker.ed25519.base_multiples(target, seeds, seeds=True)
+def _base_multiples(worker: Device, target: Array, values: Array, _: int, *, seeds: bool) -> None:
+    worker.ed25519.base_multiples(target, values, seeds)
 
 
 def _cpu_seconds(count: int) -> float:
@@ -132,13 +132,3 @@ def _check_batch(item: str, place: Place, view: Array) -> None:
             f"a {item} is {_ITEM} bytes, but this array's rows have {shape[-1]};"
             f" pass uint8 of shape (n, {_ITEM})"
         )
-
-
-def _wipe(seeds: Array, device: Device, owner: int) -> None:
-    if device is not CPU and os.getpid() != owner:
-        return  # A forked child has no use of its parent's GPU.
-    # Any stream may still be reading the seeds, and any may get their memory next.
-    with device.activate():
-        device.synchronize()
-        seeds.fill(0)
-        device.synchronize()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldwarp import GF, Matrix, _backends, linalg
-from fieldwarp._backends.cpu import aes, ed25519
+from fieldwarp._backends.cpu import ed25519, openssl
 from fieldwarp._backends.cuda import limits
 from fieldwarp._bench import checks, inputs, memory, peers
 from fieldwarp._bench.rig import Rig
@@ -36,12 +36,13 @@ def peers_of(rows):
 )
 def test_every_row_has_a_figure_and_a_limit(report, device, part, subjects):
     rows = report(f"{part} --device {device}")
-    assert {row["work"].split()[0] for row in rows} == subjects
+    commands = {"fieldwarp"} if (part, device) == ("aes", "cpu") else set()
+    assert {row["work"].split()[0] for row in rows} == subjects | commands
     for row in rows:
         assert row["device"].startswith(device)
         assert row["figure"] > 0
         assert row["limit"]["figure"] > 0
-        if row["work"].startswith("GF"):
+        if row["work"].startswith(("GF", "fieldwarp")):
             assert 0 < row["memory"]["peak"] < row["memory"]["bound"]
 
 
@@ -85,7 +86,7 @@ def test_the_table_of_one_part(cli, monkeypatch):
 )
 def test_a_wrong_result_stops_it(cli, monkeypatch, part, name):
     field = type(_backends.CPU.field(256, 0x11D))
-    kernels = {"aes": aes.CpuAes, "ed25519": ed25519.CpuEd25519}.get(part, field)
+    kernels = {"aes": openssl.OpenSslAes, "ed25519": ed25519.CpuEd25519}.get(part, field)
     right = getattr(kernels, name)
 
     def wrong(self, out, *arguments, **options):

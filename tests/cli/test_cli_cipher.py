@@ -3,24 +3,24 @@ import random
 import subprocess
 from pathlib import Path
 
+import oracles
 import pytest
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from fieldwarp.cli import cipher
+from fieldwarp._io import raw_modes
 
 KEY = bytes(range(0xA0, 0xC0))
 IV = "ff" * 15 + "fd"  # The counter wraps in the fourth block.
-MODES = {"ecb": "--mode ecb", "ctr": f"--mode ctr --iv {IV}"}
+MODES = {"ecb": "--mode ecb", "ctr": f"--mode ctr --iv {IV}", "cbc": f"--mode cbc --iv {IV}"}
 PLAIN = random.Random(0).randbytes(333)
 
 
 def unpadded(mode, data):
-    chaining = modes.ECB() if mode == "ecb" else modes.CTR(bytes.fromhex(IV))
-    return Cipher(algorithms.AES(KEY), chaining).encryptor().update(data)
+    iv = [] if mode == "ecb" else [bytes.fromhex(IV)]
+    return getattr(oracles, f"aes_{mode}")(KEY, *iv, data)
 
 
 def encrypted(mode, data):
-    missing = 16 - len(data) % 16 if mode == "ecb" else 0
+    missing = 0 if mode == "ctr" else 16 - len(data) % 16
     return unpadded(mode, data + bytes([missing]) * missing)
 
 
@@ -37,7 +37,7 @@ def test_files_are_those_of_openssl(cli, program, device, mode, bits, size):
     Path("key").write_text(key)
     Path("plain").write_bytes(PLAIN[:size])
     openssl = [program("openssl"), "enc", f"-aes-{bits}-{mode}", "-K", key]
-    openssl += ["-iv", IV] if mode == "ctr" else []
+    openssl += ["-iv", IV] if mode != "ecb" else []
     subprocess.run([*openssl, "-in", "plain", "-out", "theirs"], check=True)
 
     cli.ok(f"encrypt plain -o ours --key key {MODES[mode]} --device {device}")
@@ -49,7 +49,7 @@ def test_files_are_those_of_openssl(cli, program, device, mode, bits, size):
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("size", [63, 64, 65, 128, 333])
 def test_the_size_of_a_piece_does_not_show(cli, monkeypatch, mode, size):
-    monkeypatch.setattr(cipher, "_PIECE", 64)
+    monkeypatch.setattr(raw_modes, "_PIECE", 64)
     options = f"- -o - --key key {MODES[mode]}"
     assert cli.ok(f"encrypt {options}", stdin=PLAIN[:size]) == encrypted(mode, PLAIN[:size])
     assert cli.ok(f"decrypt {options}", stdin=encrypted(mode, PLAIN[:size])) == PLAIN[:size]
@@ -65,6 +65,18 @@ def test_a_short_read_is_not_the_end(cli, mode):
     options = f"- -o - --key key {MODES[mode]}"
     assert cli.ok(f"encrypt {options}", stdin=Trickle(PLAIN)) == encrypted(mode, PLAIN)
     assert cli.ok(f"decrypt {options}", stdin=Trickle(encrypted(mode, PLAIN))) == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("options", "sector", "first"),
+    [("", 4096, 0), ("--sector-size 16", 16, 0), (f"--sector-size 100 --iv 07{'0' * 30}", 100, 7)],
+)
+def test_xts(cli, device, monkeypatch, options, sector, first):
+    monkeypatch.setattr(raw_modes, "_PIECE", 64)
+    options, plain = f"- -o - --key key --mode XTS {options} --device {device}", PLAIN[:320]
+    expected = oracles.aes_xts(KEY, plain, sector, first)
+    assert cli.ok(f"encrypt {options}", stdin=plain) == expected
+    assert cli.ok(f"decrypt {options}", stdin=expected) == plain
 
 
 def test_a_file_can_replace_itself(cli):
@@ -98,6 +110,12 @@ def test_failed_decryption_leaves_nothing_and_harms_nothing(cli, content, cause)
         ("plain --key key --mode ctr --iv 0011", "32 hexadecimal digits, which is 16 bytes, not 4"),
         (f"plain --key key --mode ctr --iv 0x{IV}", "without 0x"),
         (f"plain --key key --mode ecb --iv {IV}", "takes no --iv"),
+        ("plain --key key --mode cbc", "needs --iv"),
+        (f"plain --key key --iv {IV}", "--mode cobblestone takes no --iv"),
+        ("plain --key key --mode ecb --context a", "takes no --context"),
+        ("plain --key key --sector-size 512", "takes no --sector-size"),
+        ("plain --key key --mode xts --sector-size 0", "16 to 16777216 bytes, not 0"),
+        ("plain --key key --mode xts --sector-size 32", "but the last has 13"),
         ("absent --key key --mode ecb", "absent: No such file"),
         (". --key key --mode ecb", ".: Is a directory"),
         ("plain --key absent --mode ecb", "absent: No such file"),
@@ -110,11 +128,10 @@ def test_mistakes_are_named(cli, arguments, cause):
     assert not Path("out").exists()
 
 
-def test_the_mode_is_required_and_said_to_be_unauthenticated(cli):
-    status, _, err = cli.run("encrypt plain -o out --key key")
-    assert status == 2
-    assert "--mode" in err
-    assert b"Neither mode is authenticated" in b" ".join(cli.ok("decrypt --help").split())
+@pytest.mark.parametrize("command", ["encrypt", "decrypt"])
+def test_the_raw_modes_are_said_to_be_unauthenticated(cli, command):
+    help_text = b" ".join(cli.ok(f"{command} --help").split())
+    assert b"ecb, cbc, ctr and xts are not authenticated" in help_text
 
 
 def test_an_absent_device_fails_even_with_nothing_to_do(cli):

@@ -10,6 +10,7 @@ import math
 import mmap
 import os
 import subprocess
+import weakref
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -54,6 +55,39 @@ def sources_digest():
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
+def guarded(shape, dtype=np.uint8):
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    padded = size + -size % 16
+    end = padded + -padded % mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
+    assert LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + end), mmap.PAGESIZE, 0) == 0
+    pages[:end] = 0xA5
+    return pages[end - padded :][:size].view(dtype).reshape(shape)
+
+
+@cache
+def shared_memory(size):
+    return guarded((size,))
+
+
+class Stream:
+    """Copies to the host spoil their target at once, and fill it as late as the hardware may."""
+
+    def __init__(self, gpu):
+        self._gpu, self.downloads = gpu, []
+
+    def __enter__(self):
+        self._gpu.current_stream = self
+
+    def __exit__(self, *_):
+        self._gpu.current_stream = None
+
+    def synchronize(self):
+        for target, contents in self.downloads:
+            target[...] = contents
+        self.downloads.clear()
+
+
 class EmulatedGpu(Gpu):
     name, model, xp = "cuda:0", "emulated Hopper", np
     architecture, multiprocessors = 90, 2
@@ -63,6 +97,7 @@ class EmulatedGpu(Gpu):
         super().__init__()
         self._build_folder = build_folder
         self._entry = cache(self._build)
+        self._pinned = weakref.WeakValueDictionary()
 
     def activate(self):
         return nullcontext()
@@ -74,13 +109,7 @@ class EmulatedGpu(Gpu):
         return array.ctypes.data
 
     def empty(self, shape, dtype=np.uint8):
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        padded = size + -size % 16
-        end = padded + -padded % mmap.PAGESIZE
-        pages = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-        assert LIBC.mprotect(ctypes.c_void_p(pages.ctypes.data + end), mmap.PAGESIZE, 0) == 0
-        pages[:end] = 0xA5
-        return pages[end - padded :][:size].view(dtype).reshape(shape)
+        return guarded(shape, dtype)
 
     def upload(self, array):
         uploaded = self.empty(array.shape, array.dtype)
@@ -92,12 +121,33 @@ class EmulatedGpu(Gpu):
     def download(self, array):
         return array.copy()
 
+    def new_stream(self):
+        return Stream(self)
+
+    def empty_pinned(self, size):
+        pinned = np.full(size, 0xA5, np.uint8)
+        self._pinned[id(pinned)] = pinned
+        return pinned
+
+    def is_pinned(self, array):
+        return any(np.may_share_memory(array, pinned) for pinned in self._pinned.values())
+
+    def start_copy(self, target, source):
+        assert target.flags.c_contiguous
+        assert source.flags.c_contiguous
+        assert not target.size or self.is_pinned(target) != self.is_pinned(source)
+        if self.is_pinned(target):
+            self.current_stream.downloads.append((target, source.copy()))
+            target[...] = 0x5A
+        else:
+            target[...] = source
+
     def launch(self, kernel, blocks, *arguments):
         assert 0 < blocks < 2**31
         assert kernel.shared_bytes <= self.shared_bytes
         values = as_bytes(arguments)
         assert sum(map(len, values)) <= 4096
-        shared = self.empty((kernel.shared_bytes,))
+        shared = shared_memory(kernel.shared_bytes)
         launch = Launch(
             blocks,
             kernel.threads,

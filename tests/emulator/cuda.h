@@ -83,7 +83,11 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
   return mask;
 }
 
+inline bool __any_sync(unsigned lanes, bool vote) { return __ballot_sync(lanes, vote); }
+
 inline void atomicMin(long long* target, long long value) { *target = std::min(*target, value); }
+
+inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }
 

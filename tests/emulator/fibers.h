@@ -8,7 +8,6 @@
 
 #include <functional>
 #include <memory>
-#include <vector>
 
 namespace emulator {
 
@@ -23,8 +22,7 @@ class Block {
   // False on deadlock.
   bool run(int threads, std::function<void()> body) {
     body_ = body;
-    fibers_.assign(threads, {});
-    if (threads > stack_count_) stacks_.reset(new char[STACK_BYTES * (stack_count_ = threads)]);
+    for (int thread = 0; thread < threads; thread++) fibers_[thread].finished = false;
     for (running_ = threads; running_;) {
       const long before_block = events_;
       for (int first = 0; first < threads; first += 32) {
@@ -33,7 +31,9 @@ class Block {
           for (int thread = first; thread < first + 32; thread++) resume(thread);
         }
       }
-      if (events_ == before_block) return false;
+      if (events_ != before_block) continue;
+      for (Fiber& fiber : fibers_) fiber.started = false;
+      return false;
     }
     return true;
   }
@@ -49,7 +49,7 @@ class Block {
   int running() const { return running_; }
 
  private:
-  static constexpr size_t STACK_BYTES = 128 << 10;
+  static constexpr size_t STACK_BYTES = 128 << 10, MOST_THREADS = 1024;
 
   struct Fiber {
     bool started, finished;
@@ -60,7 +60,7 @@ class Block {
     if (!_setjmp(fibers_[thread_index.x].place)) _longjmp(scheduler_, 1);
   }
 
-  // A context only starts a fiber: switching by contexts would cost a system call each time.
+  // A context only starts a fiber, which then serves every later block: contexts cost system calls.
   __attribute__((noinline)) void resume(int thread) {
     Fiber& fiber = fibers_[thread];
     if (fiber.finished) return;
@@ -80,9 +80,9 @@ class Block {
   static void enter();
 
   std::function<void()> body_;
-  std::vector<Fiber> fibers_;
-  std::unique_ptr<char[]> stacks_;
-  int stack_count_ = 0, running_ = 0;
+  Fiber fibers_[MOST_THREADS] = {};
+  const std::unique_ptr<char[]> stacks_{new char[STACK_BYTES * MOST_THREADS]};
+  int running_ = 0;
   long events_ = 0;
   jmp_buf scheduler_;
 };
@@ -90,11 +90,12 @@ class Block {
 inline Block block;
 
 inline void Block::enter() {
-  block.body_();
-  block.fibers_[thread_index.x].finished = true;
-  block.running_--;
-  block.note_event();
-  _longjmp(block.scheduler_, 1);
+  for (;; block.yield()) {
+    block.body_();
+    block.fibers_[thread_index.x].finished = true;
+    block.running_--;
+    block.note_event();
+  }
 }
 
 struct Barrier {

@@ -7,13 +7,17 @@ from fieldwarp._arrays.bulk import (
     run_kernel,
     transform_bytes,
 )
+from fieldwarp._arrays.call import Call
 from fieldwarp._arrays.kinds import BYTES, NATIVE
 from fieldwarp._arrays.places import Place, enter, locate, move
+from fieldwarp._arrays.secrets import Secret
 
 __all__ = [
     "BYTES",
     "NATIVE",
+    "Call",
     "Place",
+    "Secret",
     "bytes_in_shape",
     "enter",
     "host_bytes",

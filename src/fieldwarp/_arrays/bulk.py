@@ -2,21 +2,15 @@
 
 import math
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
-from fieldwarp._arrays.kinds import NATIVE
+from fieldwarp._arrays.call import Call
 from fieldwarp._arrays.places import Place, enter, locate
-from fieldwarp._backends import choose_device
-from fieldwarp._backends.protocols import Array, Device, Shape
+from fieldwarp._backends.protocols import Array, Device, Shape, Stage
 
-#: Takes a device, an output and an input: flat, contiguous, and perhaps the same memory.
-Kernel = Callable[[Device, Array, Array], None]
-
-# Arrays whose strides take NumPy longer to tell apart count as overlapping.
-_MOST_OVERLAP_WORK = 10_000
+#: Takes a device, an output and an input, which are flat, contiguous and perhaps the same memory;
+#: and how many bytes of the whole come before them.
+Kernel = Callable[[Device, Array, Array, int], None]
 
 
 def host_bytes(value: Any, name: str) -> bytes:
@@ -48,95 +42,35 @@ def transform_bytes(
     *,
     out: Any,
     device: str | None,
+    unit: int,
+    seconds_per_byte: float,
     check: Callable[[Place, Array], None] | None = None,
-    cpu_seconds_per_byte: float = 0.0,
 ) -> Any:
-    """Run the kernel over `data`. Returns `out`, or else a new array of the same kind and shape."""
-    home = locate(data, name)
-    out_place = None if out is None else locate(out, "out")
-    with enter(home, out_place):
-        source = home.kind.view_bytes(data, home.device)
-        shape = bytes_in_shape(source)
+    """Run the kernel over `data`. Returns `out`, or else a new array of the same kind and shape.
+
+    The kernel gets parts that start at multiples of `unit`. The seconds are one CPU thread's.
+    """
+    with Call(locate(data, name)) as call:
+        source = call.view(data, name)
         if check:
-            check(home, source)
-        cpu_seconds = source.size * cpu_seconds_per_byte
-        worker = choose_device(device, home=home.device, cpu_seconds=cpu_seconds)
-        if out_place:
-            run_kernel(kernel, _output(out, out_place, source), source, home.device, worker)
-            out_place.kind.note_change(out)
-            return out
-        target, finish = home.kind.allocate(shape, home.device)
-        run_kernel(kernel, target, source, home.device, worker)
-        return finish()
+            check(call.home, source)
+        target = call.result(bytes_in_shape(source), out)
+        seconds = source.size * seconds_per_byte
+        call.choose(device, seconds, source, target)
+        run_kernel(call, kernel, target, source, unit, seconds)
+        return call.finish()
 
 
-def _output(out: Any, place: Place, source: Array) -> Array:
-    target = writable_bytes(out, place, "out")
-    if target.size != source.size:
-        raise ValueError(f"out holds {target.size} bytes, but the result has {source.size}")
-    if overlap(target, source, place.device) and not coincide(target, source, place.device):
-        raise ValueError("out overlaps the input; it must be the same memory, or apart from it")
-    return target
-
-
-def writable_bytes(value: Any, place: Place, name: str) -> Array:
-    """`Kind.view_bytes` of an argument that is to receive a result."""
-    kind, device = place
-    if not kind.is_writable(value):
-        raise ValueError(f"{name} is read-only: a {type(value).__name__} that cannot be written to")
-    view = kind.view_bytes(value, device)
-    steps = (step for step, size in zip(view.strides, view.shape, strict=True) if size > 1)
-    if not view.flags.c_contiguous and 0 in steps:
-        raise ValueError(f"{name} is a broadcast array, whose elements share memory")
-    return view
-
-
-def overlap(a: Array, b: Array, device: Device) -> bool:
-    """By addresses. CuPy's own test misses two views that it got from another library."""
-    if not isinstance(a, np.ndarray):
-        if not (a.size and b.size):
-            return False
-        a, b = _addresses(a, device), _addresses(b, device)
-    return np.may_share_memory(a, b, _MOST_OVERLAP_WORK)  # type: ignore[arg-type]
-
-
-def _addresses(array: Array, device: Device) -> Array:
-    """A NumPy array that lies where a GPU's bytes do, and so must never be read."""
-    layout = {"shape": array.shape, "strides": array.strides, "typestr": "|u1", "version": 3}
-    interface = layout | {"data": (device.address(array), True)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
-
-
-def coincide(a: Array, b: Array, device: Device) -> bool:
-    both_contiguous = a.flags.c_contiguous and b.flags.c_contiguous
-    same_layout = both_contiguous or (a.shape, a.strides) == (b.shape, b.strides)
-    return same_layout and device.address(a) == device.address(b)
-
-
-def run_kernel(kernel: Kernel, target: Array, source: Array, home: Device, worker: Device) -> None:
-    """Fill `target` from `source`, both on `home`. Any copy that this needs is wiped after."""
-    if not source.size:
-        return
-    if not target.flags.c_contiguous:
-        gathered = home.empty(target.shape)
-        run_kernel(kernel, gathered, source, home, worker)
-        target[...] = gathered
-        gathered.fill(0)
-        return
-    flat = target.reshape(-1)
-    if not source.flags.c_contiguous:
+def run_kernel(
+    call: Call, kernel: Kernel, target: Array, source: Array, unit: int, seconds: float
+) -> None:
+    """Fill `target` from `source`, both at the call's home."""
+    if target.flags.c_contiguous and not source.flags.c_contiguous:
         target.reshape(source.shape)[...] = source
         source = target
-    if worker is home:
-        kernel(home, flat, source.reshape(-1))
-        return
-    on_host = home.download(source.reshape(-1))
-    with enter(Place(NATIVE, worker)):
-        visiting = worker.upload(on_host)
-        kernel(worker, visiting, visiting)
-        result = worker.download(visiting)
-        if result is not visiting:
-            visiting.fill(0)
-    flat[...] = returned = home.upload(result)
-    if returned is not result:
-        returned.fill(0)
+    data, out = call.read(source), call.write(target)
+
+    def job(stage: Stage, part: slice) -> None:
+        kernel(call.worker, stage.receive(out[part]), stage.send(data[part]), part.start)
+
+    call.run(job, data.size, multiple=unit, seconds=seconds)

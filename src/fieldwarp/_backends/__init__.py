@@ -2,11 +2,16 @@
 
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from fieldwarp._backends.cpu import Cpu
-from fieldwarp._backends.protocols import Device, DeviceError
+from fieldwarp._backends.cpu.threads import thread_count
+from fieldwarp._backends.protocols import Array, Device, DeviceError
 
-__all__ = ["CPU", "DeviceError", "choose_device", "gpu", "gpus"]
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.cupy_gpu import CupyGpu
+
+__all__ = ["CPU", "DeviceError", "choose_device", "gpu", "gpus", "seconds_saved"]
 
 CPU: Device = Cpu()
 
@@ -14,8 +19,12 @@ CPU: Device = Cpu()
 # the first time, and transfers and launches after that.
 _COLD_GPU_SECONDS = 2.0
 _WARM_GPU_SECONDS = 0.002
+# Bytes a second through a GPU and back: from and to pinned memory, or by copies on each CPU thread.
+_PINNED_RATE, _STAGED_RATE = 30e9, 2e9
+# What the host's memory lets all threads together turn from one buffer into another.
+_HOST_RATE = 40e9
 
-_opened: dict[int, Device] = {}
+_opened: dict[int, "CupyGpu"] = {}
 
 
 def gpu(index: int | None = None) -> Device:
@@ -35,6 +44,14 @@ def gpus() -> list[Device]:
     from fieldwarp._backends.cuda import cupy_gpu
 
     return [gpu(index) for index in range(cupy_gpu.count())]
+
+
+def seconds_saved(seconds: float, source: Array, target: Array) -> float:
+    """By sending host data through a GPU, where one CPU thread would take `seconds`."""
+    threads, size = thread_count(), max(source.nbytes, target.nbytes)
+    pinned = any(card.is_pinned(source) and card.is_pinned(target) for card in _opened.values())
+    rate = _PINNED_RATE if pinned else min(threads * _STAGED_RATE, _HOST_RATE / 3)
+    return float(max(seconds / threads, size / _HOST_RATE) - size / rate)
 
 
 def choose_device(name: str | None, *, home: Device = CPU, cpu_seconds: float = 0.0) -> Device:

@@ -3,6 +3,7 @@
 Arrays here are the device's own (NumPy or CuPy). Arguments are already checked.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 if TYPE_CHECKING:
+    from fieldwarp._backends.aes_protocol import AesKernels
     from fieldwarp._backends.field_protocol import FieldKernels
 
 Array = Any
@@ -21,18 +23,24 @@ class DeviceError(RuntimeError):
     """The device that was asked for cannot be used. The message says what is missing."""
 
 
-class AesKernels(Protocol):
-    """`out` and `data` are flat, contiguous and of one size. They may be the same memory."""
+class Stage:
+    """Takes a piece of work to its device and back. This one is for data that is there already."""
 
-    def ecb(self, out: Array, data: Array, key: bytes, decrypt: bool) -> None: ...
+    def send(self, array: Array) -> Array:
+        return array
 
-    def ctr(self, out: Array, data: Array, key: bytes, counter: int, skip: int) -> None:
-        """Add the keystream that starts `skip` bytes, fewer than 16, into block `counter`."""
+    def receive(self, array: Array) -> Array:
+        """An array for a kernel to fill, whose contents reach `array` some time after the job."""
+        return array
+
+
+#: Does one part of some work.
+Job = Callable[[Stage, slice], None]
 
 
 class Ed25519Kernels(Protocol):
     def base_multiples(self, out: Array, values: Array, seeds: bool) -> None:
-        """Turn 32-byte scalars, or seeds, into encoded points. Arrays are as for AES."""
+        """Turn 32-byte scalars, or seeds, into encoded points. `out` may be `values`."""
 
 
 class Device(Protocol):
@@ -49,7 +57,7 @@ class Device(Protocol):
         """The kernel in use, for each job that has several."""
 
     @property
-    def aes(self) -> AesKernels: ...
+    def aes(self) -> "AesKernels": ...
 
     @property
     def ed25519(self) -> Ed25519Kernels: ...
@@ -70,4 +78,13 @@ class Device(Protocol):
     def upload(self, array: NDArray[Any]) -> Array:
         """The array on this device, complete and ready for any stream."""
 
+    def start_upload(self, array: NDArray[Any]) -> Array:
+        """For a kernel on the current stream. Only an array in pinned memory must outlive this."""
+
     def download(self, array: Array) -> NDArray[Any]: ...
+
+    def in_pieces(self, job: Job, size: int, *, multiple: int, seconds: float) -> None:
+        """Work on host data: call `job` on slices that cover range(size), and wait for them all.
+
+        Each starts at a multiple of `multiple`. `seconds` is roughly what one CPU thread needs.
+        """

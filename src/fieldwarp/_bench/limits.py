@@ -8,6 +8,7 @@ from fieldwarp import _native
 from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.cuda import limits as probes
 from fieldwarp._backends.cuda.gpu import Gpu
+from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Timing
 from fieldwarp.fields import Field
@@ -44,6 +45,22 @@ def memory_copy(rig: Rig, size: int) -> Limit:
     else:
         rate = size / rig.time(lambda: xp.copyto(target, source))[0]
     return Limit("memory copy", 2 * rate)
+
+
+def two_way_copy(rig: Rig, source: HostBytes, target: HostBytes) -> Limit:
+    """In bytes each way: from pinned `source` to the card, and meanwhile from there to `target`."""
+    gpu = rig.device
+    assert isinstance(gpu, Gpu)
+    copies = (gpu.empty(source.shape), source), (target, gpu.empty(target.shape))
+
+    def run() -> None:
+        for stream, arrays in zip(gpu.lanes, copies, strict=False):
+            with stream:
+                gpu.start_copy(*arrays)
+        for stream in gpu.lanes:
+            stream.synchronize()
+
+    return Limit("two-way copy", source.size / rig.time(run)[0])
 
 
 @cache

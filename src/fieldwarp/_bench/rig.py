@@ -51,8 +51,7 @@ class Rig:
 
     def random(self, shape: Shape) -> Array:
         """Bytes made on the device. A keystream is the quickest generator that all of them have."""
-        zeros = self.zeros(shape)
-        return aes.ctr(self.rng.bytes(16), bytes(16), zeros, out=zeros)
+        return aes.Keystream(self.rng.bytes(16)).fill(self.device.empty(shape))
 
     def time(self, call: Callable[[], Any]) -> tuple[float, Any]:
         """The seconds of one call, after a warm-up, and the last call's result.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._arrays import BYTES, NATIVE, Place, bytes_in_shape, enter, locate, move
-from fieldwarp._arrays.bulk import coincide, overlap, writable_bytes
+from fieldwarp._arrays.aliasing import coincide, overlap, writable_bytes
 from fieldwarp._backends import choose_device
 from fieldwarp._backends.cpu import seconds_per_mac
 from fieldwarp._backends.cpu.threads import thread_count

@@ -1,10 +1,13 @@
 """`fieldwarp encrypt` and `fieldwarp decrypt`."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import typer
 
@@ -14,25 +17,44 @@ from fieldwarp._io.outputs import open_output
 from fieldwarp.cli.options import Device, Force
 from fieldwarp.cli.progress import byte_progress
 
-_PIECE = 8 << 20
-
 
 class Mode(StrEnum):
+    COBBLESTONE = "cobblestone"
     ECB = "ecb"
+    CBC = "cbc"
     CTR = "ctr"
+    XTS = "xts"
 
+
+_KEY_SIZES = {Mode.COBBLESTONE: (16, 32), Mode.XTS: (32, 64)}
+_OPTIONS = {
+    Mode.COBBLESTONE: ("context", "range"),
+    Mode.ECB: (),
+    Mode.CBC: ("iv",),
+    Mode.CTR: ("iv",),
+    Mode.XTS: ("iv", "sector_size"),
+}
 
 Source = Annotated[str, typer.Argument(metavar="IN", help="A file, or - for standard input.")]
 Target = Annotated[str, typer.Option("-o", metavar="OUT", help="A file, or - for standard output.")]
 KeyFile = Annotated[
-    str, typer.Option("--key", metavar="KEY", help="A file with 16, 24 or 32 bytes in hexadecimal.")
+    str, typer.Option("--key", metavar="KEY", help="A key file, as 'keygen secret' writes it.")
 ]
 ModeOption = Annotated[
     Mode,
     typer.Option(
         "--mode",
-        help="Neither mode is authenticated: a changed file goes unnoticed. ecb also shows which"
-        " blocks are equal.",
+        case_sensitive=False,
+        help="Only cobblestone detects a wrong key or a changed file. The raw modes ecb, cbc, ctr"
+        " and xts are not authenticated, and ecb also shows which blocks are equal.",
+    ),
+]
+Context = Annotated[
+    str | None,
+    typer.Option(
+        "--context",
+        metavar="TEXT",
+        help="For cobblestone, a label that is not stored, and must be the same to decrypt.",
     ),
 ]
 Iv = Annotated[
@@ -40,8 +62,20 @@ Iv = Annotated[
     typer.Option(
         "--iv",
         metavar="HEX",
-        help="For ctr, the first counter block: 32 hexadecimal digits. It is not stored in the"
-        " file. Never encrypt twice with one key and IV.",
+        help="32 hexadecimal digits, which are not stored in the file. For cbc and ctr, take fresh"
+        " random ones for each file. For xts, the first sector's number, little-endian; by default"
+        " 0.",
+    ),
+]
+SectorSize = Annotated[
+    int | None, typer.Option("--sector-size", metavar="BYTES", help="For xts; by default 4096.")
+]
+RangeOption = Annotated[
+    str | None,
+    typer.Option(
+        "--range",
+        metavar="START:STOP",
+        help="For cobblestone, only these bytes of the message. Either may be left out.",
     ),
 ]
 
@@ -50,93 +84,134 @@ def encrypt(
     source: Source,
     output: Target,
     key: KeyFile,
-    mode: ModeOption,
+    mode: ModeOption = Mode.COBBLESTONE,
+    context: Context = None,
     iv: Iv = None,
+    sector_size: SectorSize = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Encrypt a file with AES, as 'openssl enc -K -iv' does."""
-    _convert(source, output, key, mode, iv, device, force, decrypting=False)
+    """Encrypt a file with AES, by default in the authenticated Cobblestone format."""
+    cipher = _Cipher(mode, decrypting=False, context=context, iv=iv, sector_size=sector_size)
+    _convert(cipher, source, output, key, device, force)
 
 
 def decrypt(
     source: Source,
     output: Target,
     key: KeyFile,
-    mode: ModeOption,
+    mode: ModeOption = Mode.COBBLESTONE,
+    context: Context = None,
+    wanted: RangeOption = None,
     iv: Iv = None,
+    sector_size: SectorSize = None,
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Decrypt a file from 'encrypt' or from 'openssl enc -K -iv'."""
-    _convert(source, output, key, mode, iv, device, force, decrypting=True)
+    """Decrypt a file from 'encrypt', or in a raw mode from 'openssl enc -K -iv'."""
+    cipher = _Cipher(mode, True, context=context, iv=iv, sector_size=sector_size, range=wanted)
+    _convert(cipher, source, output, key, device, force)
+
+
+@dataclass(frozen=True)
+class _Cipher:
+    mode: Mode
+    decrypting: bool
+    context: str | None
+    iv: str | None
+    sector_size: int | None
+    range: str | None = None
+
+    def converter(self) -> Callable[..., Iterator[Any]]:
+        """A function of `key`, `source` and `device`, which gives the output in pieces."""
+        from fieldwarp import aes
+        from fieldwarp._io import raw_modes
+        from fieldwarp.cobblestone import _format, _streams
+
+        for option in ("context", "iv", "sector_size", "range"):
+            if getattr(self, option) is not None and option not in _OPTIONS[self.mode]:
+                raise ValueError(f"--mode {self.mode} takes no --{option.replace('_', '-')}")
+        if self.mode is Mode.COBBLESTONE:
+            context = os.fsencode(self.context or "")
+            if self.decrypting:
+                wanted = _format.Range(*_bounds(self.range or ":"))
+                return partial(_streams.decrypted, wanted=wanted, context=context)
+            return partial(_streams.encrypted, context=context)
+        if self.mode is Mode.XTS:
+            first = 0 if self.iv is None else int.from_bytes(self._block(), "little")
+            size = 4096 if self.sector_size is None else self.sector_size
+            convert = aes.xts_decrypt if self.decrypting else aes.xts_encrypt
+            return partial(raw_modes.xts, convert, first=first, size=size)
+        if self.mode is Mode.CTR:
+            return partial(raw_modes.ctr, iv=self._block())
+        padded = raw_modes.decrypt_padded if self.decrypting else raw_modes.encrypt_padded
+        return partial(padded, iv=None if self.mode is Mode.ECB else self._block())
+
+    def _block(self) -> bytes:
+        if self.iv is None:
+            raise ValueError(f"--mode {self.mode} needs --iv, a block as 32 hexadecimal digits")
+        if not re.fullmatch(r"[0-9a-fA-F]*", self.iv):
+            raise ValueError("--iv must be hexadecimal digits alone, without 0x or spaces")
+        if len(self.iv) != 32:
+            raise ValueError(
+                f"--iv must be 32 hexadecimal digits, which is 16 bytes, not {len(self.iv)}"
+            )
+        return bytes.fromhex(self.iv)
+
+
+def _bounds(text: str) -> tuple[int, int | None]:
+    match = re.fullmatch(r"([0-9]*):([0-9]*)", text)
+    if not match:
+        raise ValueError(f"--range must be two numbers of bytes, such as 100:250, not {text!r}")
+    return int(match[1] or 0), int(match[2]) if match[2] else None
 
 
 def _convert(
-    source: str,
-    output: str,
-    key_file: str,
-    mode: Mode,
-    iv: str | None,
-    device: str,
-    force: bool,
-    *,
-    decrypting: bool,
+    cipher: _Cipher, source: str, output: str, key_file: str, device: str, force: bool
 ) -> None:
-    from fieldwarp._io import raw_modes
+    from fieldwarp.aes import InvalidTag
 
     require_one_pipe(source, key_file)
-    counter = _counter(mode, iv)
-    key = _aes_key(key_file)
+    converter, key = cipher.converter(), _key(key_file, cipher.mode)
     if _is_file(output) and _is_file(key_file) and Path(output).samefile(key_file):
         raise ValueError(f"{output}: the output would replace the key file")
-    size = Path(source).stat().st_size if _is_file(source) else None
+    size = Path(source).stat().st_size if _is_file(source) and not cipher.range else None
     with (
         open_input(source) as stream,
         open_output(output, force=force, binary=True) as target,
-        byte_progress("decrypting" if decrypting else "encrypting", size) as advance,
+        byte_progress("decrypting" if cipher.decrypting else "encrypting", size) as advance,
     ):
-        pieces = _pieces(stream, advance)
-        if counter is not None:
-            results = raw_modes.ctr(key, counter, pieces, device)
-        elif decrypting:
-            results = raw_modes.ecb_decrypt(key, pieces, device)
-        else:
-            results = raw_modes.ecb_encrypt(key, pieces, device)
-        for result in results:
-            target.write(result)
+        try:
+            for piece in converter(key=key, source=_Counted(stream, advance), device=device):
+                target.write(piece)
+        except InvalidTag as error:
+            raise ValueError(f"{input_label(source)}: {error}") from None
 
 
-def _counter(mode: Mode, iv: str | None) -> bytes | None:
-    if mode is Mode.ECB:
-        if iv is not None:
-            raise ValueError("--mode ecb takes no --iv")
-        return None
-    if iv is None:
-        raise ValueError("--mode ctr needs --iv, the first counter block as 32 hexadecimal digits")
-    if not re.fullmatch(r"[0-9a-fA-F]*", iv):
-        raise ValueError("--iv must be hexadecimal digits alone, without 0x or spaces")
-    if len(iv) != 32:
-        raise ValueError(f"--iv must be 32 hexadecimal digits, which is 16 bytes, not {len(iv)}")
-    return bytes.fromhex(iv)
+class _Counted:
+    """A stream that reports how much is read from it."""
+
+    def __init__(self, stream: BinaryIO, advance: Callable[[int], None]) -> None:
+        self._stream, self._advance = stream, advance
+
+    def read(self, size: int) -> bytes:
+        piece = self._stream.read(size)
+        self._advance(len(piece or b""))
+        return piece
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
-def _aes_key(name: str) -> bytes:
-    key = read_secret(name)
-    if len(key) not in (16, 24, 32):
+def _key(name: str, mode: Mode) -> bytes:
+    key, (*smaller, largest) = read_secret(name), _KEY_SIZES.get(mode, (16, 24, 32))
+    if len(key) not in (*smaller, largest):
         raise ValueError(
-            f"{input_label(name)}: an AES key must be 16, 24 or 32 bytes, not {len(key)}"
+            f"{input_label(name)}: a key for --mode {mode} must be"
+            f" {', '.join(map(str, smaller))} or {largest} bytes, not {len(key)}"
         )
     return key
 
 
 def _is_file(name: str) -> bool:
     return name != "-" and Path(name).is_file()
-
-
-def _pieces(stream: BinaryIO, advance: Callable[[int], None]) -> Iterator[bytes]:
-    while (piece := stream.read(_PIECE)) != b"":
-        if piece is None:
-            raise ValueError("the input is a non-blocking pipe; pass it through 'cat' first")
-        yield piece
-        advance(len(piece))

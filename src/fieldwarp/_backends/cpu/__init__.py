@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fieldwarp._backends.cpu.aes import CpuAes
+from fieldwarp._backends.aes_protocol import AesKernels
 from fieldwarp._backends.cpu.ed25519 import CpuEd25519
 from fieldwarp._backends.cpu.fields import CpuField, CpuGf2, instruction_set, seconds_per_mac
 from fieldwarp._backends.cpu.gf2m import CpuGf2m
 from fieldwarp._backends.cpu.gfp import CpuGfp
 from fieldwarp._backends.cpu.memory import aligned_empty
-from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Shape
+from fieldwarp._backends.cpu.threads import split, thread_count
+from fieldwarp._backends.protocols import Job, Shape, Stage
 
 __all__ = ["Cpu", "seconds_per_mac"]
 
@@ -25,7 +25,6 @@ class Cpu:
     xp: Any = np
 
     def __init__(self) -> None:
-        self.aes = CpuAes()
         self.ed25519 = CpuEd25519()
 
     @property
@@ -35,7 +34,15 @@ class Cpu:
 
     @property
     def variants(self) -> dict[str, str]:
-        return {"product": instruction_set()}
+        from fieldwarp._backends.cpu import aes
+
+        return {"product": instruction_set(), "aes": aes.variant()}
+
+    @property
+    def aes(self) -> AesKernels:
+        from fieldwarp._backends.cpu import aes
+
+        return aes.kernels(aes.variant())
 
     def field(self, order: int, polynomial: int | None) -> CpuField:
         return _field(order, polynomial)
@@ -55,8 +62,10 @@ class Cpu:
     def upload(self, array: NDArray[Any]) -> NDArray[Any]:
         return array
 
-    def download(self, array: NDArray[Any]) -> NDArray[Any]:
-        return array
+    start_upload = download = upload
+
+    def in_pieces(self, job: Job, size: int, *, multiple: int, seconds: float) -> None:
+        split(lambda part: job(Stage(), part), size, multiple=multiple, seconds=seconds)
 
 
 @cache

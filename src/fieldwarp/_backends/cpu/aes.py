@@ -1,53 +1,62 @@
-"""AES on the CPU: OpenSSL, through `cryptography`, on threads."""
+"""AES on the CPU: our kernels for batches and sectors where the processor suits them."""
 
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import Any
 
-import numpy as np
-
-from fieldwarp._backends.cpu.threads import split
+from fieldwarp import _native
+from fieldwarp._backends.aes_protocol import BLOCK, GcmBatch
+from fieldwarp._backends.cpu.openssl import OpenSslAes
 from fieldwarp._backends.protocols import HostBytes
+from fieldwarp._backends.spans import Keys, Spans
+from fieldwarp._backends.variants import choose_variant
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.ciphers import CipherContext
-
-_BLOCK = 16
-_SECONDS_PER_BYTE = 0.2e-9
-# `cryptography` refuses to work in place. Pieces of this size are copied aside within the cache.
-_IN_PLACE_PIECE = 128 << 10
+VARIANTS = (*_native.aes_instruction_sets(), "openssl")
 
 
-class CpuAes:
-    def ecb(self, out: HostBytes, data: HostBytes, key: bytes, decrypt: bool) -> None:
-        def job(part: slice) -> None:
-            _run(_context(key, None, decrypt), out[part], data[part])
-
-        split(job, data.size, multiple=_BLOCK, seconds=data.size * _SECONDS_PER_BYTE)
-
-    def ctr(self, out: HostBytes, data: HostBytes, key: bytes, counter: int, skip: int) -> None:
-        def job(part: slice) -> None:
-            context = _context(key, (counter + part.start // _BLOCK) % 2**128, False)
-            context.update(bytes(skip))
-            _run(context, out[part], data[part])
-
-        split(job, data.size, multiple=_BLOCK, seconds=data.size * _SECONDS_PER_BYTE)
+def variant() -> str:
+    return choose_variant("FIELDWARP_CPU_AES", VARIANTS)
 
 
-def _context(key: bytes, counter: int | None, decrypt: bool) -> "CipherContext":
-    """CTR from the counter, or ECB without one."""
-    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
-    mode = modes.ECB() if counter is None else modes.CTR(counter.to_bytes(_BLOCK, "big"))
-    cipher = Cipher(algorithms.AES(key), mode)
-    return cipher.decryptor() if decrypt else cipher.encryptor()
+@cache
+def kernels(name: str) -> OpenSslAes:
+    return OpenSslAes() if name == "openssl" else NativeAes(name)
 
 
-def _run(context: "CipherContext", out: HostBytes, data: HostBytes) -> None:
-    # In ECB, `update_into` wants a spare block of room, so the last block goes by `update`.
-    body = max(data.size - _BLOCK, 0)
-    if np.may_share_memory(out, data):
-        for start in range(0, body, _IN_PLACE_PIECE):
-            piece = data[start : min(start + _IN_PLACE_PIECE, body)].tobytes()
-            context.update_into(piece, out[start:].data)
-    elif body:
-        context.update_into(data[:body].data, out.data)
-    out.data[body:] = context.update(data[body:].data)
+class NativeAes(OpenSslAes):
+    """ECB and CTR have nothing to gain from a batch, and stay with OpenSSL."""
+
+    def __init__(self, instruction_set: str) -> None:
+        self._kernels = _native.AesKernels(instruction_set)
+
+    def xts(
+        self,
+        out: HostBytes,
+        data: HostBytes,
+        key: bytes,
+        first: int,
+        sector_size: int,
+        decrypt: bool,
+    ) -> None:
+        self._kernels.xts(out, data, key, first.to_bytes(BLOCK, "little"), sector_size, decrypt)
+
+    def cbc(self, out: Spans, data: Spans, keys: Keys, ivs: Spans, decrypt: bool) -> None:
+        self._kernels.cbc(_pair(out), _pair(data), _pair(keys), _pair(ivs), decrypt)
+
+    def gcm_encrypt(self, batch: GcmBatch) -> None:
+        self._kernels.gcm(*_pairs(batch), None, False)
+
+    def gcm_decrypt(self, batch: GcmBatch, verdicts: HostBytes, in_place: bool) -> None:
+        self._kernels.gcm(*_pairs(batch), verdicts, in_place)
+
+    def gcm_part(self, batch: GcmBatch, tag: HostBytes, decrypt: bool) -> None:
+        self._kernels.gcm_part(*_pairs(batch), tag, decrypt)
+
+
+def _pair(messages: Keys) -> tuple[Any, Any]:
+    spans = Spans.of_bytes(messages) if isinstance(messages, bytes) else messages
+    return spans.data, spans.offsets
+
+
+def _pairs(batch: GcmBatch) -> tuple[Any, Any, Any, Any, Any]:
+    out, data, keys, nonces, associated = map(_pair, batch)
+    return out, data, keys, nonces, associated

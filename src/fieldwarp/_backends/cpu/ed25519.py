@@ -4,7 +4,6 @@ from functools import cached_property
 
 from fieldwarp import _native
 from fieldwarp._backends.base_table import base_table
-from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.protocols import HostBytes
 
 SECONDS_PER_POINT = 15e-6
@@ -16,10 +15,4 @@ class CpuEd25519:
         return base_table(_native.ED25519_WINDOW_BITS)
 
     def base_multiples(self, out: HostBytes, values: HostBytes, seeds: bool) -> None:
-        table = self._table
-        split(
-            lambda part: _native.base_multiples(table, out[part], values[part], seeds),
-            values.size,
-            multiple=32,
-            seconds=values.size // 32 * SECONDS_PER_POINT,
-        )
+        _native.base_multiples(self._table, out, values, seeds)

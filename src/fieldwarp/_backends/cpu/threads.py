@@ -49,7 +49,7 @@ def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: 
     def work() -> None:
         try:
             while (start := _take(starts)) is not None:
-                job(slice(start, start + share))
+                job(slice(start, min(start + share, size)))
         finally:
             starts.clear()  # After an error or Ctrl-C, no thread begins another part.
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.cuda.kernel import Argument, Kernel, as_bytes
-from fieldwarp._backends.protocols import Array, DeviceError
+from fieldwarp._backends.protocols import Array, DeviceError, HostBytes
 
 _OLDEST_ARCHITECTURE = 75
 _INSTALL = (
@@ -102,6 +102,24 @@ class CupyGpu(Gpu):
 
     def download(self, array: Array) -> NDArray[Any]:
         return array.get()  # type: ignore[no-any-return]
+
+    def new_stream(self) -> Any:
+        return self.xp.cuda.Stream(non_blocking=True)
+
+    def is_pinned(self, array: NDArray[Any]) -> bool:
+        runtime = self.xp.cuda.runtime
+        return bool(runtime.pointerGetAttributes(array.ctypes.data).type == runtime.memoryTypeHost)
+
+    def empty_pinned(self, size: int) -> HostBytes:
+        return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
+
+    def start_copy(self, target: Array, source: Array) -> None:
+        if target.size:
+            stream = self.xp.cuda.get_current_stream()
+            if isinstance(source, np.ndarray):
+                target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
+            else:
+                source.data.copy_to_host_async(target.ctypes.data, target.nbytes, stream)
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
         # Launches bound a small elimination, and this way costs a third less than a RawKernel's.

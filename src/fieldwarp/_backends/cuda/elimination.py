@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldwarp._backends.cuda.arithmetic import Arithmetic, Kind
-from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
-_WARP, _CHUNK, _MOST_ROWS = 32, 16, 1024
+_CHUNK, _MOST_ROWS = 16, 1024
 # More than each kernel declares itself: the field's table, the warps' offers, the rows' origins.
 _STATIC_SHARED_BYTES = {"reduce_block": 12 << 10, "reduce_stack": 9 << 10}
 # Enough to even out the last wave, and few enough to repay each block's copy of the table.
@@ -25,7 +25,7 @@ _BLOCKS_PER_MULTIPROCESSOR = 256
 def _kernel(name: str, kind: Kind, rows: int, row_bytes: int) -> Kernel:
     chunks = divide_up(row_bytes, _CHUNK)
     shared_bytes = rows * (chunks | 1) * _CHUNK + chunks * 4 * kind.operand_bytes
-    threads = divide_up(rows, _WARP) * _WARP
+    threads = divide_up(rows, WARP) * WARP
     return Kernel(
         "elimination.cu", instance(f"elimination::{name}", kind.name), threads, shared_bytes
     )
@@ -37,7 +37,7 @@ def _fits(name: str, kind: Kind, rows: int, row_bytes: int, shared_bytes: int) -
 
 
 def _most_rows(name: str, kind: Kind, shared_bytes: int) -> int:
-    heights = range(_MOST_ROWS, 0, -_WARP)
+    heights = range(_MOST_ROWS, 0, -WARP)
     return next(rows for rows in heights if _fits(name, kind, rows, kind.panel_bytes, shared_bytes))
 
 

@@ -2,18 +2,20 @@
 
 import struct
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fieldwarp._backends.cuda import pipeline
 from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.ed25519 import CudaEd25519
 from fieldwarp._backends.cuda.field import CudaField
 from fieldwarp._backends.cuda.kernel import Argument, Kernel
 from fieldwarp._backends.cuda.product import product_variant
-from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._backends.protocols import Array, HostBytes, Job, Shape
 
 _WINDOW = struct.Struct("4q")
 
@@ -40,14 +42,38 @@ class Gpu(ABC):
     def address(self, array: Array) -> int: ...
 
     @abstractmethod
-    def start_upload(self, array: NDArray[Any]) -> Array:
-        """For a kernel on the current stream. Only an array in pinned memory must outlive this."""
+    def start_upload(self, array: NDArray[Any]) -> Array: ...
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Array: ...
 
     @abstractmethod
     def download(self, array: Array) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def activate(self) -> AbstractContextManager[object]: ...
+
+    @abstractmethod
+    def new_stream(self) -> Any:
+        """A context that makes it the current stream, with a `synchronize` method."""
+
+    @abstractmethod
+    def is_pinned(self, array: NDArray[Any]) -> bool: ...
+
+    @abstractmethod
+    def empty_pinned(self, size: int) -> HostBytes: ...
+
+    @abstractmethod
+    def start_copy(self, target: Array, source: Array) -> None:
+        """Queue a copy between contiguous arrays: one on the card, and one in pinned memory."""
+
+    @cached_property
+    def lanes(self) -> list[Any]:
+        """The pipeline's streams. They are kept, since CuPy pools memory by stream."""
+        return [self.new_stream() for _ in range(pipeline.LANES)]
+
+    def in_pieces(self, job: Job, size: int, *, multiple: int, seconds: float) -> None:
+        pipeline.run(self, job, size, multiple)
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
         return self.xp.empty(shape, dtype)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 SOURCES = Path(__file__).parents[2] / "_kernels"
+WARP = 32
 
 #: An integer is a pointer or an i64, and bytes are a structure passed by value.
 Argument = int | bytes

@@ -1,6 +1,6 @@
 // Loads and stores of a few words at any alignment, and over either end of a buffer.
-// They are single instructions when the words are aligned and inside, go by shifted words when they
-// are only inside, and else by bytes.
+// They are single instructions when the words are aligned and inside, go by halves or by shifted
+// words when they are only inside, and else by bytes.
 #pragma once
 #include "shared/base.h"
 
@@ -12,6 +12,13 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
   // Bytes outside buffer[0, size) read as zero.
   static FW_INLINE Chunk load(const u8* buffer, i64 size, i64 at) {
     if (is_whole(buffer, size, at)) return *reinterpret_cast<const Chunk*>(buffer + at);
+    if constexpr (WORDS == 4) {
+      if (is_whole(buffer, size, at, 8)) {
+        const Chunk<2>* halves = reinterpret_cast<const Chunk<2>*>(buffer + at);
+        const Chunk<2> low = halves[0], high = halves[1];
+        return {{low.word[0], low.word[1], high.word[0], high.word[1]}};
+      }
+    }
     Chunk chunk = {};
     if (WORDS > 1 && at >= 4 && at + BYTES + 4 <= size) {
       const int before = (u64(buffer) + at) % 4;
@@ -32,6 +39,13 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
     if (is_whole(buffer, size, at)) {
       *reinterpret_cast<Chunk*>(buffer + at) = *this;
       return;
+    }
+    if constexpr (WORDS == 4) {
+      if (is_whole(buffer, size, at, 8)) {
+        Chunk<2>* halves = reinterpret_cast<Chunk<2>*>(buffer + at);
+        halves[0] = {{word[0], word[1]}}, halves[1] = {{word[2], word[3]}};
+        return;
+      }
     }
     if (WORDS > 1 && at >= 0 && at + BYTES <= size) {
       const int head = -(u64(buffer) + at) % 4;
@@ -60,8 +74,8 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
  private:
   static_assert(BYTES <= 32, "one word holds a bit for each byte");
 
-  static FW_INLINE bool is_whole(const u8* buffer, i64 size, i64 at) {
-    return at >= 0 && at + BYTES <= size && (u64(buffer) + at) % alignof(Chunk) == 0;
+  static FW_INLINE bool is_whole(const u8* buffer, i64 size, i64 at, int unit = alignof(Chunk)) {
+    return at >= 0 && at + BYTES <= size && (u64(buffer) + at) % unit == 0;
   }
 
   static FW_INLINE u32 bytes_before(i64 count) {

@@ -4,27 +4,51 @@
 // no look-up conflicts with another. Entry x starts at byte 256 x: 32 copies from table 0, then 32
 // from table 1. One byte permutation thus makes a whole address. Tables 2 and 3 are these with
 // their halves swapped, which costs no speed, and keeps within the 64 KiB that every card has.
+//
+// Loops around the rounds are written so that the compiler sees a warp's lanes stay together. It
+// then keeps the tables' address in a uniform register, where otherwise each look-up costs an
+// addition.
 #pragma once
 #include <ptx/shared_memory.cuh>
-#include "chunk.cuh"
+#include "aes/block.cuh"
+#include "shared/aes_schedule.h"
 #include "threads.cuh"
 
 namespace aes {
 
-using Block = Chunk<4>;  // Four little-endian columns.
-
+// As `arrange_for_gpu` leaves it. In a launch parameter it costs no registers.
 struct Schedule {
-  u32 key[15][4];
+  Block key[MOST_ROUNDS + 1];
+  int rounds;
+};
+
+// The schedules of a batch, in global memory: one for all its messages, or one for each.
+struct Schedules {
+  Block* keys;  // By round, then by message, so that a warp's threads load neighbours.
+  i64 count, rounds;
+
+  FW_INLINE Block& key(i64 message, int round) const {
+    return keys[round * count + (count > 1 ? message : 0)];
+  }
+
+  FW_INLINE Schedule operator[](i64 message) const {
+    Schedule schedule;
+    FW_UNROLL
+    for (int round = 0; round <= MOST_ROUNDS; round++) schedule.key[round] = key(message, round);
+    schedule.rounds = rounds;
+    return schedule;
+  }
 };
 
 constexpr int TABLES = 2;
+// The threads of a block, where the keys are launch parameters and where they fill 60 registers.
+constexpr int THREADS = 1024, THREADS_WITH_KEYS = 512;
 
 template <bool DECRYPT>
 class Rounds {
  public:
   // `table` is what a byte in row 0 adds to its column. All threads of the block must call this.
-  FW_INLINE Rounds(const u32* table, const Schedule& schedule)
-      : schedule_(schedule), bank_(lane() * 4) {
+  FW_INLINE explicit Rounds(const u32* table) : bank_(lane() * 4) {
     Block* copies = reinterpret_cast<Block*>(dynamic_shared());
     for (int i = threadIdx.x; i < TABLES * 256 * WARP / 4; i += blockDim.x) {
       const u32 entry = table[i / 16], row = i / 8 % TABLES;
@@ -34,10 +58,28 @@ class Rounds {
     __syncthreads();
   }
 
-  FW_INLINE Block whiten(Block x) const {
+  FW_INLINE Block cipher(const Block& x, const Schedule& keys) const {
+    return finish<1>(x ^ keys.key[0], keys);
+  }
+
+  // The same in a tenth of the code, with a load of its key for each round.
+  FW_INLINE Block cipher(Block x, const Schedules& keys, i64 message) const {
+    x = x ^ keys.key(message, 0);
+    FW_NO_UNROLL
+    for (int number = 1; number < keys.rounds; number++) x = round(x, keys.key(message, number));
+    return last_round(x, keys.key(message, MOST_ROUNDS));
+  }
+
+  // The rounds from FIRST on.
+  template <int FIRST>
+  FW_INLINE Block finish(Block x, const Schedule& keys) const {
     FW_UNROLL
-    for (int c = 0; c < 4; c++) x.word[c] ^= schedule_.key[0][c];
-    return x;
+    for (int number = FIRST; number < 10; number++) x = round(x, keys.key[number]);
+    if (keys.rounds > 10) {
+      x = round(round(x, keys.key[10]), keys.key[11]);
+      if (keys.rounds > 12) x = round(round(x, keys.key[12]), keys.key[13]);
+    }
+    return last_round(x, keys.key[MOST_ROUNDS]);
   }
 
   // What the byte in `row` of `column` adds to the column that it is shifted into.
@@ -46,33 +88,32 @@ class Rounds {
     return row < TABLES ? entry : swap_halves(entry);
   }
 
-  FW_INLINE Block round(const Block& x, int number) const {
+  FW_INLINE Block round(const Block& x, const Block swapped_key) const {
     Block y;
     FW_UNROLL
     for (int c = 0; c < 4; c++) {
-      const u32 key = schedule_.key[number][c];
       const u32 upper = shifted(x, c, 0) ^ shifted(x, c, 1);
       const u32 lower = shifted(x, c, 2) ^ shifted(x, c, 3);
-      y.word[c] = upper ^ swap_halves(lower ^ swap_halves(key));
+      y.word[c] = upper ^ swap_halves(lower ^ swapped_key.word[c]);
     }
     return y;
   }
 
-  // Rounds FIRST to LAST, which has no column mixing.
-  template <int FIRST, int LAST>
-  FW_INLINE Block finish(Block x) const {
-    FW_UNROLL
-    for (int number = FIRST; number < LAST; number++) x = round(x, number);
-    Block y;
-    FW_UNROLL
-    for (int c = 0; c < 4; c++) {
-      const auto entry = [&](int row) { return look_up(0, source(x, c, row), row); };
-      y.word[c] = unmixed(entry(0), entry(1), entry(2), entry(3)) ^ schedule_.key[LAST][c];
-    }
-    return y;
+  // The S-box on the byte in each row of `column(row)`.
+  template <class Column>
+  FW_INLINE u32 substitute(Column column) const {
+    const auto entry = [&](int row) { return look_up(0, column(row), row); };
+    return unmixed(entry(0), entry(1), entry(2), entry(3));
   }
 
  private:
+  FW_INLINE Block last_round(const Block& x, const Block key) const {
+    Block y;
+    FW_UNROLL
+    for (int c = 0; c < 4; c++) y.word[c] = substitute([&](int row) { return source(x, c, row); });
+    return y ^ key;
+  }
+
   static FW_INLINE u32 swap_halves(u32 word) { return __byte_perm(word, 0, 0x1032); }
 
   static FW_INLINE u32 source(const Block& x, int column, int row) {
@@ -98,7 +139,6 @@ class Rounds {
     return __byte_perm(ab, cd, 0x5410) ^ __byte_perm(ab, cd, 0x7632);
   }
 
-  const Schedule& schedule_;
   const u32 bank_;
 };
 

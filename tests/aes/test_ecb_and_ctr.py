@@ -1,6 +1,3 @@
-import re
-
-import cryptography_vectors
 import numpy as np
 import oracles
 import pytest
@@ -11,18 +8,10 @@ KEY = bytes(range(16))
 KEY_BITS = pytest.mark.parametrize("bits", [128, 192, 256])
 
 
-def vectors(path):
-    with cryptography_vectors.open_vector_file(f"ciphers/AES/{path}", "r") as file:
-        records = file.read().split("COUNT")[1:]
-    assert records
-    for record in records:
-        yield {name: bytes.fromhex(value) for name, value in re.findall(r"(\w+) = (\w+)", record)}
-
-
 @KEY_BITS
 def test_nist_ecb_vectors(device, bits):
     for family in ("GFSbox", "KeySbox", "MMT", "VarKey", "VarTxt"):
-        for case in vectors(f"ECB/ECB{family}{bits}.rsp"):
+        for case in oracles.nist_cases(f"ECB/ECB{family}{bits}.rsp"):
             key, plain, cipher = case["KEY"], case["PLAINTEXT"], case["CIPHERTEXT"]
             assert aes.ecb_encrypt(key, plain, device=device) == cipher
             assert aes.ecb_decrypt(key, cipher, device=device) == plain
@@ -30,7 +19,7 @@ def test_nist_ecb_vectors(device, bits):
 
 @KEY_BITS
 def test_rfc_3686_ctr_vectors(device, bits):
-    for case in vectors(f"CTR/aes-{bits}-ctr.txt"):
+    for case in oracles.nist_cases(f"CTR/aes-{bits}-ctr.txt"):
         result = aes.ctr(case["KEY"], case["IV"], case["PLAINTEXT"], device=device)
         assert result == case["CIPHERTEXT"]
 

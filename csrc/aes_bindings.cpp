@@ -1,0 +1,163 @@
+// The Python face of the AES kernels, and of the little that the host does for the GPU's.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "aes.h"
+#include "bindings.h"
+#include "shared/aes_schedule.h"
+#include "shared/gf128.h"
+#include "shared/uniform.h"
+
+namespace aes {
+namespace {
+
+// Rows; or flat bytes, and offsets.
+template <class Byte>
+using Messages = std::pair<nb::ndarray<Byte, nb::device::cpu>, std::optional<Flat<const i64>>>;
+using Inputs = Messages<const u8>;
+
+template <class Byte>
+i64 count_of(const Messages<Byte>& messages) {
+  const auto& [data, offsets] = messages;
+  require(data.ndim() == (offsets ? 1 : 2), "neither rows nor flat bytes");
+  return offsets ? i64(offsets->size()) - 1 : data.shape(0);
+}
+
+// If it is `sharable`, one row may serve all messages.
+template <class Byte>
+Spans spans(const Messages<Byte>& messages, i64 count, bool sharable = false) {
+  const auto& [data, offsets] = messages;
+  const bool shared = count_of(messages) == 1 && !offsets && sharable;
+  require(shared || count_of(messages) == count, "the counts do not match");
+  const i64 last = data.ndim() - 1, size = data.shape(last);
+  require(size < 2 || !data.size() || data.stride(last) == 1, "a message is not contiguous");
+  u8* bytes = const_cast<u8*>(data.data());
+  if (!offsets) return {bytes, nullptr, size, shared ? 0 : data.stride(0)};
+  const i64* first = offsets->data();
+  require(
+      count >= 0 && *first >= 0 && first[count] <= size && std::is_sorted(first, first + count + 1),
+      "bad offsets");
+  return {bytes, first, 0, 0};
+}
+
+bool is_key_size(i64 size) { return size == 16 || size == 24 || size == 32; }
+
+Span span(const nb::bytes& bytes) {
+  return {static_cast<u8*>(const_cast<void*>(bytes.data())), i64(bytes.size())};
+}
+
+// `fits(out, in, iv)` says whether a message's sizes suit the mode.
+template <class Fits>
+Batch checked(const Messages<u8>& out, const Inputs& in, const Inputs& keys, const Inputs& ivs,
+              Fits fits) {
+  const i64 count = count_of(in);
+  const Batch batch = {spans(out, count), spans(in, count), spans(keys, count, true),
+                       spans(ivs, count), count};
+  require(is_key_size(batch.keys.size), "not an AES key size");
+  for (i64 i = 0; i < count; i++)
+    require(fits(batch.out[i].size, batch.in[i].size, batch.ivs[i].size), "the sizes do not match");
+  return batch;
+}
+
+void gcm(const InstructionSet& set, const Messages<u8>& out, const Inputs& in, const Inputs& keys,
+         const Inputs& nonces, const Inputs& associated, const std::optional<Flat<u8>>& verdicts,
+         bool in_place) {
+  const Batch batch = checked(out, in, keys, nonces, [&](i64 to, i64 from, i64) {
+    return to == (verdicts ? std::max<i64>(from - BLOCK_BYTES, 0) : from + BLOCK_BYTES);
+  });
+  require(!verdicts || i64(verdicts->size()) == batch.count, "the counts do not match");
+  set.gcm(batch, spans(associated, batch.count, true), verdicts ? verdicts->data() : nullptr,
+          in_place);
+}
+
+void gcm_part(const InstructionSet& set, const Messages<u8>& out, const Inputs& in,
+              const Inputs& key, const Inputs& nonce, const Inputs& associated, const Flat<u8>& tag,
+              bool decrypt) {
+  const Batch batch =
+      checked(out, in, key, nonce, [](i64 to, i64 from, i64) { return to == from; });
+  require(batch.count == 1 && tag.size() == BLOCK_BYTES, "not one message");
+  set.gcm_part(batch, spans(associated, 1)[0], tag.data(), decrypt);
+}
+
+void cbc(const InstructionSet& set, const Messages<u8>& out, const Inputs& in, const Inputs& keys,
+         const Inputs& ivs, bool decrypt) {
+  const auto fits = [](i64 to, i64 from, i64 iv) {
+    return to == from && from % BLOCK_BYTES == 0 && iv == BLOCK_BYTES;
+  };
+  set.cbc(checked(out, in, keys, ivs, fits), decrypt);
+}
+
+void xts(const InstructionSet& set, const Flat<u8>& out, const Flat<const u8>& in,
+         const nb::bytes& key, const nb::bytes& first, i64 sector_bytes, bool decrypt) {
+  const i64 size = in.size();
+  require((key.size() == 32 || key.size() == 64) && first.size() == BLOCK_BYTES, "not a key");
+  require(out.size() == in.size() && sector_bytes >= BLOCK_BYTES &&
+              (size - 1) % sector_bytes >= BLOCK_BYTES - 1,
+          "the sizes do not match");
+  const Span keys = span(key), number = span(first);
+  const nb::gil_scoped_release released;
+  set.xts({out.data(), size}, in.data(), keys, number.data, sector_bytes, decrypt);
+}
+
+// The S-box on four bytes, without a table. Its linear part is a product modulo x^8 + 1.
+u32 substitute(u32 column) {
+  using gf2m::EACH_BYTE;
+  const u32 inverse = field().invert(column);
+  return gf2m::Modulus{0x101, 8}.multiply(inverse, 0x1F * EACH_BYTE) ^ 0x63 * EACH_BYTE;
+}
+
+void schedule_for_gpu(const Flat<u32>& schedule, const nb::bytes& key, bool decrypt) {
+  require(is_key_size(key.size()), "not an AES key size");
+  require(schedule.size() == SCHEDULE_WORDS, "not the size of a schedule");
+  const auto column = [&](int i) -> u32& { return schedule.data()[i]; };
+  expand_key(column, span(key).data, key.size(), substitute);
+  arrange_for_gpu(column, rounds_for(key.size()), decrypt);
+}
+
+// Of GCM's blocks.
+void times_power(const Flat<u8>& out, const Flat<const u8>& a, const Flat<const u8>& base,
+                 u64 exponent) {
+  gf128::Element x, y;
+  require(out.size() == sizeof x && a.size() == sizeof x && base.size() == sizeof x, "not a block");
+  std::memcpy(&x, a.data(), sizeof x), std::memcpy(&y, base.data(), sizeof y);
+  x = reflected(gf128::times_power(reflected(x), reflected(y), exponent));
+  std::memcpy(out.data(), &x, sizeof x);
+}
+
+void integers(const Flat<u8>& out, const Flat<const u8>& draws, int width, u64 low, u64 most) {
+  u32 draw[uniform::DRAW_WORDS];
+  const size_t count = draws.size() / sizeof draw;
+  require(0 < width && width <= 8 && out.size() == count * width, "the sizes do not match");
+  for (size_t i = 0; i < count; i++) {
+    std::memcpy(draw, draws.data() + i * sizeof draw, sizeof draw);
+    uniform::store(out.data() + i * width, width, draw, low, most);
+  }
+}
+
+}  // namespace
+}  // namespace aes
+
+void bind_aes(nb::module_& module) {
+  using namespace aes;
+  const auto array = [](const char* name) { return nb::arg(name).noconvert(); };
+  module.def("aes_instruction_sets", [] { return names(instruction_sets()); });
+  nb::class_<InstructionSet>(module, "AesKernels")
+      .def("__init__", [](InstructionSet* self,
+                          const std::string& name) { *self = named(instruction_sets(), name); })
+      .def("gcm", gcm, array("out"), array("data"), array("keys"), array("nonces"),
+           array("associated"), array("verdicts").none(), "in_place"_a, WithoutGil())
+      .def("gcm_part", gcm_part, array("out"), array("data"), array("key"), array("nonce"),
+           array("associated"), array("tag"), "decrypt"_a, WithoutGil())
+      .def("cbc", cbc, array("out"), array("data"), array("keys"), array("ivs"), "decrypt"_a,
+           WithoutGil())
+      .def("xts", xts, array("out"), array("data"), "key"_a, "first"_a, "sector_size"_a,
+           "decrypt"_a);
+  module.def("aes_schedule_for_gpu", schedule_for_gpu, array("schedule"), "key"_a, "decrypt"_a);
+  module.def("ghash_times_power", aes::times_power, array("out"), array("a"), array("base"),
+             "exponent"_a);
+  module.def("uniform_integers", integers, array("out"), array("draws"), "width"_a, "low"_a,
+             "most"_a, WithoutGil());
+}

@@ -1,0 +1,154 @@
+"""One call on callers' bytes, from their arrays to a kernel's and back.
+
+A call has a home, where its main operand lives and its result will, and a worker, which computes.
+Operands are first viewed at home, then made contiguous at the site: home if that is the worker, and
+else the host. From there `run` takes them to the worker. Every copy is wiped as the call ends.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, Self
+
+from fieldwarp._arrays.aliasing import overlap, writable_bytes
+from fieldwarp._arrays.places import Place, enter, locate
+from fieldwarp._backends import CPU, choose_device, seconds_saved
+from fieldwarp._backends.protocols import Array, Device, Job, Shape, Stage
+
+
+class Call(ExitStack):
+    #: Gives the result in the caller's kind, once it is filled.
+    finish: Callable[[], Any]
+
+    def __init__(self, home: Place, worker: Device | None = None) -> None:
+        super().__init__()
+        self.home, self.worker = home, worker or home.device
+        #: Whether `out` is the main operand's memory.
+        self.in_place = False
+        self._inputs: list[tuple[str, Array]] = []
+
+    def __enter__(self) -> Self:
+        self.enter_context(enter(self.home))
+        self.callback(vars(self).pop, "finish", None)  # It can refer back to the call.
+        return self
+
+    @property
+    def site(self) -> Device:
+        return self.worker if self.worker is self.home.device else CPU
+
+    def wiped(self, array: Array) -> Array:
+        self.callback(array.fill, 0)
+        return array
+
+    def view(self, value: Any, name: str, *, as_bytes: bool = True) -> Array:
+        """An operand of any kind and device, at home, by default as `Kind.view_bytes` gives it.
+
+        The main operand comes first.
+        """
+        kind, device = place = locate(value, name)
+        look, home = kind.view_bytes if as_bytes else kind.view, self.home.device
+        if device is home:
+            self._join(place)
+            self._inputs.append((name, look(value, device)))
+            return self._inputs[-1][1]
+        with enter(place):
+            on_host = device.download(look(value, device))
+        if device is not CPU:
+            self.wiped(on_host)
+        # `bytes` are never pinned, so nothing has to wait for their upload.
+        return self.wiped((home.start_upload if type(value) is bytes else home.upload)(on_host))
+
+    def output(self, out: Any) -> Array:
+        """The bytes of the array that the caller wants filled."""
+        place = locate(out, "out")
+        self._join(place)
+        target = writable_bytes(out, place, "out")
+
+        def finish() -> Any:
+            place.kind.note_change(out)
+            return out
+
+        self.finish = finish
+        return target
+
+    def result(self, shape: Shape, out: Any) -> Array:
+        """The bytes of `out`, or of a new array of this shape. All operands are viewed by now."""
+        if out is None:
+            target, self.finish = self.home.kind.allocate(shape, self.home.device)
+            return target
+        target, device = self.output(out), self.home.device
+        if target.size != math.prod(shape):
+            raise ValueError(
+                f"out holds {target.size} bytes, but the result has {math.prod(shape)}"
+            )
+        for index, (name, source) in enumerate(self._inputs):
+            if not overlap(target, source, device):
+                continue
+            if index:
+                raise ValueError(f"out overlaps {name}")
+            self.in_place = _start_together(target, source, device)
+            if not self.in_place:
+                raise ValueError(
+                    "out overlaps the input; it must start where that does, or be apart from it"
+                )
+        return target
+
+    def _join(self, place: Place) -> None:
+        if place != self.home:
+            self.enter_context(enter(self.home, place))
+
+    def choose(self, device: str | None, seconds: float, source: Array, target: Array) -> None:
+        """Set the worker from a `device` argument. `seconds` is roughly one CPU thread's time."""
+        weighs = device == "auto" and self.home.device is CPU
+        saved = seconds_saved(seconds, source, target) if weighs and source.size else 0
+        self.worker = choose_device(device, home=self.home.device, cpu_seconds=saved)
+
+    def read(self, view: Array, rows: int | None = None) -> Array:
+        """A view's elements at the site: flat, or in so many contiguous rows."""
+        if not _has_rows(view, rows):
+            view = self.wiped(view.copy())
+        if self.site is not self.home.device:
+            view = view if view.flags.c_contiguous else self.wiped(view.copy())
+            view = self.wiped(self.home.device.download(view))
+        return view.reshape(_shape(view, rows))
+
+    def write(self, view: Array, rows: int | None = None, *, aside: bool = False) -> Array:
+        """As `read`, for an output. A copy, which `aside` forces, goes back in `finish`."""
+        home = self.home.device
+        if _has_rows(view, rows) and self.site is home and not aside:
+            return view.reshape(_shape(view, rows))
+        copy, finish = self.wiped(self.site.empty(_shape(view, rows))), self.finish
+
+        def copy_back() -> Any:
+            arrived = copy if self.site is home else self.wiped(home.upload(copy))
+            view[...] = arrived.reshape(view.shape)
+            return finish()
+
+        self.finish = copy_back
+        return copy
+
+    def run(self, job: Job, size: int, *, multiple: int, seconds: float) -> None:
+        """As `Device.in_pieces`, for arrays at the site."""
+        if not size:
+            return
+        if self.site is CPU:
+            self.worker.in_pieces(job, size, multiple=multiple, seconds=seconds)
+        else:
+            job(Stage(), slice(0, size))
+
+
+def _start_together(a: Array, b: Array, device: Device) -> bool:
+    """At one address, and with the same steps from there, as far as both go."""
+    if device.address(a) != device.address(b):
+        return False
+    if a.strides == b.strides or (a.flags.c_contiguous and b.flags.c_contiguous):
+        return True
+    return a.strides[0] == b.strides[0] and _has_rows(a, len(a)) and _has_rows(b, len(b))
+
+
+def _has_rows(view: Array, rows: int | None) -> bool:
+    return bool(view.flags.c_contiguous or (len(view) == rows and view[0].flags.c_contiguous))
+
+
+def _shape(view: Array, rows: int | None) -> Shape:
+    return (view.size,) if rows is None else (rows, view.size // max(rows, 1))

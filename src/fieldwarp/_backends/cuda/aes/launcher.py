@@ -1,0 +1,127 @@
+"""What the AES kernels share: their grids, their keys, and the layout of a batch."""
+
+import struct
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from fieldwarp import _native
+from fieldwarp._backends.aes_protocol import BLOCK
+from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
+from fieldwarp._backends.protocols import Array, HostBytes, Shape
+from fieldwarp._backends.spans import Keys, Spans
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
+
+THREADS_WITH_KEYS = 512
+_ROUND_KEYS = 15
+_TABLE_BYTES = 64 << 10
+# A message up to this size is one thread's work. Its warp waits for it, so it must stay small.
+_LONGEST_SHORT = 1024
+# A segment is a multiple of the first. Longer ones save set-up, while each warp still gets several.
+_SEGMENT_UNIT, _LONGEST_SEGMENT, _SEGMENTS_PER_WARP = 4 << 10, 64 << 10, 4
+
+
+def kernel(file: str, name: str, *flags: bool, threads: int = 1024, tables: bool = True) -> Kernel:
+    return Kernel(f"aes/{file}", instance(f"aes::{name}", *flags), threads, _TABLE_BYTES * tables)
+
+
+EXPAND_KEYS = kernel("keys.cu", "expand_keys")
+
+
+def _rounds(key_size: int) -> int:
+    return key_size // 4 + 6
+
+
+def _round_keys(key: bytes, decrypt: bool) -> HostBytes:
+    columns = np.zeros(4 * _ROUND_KEYS, np.uint32)
+    _native.aes_schedule_for_gpu(columns, key, decrypt)
+    return columns.view(np.uint8)
+
+
+def schedule(key: bytes, decrypt: bool = False) -> bytes:
+    """A kernel's `Schedule`."""
+    return _round_keys(key, decrypt).tobytes() + _rounds(len(key)).to_bytes(BLOCK, "little")
+
+
+class Segments(NamedTuple):
+    """As in segments.cuh."""
+
+    ends: Array | None
+    each: int
+    messages: int
+    total: int
+    size: int
+
+
+class Launcher:
+    """The launches of one operation. As a context, it wipes their secrets after them."""
+
+    def __init__(self, gpu: "Gpu", tables: Callable[[bool], Array]) -> None:
+        self.gpu, self._tables = gpu, tables
+        self._secrets: list[Array] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for array in self._secrets:
+            array.fill(0)
+
+    def table(self, decrypt: bool = False) -> Array:
+        return self._tables(decrypt)
+
+    def secret(self, shape: Shape) -> Array:
+        self._secrets.append(self.gpu.empty(shape))
+        return self._secrets[-1]
+
+    def launch(self, kernel: Kernel, threads: int, *arguments: Any, resident: int = 1) -> None:
+        """For work that would keep `threads` busy. An array or None is passed as its address.
+
+        A kernel with tables loops, in at most `resident` blocks on each multiprocessor. As many
+        multiprocessors as can get a warp's work take part, since each has its own look-up unit.
+        """
+        if kernel.shared_bytes:
+            blocks = min(resident * self.gpu.multiprocessors, divide_up(threads, WARP))
+        else:
+            blocks = divide_up(threads, kernel.threads)
+        self.gpu.launch(kernel, blocks, *map(self._argument, arguments))
+
+    def structure(self, *fields: Any) -> bytes:
+        """Of 64-bit fields as `launch` takes them, `Spans`, `Segments` and other structures."""
+        values = map(self._argument, fields)
+        return b"".join(v if isinstance(v, bytes) else struct.pack("q", v) for v in values)
+
+    def _argument(self, value: Any) -> int | bytes:
+        if isinstance(value, int | bytes):
+            return value
+        if isinstance(value, Segments):
+            return self.structure(*value)
+        if isinstance(value, Spans):
+            stride = value.data.strides[0] if len(value) > 1 else 0
+            return self.structure(value.data, value.offsets, value.data.shape[-1], stride)
+        return 0 if value is None else self.gpu.address(value)
+
+    def schedules(self, keys: Keys, decrypt: bool = False) -> bytes:
+        """A kernel's `Schedules`. A key for each message is expanded on the card."""
+        if isinstance(keys, bytes):
+            self._secrets.append(self.gpu.start_upload(_round_keys(keys, decrypt)))
+            return self.structure(self._secrets[-1], 1, _rounds(len(keys)))
+        memory = self.secret((_ROUND_KEYS, len(keys), BLOCK))
+        schedules = self.structure(memory, len(keys), _rounds(keys.sizes))
+        self.launch(EXPAND_KEYS, len(keys), schedules, keys, self.table(), decrypt)
+        return schedules
+
+    def segments(self, count: int, *parts: Spans) -> Segments:
+        """Of messages that consist of these parts. Unequal lengths make this wait for the card."""
+        warps = self.gpu.multiprocessors * THREADS_WITH_KEYS // WARP
+        share = sum(part.data.size for part in parts) // (warps * _SEGMENTS_PER_WARP)
+        size = min(max(share - share % _SEGMENT_UNIT, _SEGMENT_UNIT), _LONGEST_SEGMENT)
+        sizes = [part.sizes for part in parts]
+        counts = sum((each + (size - 1)) // size for each in sizes) * (sum(sizes) > _LONGEST_SHORT)
+        if isinstance(counts, int):
+            return Segments(None, counts, count, counts * count, size)
+        ends = counts.cumsum()
+        return Segments(ends, 0, count, int(ends[-1]), size)

@@ -1,0 +1,101 @@
+"""Many messages in a call. `cryptography` is timed on a sample from all over, and checks it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from fieldwarp import Ragged, aes
+from fieldwarp._backends.protocols import Array
+from fieldwarp._bench.aes.modes import GHASH, SHARED_BY_COUNTERS, limit, look_ups
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Row, Scale
+
+_SAMPLE, _SHORT, _STREAM = 4096, 64, 4096
+
+
+def rows(rig: Rig) -> Iterator[Row]:
+    count = rig.choose(gpu=1 << 20, cpu=1 << 18, quick=1 << 6)
+    for each in False, True:
+        yield from _short_messages(rig, count, each)
+    yield _mixed_messages(rig, count)
+    yield _streams(rig, count // 4 if not rig.is_cpu else count // 16)
+
+
+def _sample(rig: Rig, array: Array) -> list[bytes]:
+    return list(map(bytes, rig.device.download(array[:: -max(len(array) // _SAMPLE, 1)])))
+
+
+def _peers(rig: Rig, run: Callable[[], list[bytes]], count: int) -> dict[str, float]:
+    def measure() -> float:
+        seconds, results = rig.time(run)
+        return seconds * count / len(results)
+
+    return rig.peer("cryptography", measure)
+
+
+def _short_messages(rig: Rig, count: int, each: bool) -> Iterator[Row]:
+    plain, nonces, keys = (rig.random((count, size)) for size in (_SHORT, 12, 32))
+    key, sealed, opened = rig.rng.bytes(32), rig.zeros((count, _SHORT + 16)), rig.zeros(plain.shape)
+    ours, one, scale = aes.AESGCM(keys if each else key), AESGCM(key), Scale("M/s", count)
+    some_keys, some_nonces = _sample(rig, keys), _sample(rig, nonces)
+
+    def theirs(verb: str, messages: list[bytes]) -> list[bytes]:
+        ciphers = map(AESGCM, some_keys) if each else [one] * len(messages)
+        return list(
+            map(getattr(AESGCM, verb), ciphers, some_nonces, messages, [None] * len(messages))
+        )
+
+    # A message takes a block more, for its tag; with its own key another, and the key's expansion.
+    accesses = (look_ups(key) * (5 + each) + 52 * each) / 4
+    for verb, data, out in ("encrypt", plain, sealed), ("decrypt", sealed, opened):
+        work = (
+            f"AES-256 GCM {verb}, 2^{count.bit_length() - 1} x {_SHORT} bytes"
+            + each * ", a key each"
+        )
+        seconds, _ = rig.time(partial(getattr(ours, f"{verb}_batch"), nonces, data, out=out))
+        run = partial(theirs, verb, _sample(rig, data))
+        rig.require(run() == _sample(rig, out), work)
+        peers = _peers(rig, run, count)
+        bar = rig.bar(scale, peers, gpu=None if each else 500, times_peer=0.9)
+        yield Row(work, rig.name, scale, seconds, limit(rig, plain.size, accesses), peers, bar)
+    rig.require(bool((opened == plain).all()), work)
+
+
+def _mixed_messages(rig: Rig, count: int) -> Row:
+    """One message in the middle holds two thirds of the bytes."""
+    sizes = rig.rng.integers(0, 2 * _SHORT + 1, count)
+    sizes[count // 2] = 2 * _SHORT * count
+    offsets, key = np.concatenate([[0], sizes.cumsum()]), rig.rng.bytes(32)
+    size, work = int(offsets[-1]), "AES-256 GCM encrypt, a long message among short ones"
+    plain, nonces = rig.random((size,)), rig.random((count, 12))
+    messages, out = Ragged(plain, rig.device.upload(offsets)), rig.zeros((size + 16 * count,))
+    seconds, _ = rig.time(partial(aes.AESGCM(key).encrypt_batch, nonces, messages, out=out))
+    plain, nonces, out = map(rig.device.download, (plain, nonces, out))
+    for i in (count // 2, *range(count - 1, 0, -max(count // _SAMPLE, 1))):
+        expected = AESGCM(key).encrypt(
+            nonces[i].data, plain.data[offsets[i] : offsets[i + 1]], None
+        )
+        rig.require(out[offsets[i] + 16 * i :][: len(expected)].tobytes() == expected, work)
+    bound = limit(rig, size, look_ups(key) - SHARED_BY_COUNTERS + GHASH)
+    return Row(work, rig.name, Scale("GB/s", size), seconds, bound)
+
+
+def _streams(rig: Rig, count: int) -> Row:
+    plain, ivs, key = rig.random((count, _STREAM)), rig.random((count, 16)), rig.rng.bytes(32)
+    work = f"AES-256 CBC encrypt, 2^{count.bit_length() - 1} x {_STREAM} bytes"
+    seconds, out = rig.time(partial(aes.cbc_encrypt, key, ivs, plain, out=rig.zeros(plain.shape)))
+    algorithm, some = (
+        algorithms.AES(key),
+        list(zip(_sample(rig, ivs), _sample(rig, plain), strict=True)),
+    )
+
+    def theirs() -> list[bytes]:
+        return [Cipher(algorithm, modes.CBC(iv)).encryptor().update(text) for iv, text in some]
+
+    rig.require(theirs() == _sample(rig, out), work)
+    scale, peers = Scale("GB/s", plain.size), _peers(rig, theirs, count)
+    bar = rig.bar(scale, peers, times_peer=0.9)
+    return Row(work, rig.name, scale, seconds, limit(rig, plain.size, look_ups(key)), peers, bar)

@@ -1,0 +1,60 @@
+"""The memory of `fieldwarp encrypt | fieldwarp decrypt`, on far more data than they may hold."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import IO, Any
+
+from fieldwarp._bench import limits
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Memory, Row, Scale
+from fieldwarp._io.keys import encode_secret
+
+_MOST_BYTES, _PIECE = 512 << 20, 1 << 20
+
+
+def rows(rig: Rig) -> Iterator[Row]:
+    """On the CPU only: with a GPU, the CUDA runtime's own memory would hide ours."""
+    if not rig.is_cpu or sys.platform != "linux":
+        return
+    piece, count = rig.rng.bytes(_PIECE), rig.choose(gpu=0, cpu=2048, quick=20)
+    work = f"fieldwarp encrypt | fieldwarp decrypt, {count} MiB"
+    with tempfile.NamedTemporaryFile() as key:
+        key.write(encode_secret(rig.rng.bytes(32)))
+        key.flush()
+        start = time.perf_counter()
+        with (
+            ThreadPoolExecutor(1) as reader,
+            _started("encrypt", key.name, subprocess.PIPE) as first,
+            _started("decrypt", key.name, first.stdout) as second,
+        ):
+            assert first.stdin
+            matches = reader.submit(_count, piece, second.stdout)
+            with first.stdin as source:
+                source.writelines([piece] * count)
+                peak = max(_peak(first.pid), _peak(second.pid))
+            rig.require(matches.result() == count, work)
+    seconds, size = time.perf_counter() - start, count * _PIECE
+    bound = limits.memory_copy(rig, size // 32).of(2 * size)
+    yield Row(work, rig.name, Scale("GB/s", size), seconds, bound, memory=Memory(peak, _MOST_BYTES))
+
+
+def _started(verb: str, key: str, source: Any) -> subprocess.Popen[bytes]:
+    line = [sys.executable, "-m", "fieldwarp", verb, "-", "-o", "-", "--key", key]
+    return subprocess.Popen(line, stdin=source, stdout=subprocess.PIPE)
+
+
+def _count(piece: bytes, stream: IO[bytes] | None) -> int:
+    assert stream
+    return sum(each == piece for each in iter(lambda: stream.read(len(piece)), b""))
+
+
+def _peak(process: int) -> int:
+    """Of a running process. Once it has ended, the figure would include its parent's memory."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) << 10

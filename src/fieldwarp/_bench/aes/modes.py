@@ -1,0 +1,109 @@
+"""Each mode on one large buffer, as we and `cryptography` do it, and what bounds it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from cryptography import cobblestone as their_cobblestone
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from fieldwarp import aes, cobblestone
+from fieldwarp._backends.protocols import HostBytes
+from fieldwarp._bench import limits
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Timing
+
+#: The room that a peer's output needs beyond its result.
+SPARE = 16 << 10
+# Shared-memory accesses a block: those of the first two rounds that counters share, and GHASH's.
+SHARED_BY_COUNTERS, GHASH = 27, 64
+_SECTOR = 4096
+
+#: Takes data and an output, and gives the number of bytes written.
+Peer = Callable[[HostBytes, HostBytes], int]
+
+
+class Mode(NamedTuple):
+    name: str
+    #: In GB/s, on a GPU.
+    bar: float
+    accesses: int
+    #: Each is called with data, `out` and `device`. One is None where there is nothing to time.
+    encrypt: Callable[..., Any] | None
+    decrypt: Callable[..., Any] | None
+    their_encrypt: Peer
+    their_decrypt: Peer
+    #: Whether to time it on host data through a GPU too.
+    pipelined: bool = True
+
+
+def limit(rig: Rig, size: int, accesses: float) -> Timing:
+    """Of `size` bytes, with so many accesses to shared memory for each block."""
+    if rig.is_cpu:
+        return limits.memory_copy(rig, size).of(2 * size)
+    return limits.shared_memory_look_ups(rig).of(accesses * size / 16)
+
+
+def look_ups(key: bytes) -> int:
+    return 16 * (len(key) // 4 + 6)
+
+
+def all_modes(rig: Rig) -> Iterator[Mode]:
+    iv, long_key = rig.rng.bytes(16), rig.rng.bytes(64)
+    for key, ecb_bar, ctr_bar in (long_key[:16], 740, 820), (long_key[:32], 540, 580):
+        name, whole = f"AES-{8 * len(key)}", look_ups(key)
+        ecb = partial(aes.ecb_encrypt, key), partial(aes.ecb_decrypt, key)
+        yield Mode(f"{name} ECB", ecb_bar, whole, *ecb, *_peers(key, modes.ECB()), False)
+        ctr = partial(aes.ctr, key, iv), None, *_peers(key, modes.CTR(iv))
+        yield Mode(f"{name} CTR", ctr_bar, whole - SHARED_BY_COUNTERS, *ctr, len(key) == 32)
+    cbc = None, partial(aes.cbc_decrypt, key, iv)
+    yield Mode(f"{name} CBC", 450, whole, *cbc, *_peers(key, modes.CBC(iv)))
+    xts = partial(aes.xts_encrypt, long_key), partial(aes.xts_decrypt, long_key)
+    yield Mode(f"{name} XTS", 450, whole, *xts, *_xts_peers(long_key))
+    ours, nonce, accesses = aes.AESGCM(key), iv[:12], whole - SHARED_BY_COUNTERS + GHASH
+    gcm = partial(ours.encrypt, nonce), partial(ours.decrypt, nonce)
+    yield Mode(f"{name} GCM", 300, accesses, *gcm, *_gcm_peers(key, nonce))
+    chunked = partial(cobblestone.encrypt, key), partial(cobblestone.decrypt, key)
+    yield Mode(f"{name} Cobblestone", 300, accesses, *chunked, *_cobblestone_peers(key))
+
+
+def _through(start: Callable[[], Any], data: HostBytes, out: HostBytes) -> int:
+    context = start()
+    size: int = context.update_into(data.data, out.data)
+    rest = context.finalize()
+    out.data[size : size + len(rest)] = rest
+    return size + len(rest)
+
+
+def _peers(key: bytes, mode: Any) -> tuple[Peer, Peer]:
+    cipher = Cipher(algorithms.AES(key), mode)
+    return partial(_through, cipher.encryptor), partial(_through, cipher.decryptor)
+
+
+def _cobblestone_peers(key: bytes) -> tuple[Peer, Peer]:
+    return (
+        partial(_through, partial(their_cobblestone.Cobblestone256Encryptor, key, b"")),
+        partial(_through, partial(their_cobblestone.Cobblestone256Decryptor, key, b"")),
+    )
+
+
+def _gcm_peers(key: bytes, nonce: bytes) -> tuple[Peer, Peer]:
+    gcm = AESGCM(key)
+    return (
+        lambda data, out: gcm.encrypt_into(nonce, data.data, None, out.data[: data.size + 16]),
+        lambda data, out: gcm.decrypt_into(nonce, data.data, None, out.data[: data.size - 16]),
+    )
+
+
+def _xts_peers(key: bytes) -> tuple[Peer, Peer]:
+    algorithm = algorithms.AES(key)
+
+    def convert(start: Callable[[Any], Any], data: HostBytes, out: HostBytes) -> int:
+        source, target = data.data, out.data
+        for number, at in enumerate(range(0, data.size, _SECTOR)):
+            cipher = Cipher(algorithm, modes.XTS(number.to_bytes(16, "little")))
+            start(cipher).update_into(source[at : at + _SECTOR], target[at:])
+        return data.size
+
+    return partial(convert, Cipher.encryptor), partial(convert, Cipher.decryptor)

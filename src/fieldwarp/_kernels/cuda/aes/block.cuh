@@ -1,0 +1,36 @@
+// A 16-byte block, as four little-endian columns.
+#pragma once
+#include "chunk.cuh"
+#include "shared/gf128.h"
+#include "shared/spans.h"
+
+namespace aes {
+
+using Block = Chunk<4>;
+using gf128::Element;
+
+// Bytes outside the span read as zero, and are not written.
+FW_INLINE Block load(Span span, i64 at) { return Block::load(span.data, span.size, at); }
+FW_INLINE void store(Span span, i64 at, const Block& x) { x.store(span.data, span.size, at); }
+
+FW_INLINE u32 big_endian(u32 word) { return __byte_perm(word, 0, 0x0123); }
+
+FW_INLINE Block big_endian(u64 high, u64 low) {
+  return {{big_endian(high >> 32), big_endian(high), big_endian(low >> 32), big_endian(low)}};
+}
+
+FW_INLINE Element as_element(const Block& x) {
+  return {{x.word[0], x.word[1], x.word[2], x.word[3]}};
+}
+FW_INLINE Block as_block(const Element& x) {
+  return {{x.word[0], x.word[1], x.word[2], x.word[3]}};
+}
+
+// A number of 128 bits: a counter block's, or a sector's.
+struct Number {
+  u64 low, high;
+
+  FW_INLINE Number plus(u64 steps) const { return {low + steps, high + (low + steps < low)}; }
+};
+
+}  // namespace aes

@@ -1,0 +1,214 @@
+// GCM (NIST SP 800-38D) on a batch of messages.
+//
+// `begin` does all of a short message. A long one goes on, to encrypt, through `crypt`, `hash`,
+// `gather` and `end`. To decrypt, `crypt` comes last, so nothing is written before its tag is
+// checked. Shared memory bounds both passes: 197 accesses a block for AES-256, and 64 for GHASH.
+#include "aes/ghash.cuh"
+#include "aes/run.cuh"
+#include "aes/segments.cuh"
+
+namespace aes::gcm {
+
+using ghash::from_block;
+using ghash::to_block;
+
+constexpr int TAG_BYTES = 16, PLAIN_NONCE_BYTES = 12;
+constexpr int BEGIN_THREADS = 256, HASH_THREADS = 512;
+
+// There is one for each segment. A message's own fields are in that of its first.
+struct State {
+  Element h, tag;
+  Block counter;
+  Element partial;
+};
+
+// A long message has the segments of its text, and then those of its associated data.
+struct Batch {
+  Spans out, in, nonces, associated;
+  Schedules keys;
+  Segments segments;
+  State* states;
+  u8* tags;      // If they do not follow their cipher texts. These are written, and never checked.
+  u8* verdicts;  // If the tags are to be checked.
+  i64 decrypt;
+  i64 in_place;  // A refused message then stays as it is, where otherwise it becomes zeros.
+
+  FW_INLINE i64 size(i64 message) const { return (decrypt ? out : in)[message].size; }
+  FW_INLINE Span source(i64 message) const { return {in[message].data, size(message)}; }
+  FW_INLINE Span target(i64 message) const { return {out[message].data, size(message)}; }
+  FW_INLINE Span cipher_text(i64 message) const {
+    return decrypt ? source(message) : target(message);
+  }
+  FW_INLINE State& state(i64 message) const { return states[segments.first(message)]; }
+
+  // Writes the tag, or checks it and writes the verdict.
+  FW_INLINE void conclude(i64 message, const Element& tag) const {
+    const Span text = cipher_text(message);
+    const Span place = {tags ? tags + message * TAG_BYTES : text.data + text.size, TAG_BYTES};
+    if (!verdicts) return store(place, 0, to_block(tag));
+    const Block wrong = in[message].size < TAG_BYTES ? Block{{1}} : load(place, 0) ^ to_block(tag);
+    verdicts[message] = !(wrong.word[0] | wrong.word[1] | wrong.word[2] | wrong.word[3]);
+  }
+
+  // Fills every `step`-th block from `at` on, if the message was refused.
+  FW_INLINE bool refuse(i64 message, Span to, Span from, int at, int step) const {
+    if (!verdicts || verdicts[message]) return false;
+    for (; at < to.size; at += step) store(to, at, in_place ? load(from, at) : Block{});
+    return true;
+  }
+};
+
+// Only the last 32 bits count, and they wrap.
+FW_INLINE Block advanced(Block counter, u32 steps) {
+  counter.word[3] = big_endian(big_endian(counter.word[3]) + steps);
+  return counter;
+}
+
+FW_INLINE Element absorb(Element sum, const Element& h, Span span) {
+  FW_NO_UNROLL
+  for (int at = 0; at < span.size; at += Block::BYTES)
+    sum = gf128::multiply(sum ^ from_block(load(span, at)), h);
+  return sum;
+}
+
+FW_INLINE Element absorb_sizes(const Element& sum, const Element& h, u64 first, u64 second) {
+  return gf128::multiply(sum ^ from_block(big_endian(8 * first, 8 * second)), h);
+}
+
+FW_INLINE Block first_counter(Span nonce, const Element& h) {
+  if (nonce.size == PLAIN_NONCE_BYTES) return advanced(load(nonce, 0), 1);
+  return to_block(absorb_sizes(absorb({}, h, nonce), h, 0, nonce.size));
+}
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(BEGIN_THREADS, FW_BLOCKS(2, 1))
+    begin(const __grid_constant__ Batch batch, const u32* table) {
+  const Rounds<false> rounds(table);
+  Element h = {};
+  for (i64 message = spread_thread(); message < batch.segments.messages;
+       message += grid_threads()) {
+    const auto encrypt = [&](const Block& x) { return rounds.cipher(x, batch.keys, message); };
+    if (batch.keys.count > 1 || message < grid_threads()) h = from_block(encrypt({}));
+    const Block counter = first_counter(batch.nonces[message], h);
+    const Element mask = from_block(encrypt(counter));
+    const Span to = batch.target(message), from = batch.source(message);
+    const Span associated = batch.associated[message];
+    if (batch.segments.is_long(message)) {
+      batch.state(message) = {h, mask ^ absorb_sizes({}, h, associated.size, to.size), counter};
+      continue;
+    }
+    FW_NO_UNROLL
+    for (int pass = 0; pass < 2; pass++) {
+      if (pass == !batch.decrypt) {
+        const Element sum = absorb(absorb({}, h, associated), h, batch.cipher_text(message));
+        batch.conclude(message, mask ^ absorb_sizes(sum, h, associated.size, to.size));
+      } else if (!batch.refuse(message, to, from, 0, Block::BYTES)) {
+        for (int at = 0; at < to.size; at += Block::BYTES)
+          store(to, at, load(from, at) ^ encrypt(advanced(counter, 1 + at / Block::BYTES)));
+      }
+    }
+  }
+}
+
+// A counter that comes from hashing a nonce is secret, so no address may follow from where its runs
+// begin. A warp takes a run's worth of blocks at a time, and each block chooses from two runs.
+FW_ON_DEMAND
+__global__ void __launch_bounds__(THREADS_WITH_KEYS, 1)
+    crypt(const __grid_constant__ Batch batch, const u32* table) {
+  const Rounds<false> rounds(table);
+  const Segments& segments = batch.segments;
+  for (i64 number = spread_warp(); number < segments.total; number += grid_warps()) {
+    const auto [message, index] = segments[number];
+    if (index * segments.bytes >= batch.size(message)) continue;
+    const Span from = segments.part(batch.source(message), index);
+    const Span to = {segments.part(batch.target(message), index).data, from.size};
+    if (batch.refuse(message, to, from, lane() * Block::BYTES, WARP * Block::BYTES)) continue;
+    const Schedule keys = batch.keys[message];
+    Block counter =
+        advanced(batch.state(message).counter, 1 + index * segments.bytes / Block::BYTES);
+    const u32 first_byte = counter.word[3] >> 24;
+    Run later(rounds, keys, counter);
+    for (int start = 0; start < to.size; start += Run::BYTES) {
+      const Run earlier = later;
+      later = Run(rounds, keys, counter = advanced(counter, Run::BLOCKS));
+      const int end = smaller<i64>(start + Run::BYTES, to.size);
+      FW_NO_UNROLL
+      for (int turn = start; turn < end; turn += WARP * Block::BYTES) {
+        const int at = turn + lane() * Block::BYTES;
+        const u32 last = first_byte + u32(at) % Run::BYTES / Block::BYTES;
+        const Block data = load(from, at);
+        const Run run = earlier.unless(mask_of(last / Run::BLOCKS), later);
+        store(to, at, data ^ run.stream(rounds, keys, last));
+      }
+    }
+  }
+}
+
+// The bytes that a segment adds to the hash, and the number of blocks that follow them there.
+struct Hashed {
+  Span span;
+  i64 blocks_after;
+
+  FW_INLINE Hashed(const Batch& batch, Segment segment) : blocks_after(1) {
+    Span whole = batch.cipher_text(segment.message);
+    const i64 text_segments = divide_up(whole.size, batch.segments.bytes);
+    if (segment.index >= text_segments) {
+      blocks_after += divide_up(whole.size, Block::BYTES);
+      segment.index -= text_segments, whole = batch.associated[segment.message];
+    }
+    span = batch.segments.part(whole, segment.index);
+    blocks_after += divide_up(whole.data + whole.size - (span.data + span.size), Block::BYTES);
+  }
+};
+
+template <class Factor>
+FW_INLINE void hash_segment(const Batch& batch, i64 number, Segment segment, const Factor& step,
+                            const Element& weight) {
+  const Element partial = ghash::of_span(Hashed(batch, segment).span, step, weight);
+  if (!lane()) batch.states[number].partial = partial;
+}
+
+template <bool ONE_KEY>
+__global__ void __launch_bounds__(HASH_THREADS, 1) hash(const __grid_constant__ Batch batch) {
+  const Segments& segments = batch.segments;
+  if constexpr (ONE_KEY) {
+    const Element weight = ghash::lane_weight(batch.states[0].h);
+    const ghash::TableFactor step(ghash::from_lane(weight, 0));
+    for (i64 number = spread_warp(); number < segments.total; number += grid_warps())
+      hash_segment(batch, number, segments[number], step, weight);
+  } else {
+    for (i64 number = spread_warp(); number < segments.total; number += grid_warps()) {
+      const Segment segment = segments[number];
+      const Element weight = ghash::lane_weight(batch.state(segment.message).h);
+      hash_segment(batch, number, segment, ghash::PlainFactor{ghash::from_lane(weight, 0)}, weight);
+    }
+  }
+}
+
+// Adds each segment's hash to its message's tag, with a thread for each.
+FW_ON_DEMAND
+__global__ void gather(const __grid_constant__ Batch batch) {
+  const i64 number = smaller(grid_thread(), batch.segments.total - 1);
+  const Segment segment = batch.segments[number];
+  State& state = batch.state(segment.message);
+  Element term = {};
+  if (number == grid_thread())
+    term = gf128::times_power(batch.states[number].partial, state.h,
+                              Hashed(batch, segment).blocks_after);
+  // Atomic updates of one address queue up, so a warp within one message makes only one.
+  if (from_lane(segment.index, WARP - 1) >= WARP - 1) {
+    term = ghash::warp_sum(term);
+    if (lane()) return;
+  }
+  FW_UNROLL
+  for (int i = 0; i < 4; i++) atomicXor(&state.tag.word[i], term.word[i]);
+}
+
+FW_ON_DEMAND
+__global__ void end(const __grid_constant__ Batch batch) {
+  const i64 message = grid_thread();
+  if (message < batch.segments.messages && batch.segments.is_long(message))
+    batch.conclude(message, batch.state(message).tag);
+}
+
+}  // namespace aes::gcm

@@ -1,0 +1,19 @@
+// The schedules of a batch that has a key for each message: a thread for each key, with the S-box
+// from the same conflict-free tables as the rounds.
+#include "aes/rounds.cuh"
+
+namespace aes {
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(THREADS, 1)
+    expand_keys(Schedules out, Spans keys, const u32* encryption_table, i64 decrypt) {
+  const Rounds<false> rounds(encryption_table);
+  const auto substitute = [&](u32 word) { return rounds.substitute([=](int) { return word; }); };
+  for (i64 index = spread_thread(); index < out.count; index += grid_threads()) {
+    const auto column = [&](int i) -> u32& { return out.key(index, i / 4).word[i % 4]; };
+    expand_key(column, keys[index].data, keys.size, substitute);
+    arrange_for_gpu(column, out.rounds, decrypt);
+  }
+}
+
+}  // namespace aes

@@ -1,0 +1,44 @@
+// AES in ECB and CTR mode: one thread block a multiprocessor, and 16 bytes a thread at a time.
+// Shared-memory look-ups bound the speed: 32 a clock, and 16 a round.
+#include "aes/run.cuh"
+#include "shared/uniform.h"
+
+namespace aes {
+
+template <bool DECRYPT>
+__global__ void __launch_bounds__(THREADS, 1)
+    ecb(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys) {
+  const Rounds<DECRYPT> rounds(table);
+  for (i64 at = grid_thread() * Block::BYTES; at < size; at += grid_threads() * Block::BYTES)
+    rounds.cipher(Block::load(in, size, at), keys).store(out, size, at);
+}
+
+// `first` ends in a zero byte, and the data begins `skip` bytes into its keystream. Without `in`,
+// the result is the keystream itself. A warp takes a run at a time.
+FW_ON_DEMAND
+__global__ void __launch_bounds__(THREADS, 1)
+    ctr(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys,
+        Number first, i64 skip) {
+  const Rounds<false> rounds(table);
+  const i64 runs = divide_up(skip + size, Run::BYTES);
+  for (i64 index = spread_warp(); index < runs; index += grid_warps()) {
+    const Number counter = first.plus(index * Run::BLOCKS);
+    const Run run(rounds, keys, big_endian(counter.high, counter.low));
+    FW_NO_UNROLL
+    for (u32 turn = 0; turn < Run::BLOCKS; turn += WARP) {
+      const u32 last = turn + lane();
+      const i64 at = index * Run::BYTES + last * Block::BYTES - skip;
+      const Block data = in ? Block::load(in, size, at) : Block{};
+      (data ^ run.stream(rounds, keys, last)).store(out, size, at);
+    }
+  }
+}
+
+// An integer of `width` bytes from each block of a keystream.
+FW_ON_DEMAND
+__global__ void integers(u8* out, const Block* draws, i64 count, i64 width, u64 low, u64 most) {
+  if (const i64 index = grid_thread(); index < count)
+    uniform::store(out + index * width, width, Block(draws[index]).word, low, most);
+}
+
+}  // namespace aes

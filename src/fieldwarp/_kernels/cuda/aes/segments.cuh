@@ -1,0 +1,41 @@
+// How a batch is shared out. A short message is the work of one thread. A long one is cut into
+// segments, numbered through the whole batch, and each of those is the work of a warp.
+#pragma once
+#include "shared/spans.h"
+#include "threads.cuh"
+
+namespace aes {
+
+struct Segment {
+  i64 message, index;  // The index counts within the message.
+};
+
+struct Segments {
+  const i64* ends;  // Running totals over the messages, unless they have `each` apiece.
+  i64 each, messages, total, bytes;
+
+  FW_INLINE i64 first(i64 message) const {
+    return !ends ? message * each : message ? ends[message - 1] : 0;
+  }
+
+  FW_INLINE bool is_long(i64 message) const { return first(message + 1) > first(message); }
+
+  FW_INLINE Segment operator[](i64 number) const {
+    if (!ends) return {number / each, number % each};
+    i64 message = 0;
+    for (i64 last = messages - 1; message < last;) {
+      const i64 middle = (message + last) / 2;
+      if (ends[middle] > number)
+        last = middle;
+      else
+        message = middle + 1;
+    }
+    return {message, number - first(message)};
+  }
+
+  FW_INLINE Span part(Span whole, i64 index) const {
+    return {whole.data + index * bytes, smaller(bytes, whole.size - index * bytes)};
+  }
+};
+
+}  // namespace aes

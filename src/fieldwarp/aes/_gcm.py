@@ -1,0 +1,248 @@
+"""GCM (NIST SP 800-38D), on one message or on a batch."""
+
+import operator
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers import aead
+
+from fieldwarp._arrays import Call, Secret, host_bytes, locate
+from fieldwarp._arrays.batches import (
+    Batch,
+    finish_batch,
+    is_batch,
+    is_listed,
+    locate_batch,
+    result_batch,
+    view_batch,
+)
+from fieldwarp._arrays.scheduling import MESSAGE_OVERHEAD, run_batch
+from fieldwarp._backends.aes_protocol import GcmBatch
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.spans import Keys, Spans
+from fieldwarp.aes._arguments import (
+    SECONDS_PER_BYTE,
+    checked_key,
+    require_count,
+    view_each,
+    view_keys,
+)
+from fieldwarp.aes._gcm_parts import TAG, LongMessage
+
+_LONGEST_MESSAGE = 2**36 - 32
+_SHORTEST_NONCE, _LONGEST_NONCE = 8, 128
+# From this size on, a message on the host goes in parts, which threads or a GPU's streams share.
+_LONG = 4 << 20
+
+_REFUSAL = "the tag is wrong: the key, the nonce, the associated data or the message differs"
+
+
+class Decrypted(NamedTuple):
+    """The result of `AESGCM.decrypt_batch`."""
+
+    #: A message that is not valid is None in a list, its cipher text in place, and else zeros.
+    messages: Any
+    #: A boolean array.
+    valid: Any
+
+
+class AESGCM(Secret):
+    """Authenticated encryption, with the calls of `cryptography`'s class of this name.
+
+    `key` is 16, 24 or 32 bytes; or, for batches with a key for each message, a batch of keys, which
+    is copied. A 16-byte tag follows each cipher text. A nonce is 8 to 128 bytes, best 12, and must
+    never serve two messages under one key.
+    """
+
+    def __init__(self, key: Any) -> None:
+        self._key: bytes | None = None
+        if not is_batch(key):
+            self._key = checked_key(key)
+            self._openssl = aead.AESGCM(self._key)
+            return
+        with Call(locate_batch(key, "keys")) as call:
+            keys, device = view_keys(call, key), call.home.device
+            self._keys = keys.read(call).data.copy()
+            self._wipe_when_collected(self._keys, device)
+            device.synchronize()  # A call on any stream may follow.
+
+    @staticmethod
+    def generate_key(bit_length: int) -> bytes:
+        """A key of 128, 192 or 256 bits, from the operating system's generator."""
+        if operator.index(bit_length) not in (128, 192, 256):
+            raise ValueError(f"bit_length must be 128, 192 or 256, not {bit_length}")
+        return os.urandom(bit_length // 8)
+
+    def encrypt(
+        self,
+        nonce: Any,
+        data: Any,
+        associated_data: Any = None,
+        *,
+        out: Any = None,
+        device: str | None = None,
+    ) -> Any:
+        """The cipher text and its tag, as flat bytes. `out` is 16 bytes longer than `data`."""
+        nonce = self._checked_nonce(nonce)
+        if _is_small(data, associated_data, out, device):
+            return self._openssl.encrypt(nonce, data, associated_data)
+        return self._single(nonce, data, associated_data, out, device, decrypt=False)
+
+    def decrypt(
+        self,
+        nonce: Any,
+        data: Any,
+        associated_data: Any = None,
+        *,
+        out: Any = None,
+        device: str | None = None,
+    ) -> Any:
+        """Undo `encrypt`, or raise `InvalidTag`. Then `out` is zeros, or in place as it was."""
+        nonce = self._checked_nonce(nonce)
+        if _is_small(data, associated_data, out, device):
+            try:
+                return self._openssl.decrypt(nonce, data, associated_data)
+            except InvalidTag:
+                raise InvalidTag(_REFUSAL) from None
+        return self._single(nonce, data, associated_data, out, device, decrypt=True)
+
+    def encrypt_batch(
+        self,
+        nonces: Any,
+        messages: Any,
+        associated_data: Any = None,
+        *,
+        out: Any = None,
+        device: str | None = None,
+    ) -> Any:
+        """`encrypt` for each message, in the form that they came in.
+
+        `nonces` is a batch. So is `associated_data`, or it is the same flat bytes for all.
+        """
+        return self._batch(nonces, messages, associated_data, out, device, decrypt=False).messages
+
+    def decrypt_batch(
+        self,
+        nonces: Any,
+        messages: Any,
+        associated_data: Any = None,
+        *,
+        out: Any = None,
+        device: str | None = None,
+    ) -> Decrypted:
+        """Undo `encrypt_batch`. A wrong tag raises nothing, so read `valid` before `messages`."""
+        return self._batch(nonces, messages, associated_data, out, device, decrypt=True)
+
+    def _checked_nonce(self, nonce: Any) -> bytes:
+        if self._key is None:
+            raise ValueError("this AESGCM has a batch of keys; use encrypt_batch or decrypt_batch")
+        raw = host_bytes(nonce, "the nonce")
+        _require_nonce_size(len(raw))
+        return raw
+
+    def _single(
+        self, nonce: bytes, data: Any, extra: Any, out: Any, device: str | None, *, decrypt: bool
+    ) -> Any:
+        with Call(locate(data, "data")) as call:
+            source = Batch(call.view(data, "data"), 1)
+            _require_message_sizes(source, decrypt)
+            nonces, associated = Batch(call.view(nonce, "the nonce"), 1), _shared(call, extra)
+            size = max(source.view.size + (-TAG if decrypt else TAG), 0)
+            target = Batch(call.result((size,), out), 1)
+            verdicts = _run(call, (target, source, self._key, nonces, associated), device, decrypt)
+            result = call.finish()
+            if decrypt and not verdicts[0]:
+                raise InvalidTag(_REFUSAL)
+            return result
+
+    def _batch(
+        self, nonces: Any, messages: Any, extra: Any, out: Any, device: str | None, *, decrypt: bool
+    ) -> Decrypted:
+        with Call(locate_batch(messages, "messages")) as call:
+            source = view_batch(call, messages, "messages")
+            _require_message_sizes(source, decrypt)
+            keys = self._key or view_keys(call, self._keys, source.length)
+            nonces = view_each(call, nonces, "nonces", source.length)
+            for size in nonces.size_range() if nonces.length else ():
+                _require_nonce_size(size)
+            if is_batch(extra):
+                associated = view_batch(call, extra, "associated_data")
+                require_count(associated, "associated_data", source.length)
+            else:
+                associated = _shared(call, extra)
+            target = result_batch(call, messages, source, -TAG if decrypt else TAG, out)
+            verdicts = _run(call, (target, source, keys, nonces, associated), device, decrypt)
+            results = finish_batch(call, messages, target)
+            if not decrypt:
+                return Decrypted(results, None)
+            if is_listed(messages):
+                results = [text if ok else None for text, ok in zip(results, verdicts, strict=True)]
+            return Decrypted(
+                results, call.home.kind.wrap(verdicts.view(np.bool_), call.home.device)
+            )
+
+
+def _is_small(data: Any, extra: Any, out: Any, device: str | None) -> bool:
+    """Whether the call is one that `cryptography` makes as it is, in a microsecond."""
+    plain = type(data) is bytes and (extra is None or type(extra) is bytes)
+    on_host = out is None and device in (None, "cpu", "auto")
+    return plain and on_host and len(data) + len(extra or b"") < _LONG
+
+
+def _require_nonce_size(size: int) -> None:
+    if not _SHORTEST_NONCE <= size <= _LONGEST_NONCE:
+        raise ValueError(f"a nonce must be {_SHORTEST_NONCE} to {_LONGEST_NONCE} bytes, not {size}")
+
+
+def _require_message_sizes(source: Batch, decrypt: bool) -> None:
+    most = _LONGEST_MESSAGE + TAG * decrypt
+    if source.view.size > most and (size := source.size_range()[1]) > most:
+        raise ValueError(
+            f"GCM takes at most 2^36 - 32 bytes in a message, not {size - TAG * decrypt};"
+            " fieldwarp.cobblestone takes more"
+        )
+
+
+def _shared(call: Call, associated: Any) -> Batch:
+    if associated is None:
+        return Batch(call.home.device.empty((0,)), 1)
+    return Batch(call.view(associated, "associated_data"), 1)
+
+
+def _run(call: Call, operands: tuple[Any, ...], device: str | None, decrypt: bool) -> Array:
+    """`operands` are those of a `GcmBatch`, at home. So are the verdicts, if this decrypts."""
+    target, source = operands[:2]
+    seconds = (source.view.size + source.length * MESSAGE_OVERHEAD) * SECONDS_PER_BYTE
+    call.choose(device, seconds, source.view, target.view)
+    inputs: list[Any] = [
+        each if isinstance(each, bytes) else each.read(call) for each in operands[1:]
+    ]
+    batch = GcmBatch(target.write(call), *inputs)
+    verdicts = call.home.device.empty((source.length if decrypt else 0,))
+    outputs = [batch.out, Batch(verdicts, source.length).write(call)] if decrypt else [batch.out]
+
+    def encrypt_some(*some: Any) -> None:
+        call.worker.aes.gcm_encrypt(GcmBatch(*some))
+
+    def decrypt_some(out: Spans, valid: Spans, *rest: Any) -> None:
+        call.worker.aes.gcm_decrypt(GcmBatch(out, *rest), valid.data.reshape(-1), call.in_place)
+
+    def alone(index: int) -> None:
+        out, data, key, nonce, associated = (_item(each, index) for each in batch)
+        message = LongMessage(call, bytes(key), bytes(nonce), associated)
+        if decrypt:
+            outputs[1].data[index] = message.decrypt(out, data)
+        else:
+            message.encrypt(out, data)
+
+    kernel = decrypt_some if decrypt else encrypt_some
+    run_batch(
+        call, kernel, outputs, inputs, seconds_per_byte=SECONDS_PER_BYTE, long=_LONG, alone=alone
+    )
+    return verdicts
+
+
+def _item(operand: Keys, index: int) -> Any:
+    return operand if isinstance(operand, bytes) else operand.item(index)

@@ -1,0 +1,122 @@
+"""AES-CTR as a generator of random numbers that several parties can share."""
+
+import math
+import operator
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fieldwarp._arrays import Call, Secret, locate
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.aes_protocol import BLOCK
+from fieldwarp._backends.protocols import Shape, Stage
+from fieldwarp.aes._arguments import SECONDS_PER_BYTE, checked_block, checked_key, not_negative
+from fieldwarp.aes._raw import position
+
+# How many integers' blocks are held at a time, on the CPU and on a GPU.
+_CPU_DRAWS, _GPU_DRAWS = 1 << 15, 1 << 24
+
+
+class Keystream(Secret):
+    """The bytes that `ctr(key, counter, ...)` adds, the same on every device.
+
+    New arrays are NumPy's or CuPy's, as `device` says. Each call moves on by the bytes that it
+    uses, so threads that share a generator get different ones.
+    """
+
+    def __init__(self, key: Any, counter: Any = bytes(BLOCK), *, device: str | None = None) -> None:
+        self._key, self._counter = checked_key(key), checked_block(counter, "the counter")
+        self._device = choose_device(device, cpu_seconds=math.inf)
+        self._offset, self._lock = 0, threading.Lock()
+
+    def tell(self) -> int:
+        """The position in the stream, in bytes."""
+        return self._offset
+
+    def seek(self, offset: int) -> None:
+        offset = not_negative(offset, "the offset")
+        with self._lock:
+            self._offset = offset
+
+    def random_bytes(self, shape: int | Shape) -> Any:
+        """A uint8 array."""
+        return self.integers(shape, np.uint8)
+
+    def integers(
+        self,
+        shape: int | Shape,
+        dtype: DTypeLike = np.uint64,
+        *,
+        low: int | None = None,
+        high: int | None = None,
+    ) -> Any:
+        """A new array of integers, filled as by `fill`."""
+        _limits(np.dtype(dtype))
+        with self._device.activate():
+            return self.fill(self._device.xp.empty(shape, dtype), low=low, high=high)
+
+    def fill(self, out: Any, *, low: int | None = None, high: int | None = None) -> Any:
+        """Fill an array of any kind and dtype, where it lives, with the stream's next bytes.
+
+        With `high`, it gets integers from `low`, by default 0, to just below `high`. Each takes 16
+        bytes, as a little-endian x, and is `low + x * (high - low) // 2**128`. So all values are
+        equally likely to within one part in 2^64.
+        """
+        with Call(locate(out, "out")) as call:
+            target = call.write(call.output(out))
+            if low is None and high is None:
+                self._fill_bytes(call, target)
+            else:
+                self._fill_integers(
+                    call, target, call.view(out, "out", as_bytes=False).dtype, low, high
+                )
+            return call.finish()
+
+    def _take(self, size: int) -> int:
+        with self._lock:
+            self._offset += size
+            return self._offset - size
+
+    def _write(self, call: Call, target: Any, offset: int) -> None:
+        call.worker.aes.ctr(target, None, self._key, *position(self._counter, offset))
+
+    def _fill_bytes(self, call: Call, target: Any) -> None:
+        offset = self._take(target.size)
+        call.run(
+            lambda _, part: self._write(call, target[part], offset + part.start),
+            target.size,
+            multiple=BLOCK,
+            seconds=target.size * SECONDS_PER_BYTE,
+        )
+
+    def _fill_integers(
+        self, call: Call, target: Any, dtype: np.dtype[Any], low: int | None, high: int | None
+    ) -> None:
+        if high is None:
+            raise TypeError("low needs high")
+        low, high, limits = operator.index(low or 0), operator.index(high), _limits(dtype)
+        if not limits.min <= low < high <= limits.max + 1:
+            raise ValueError(f"low = {low} and high = {high} are no range of values in {dtype}")
+        width, step = dtype.itemsize, _CPU_DRAWS if call.worker is CPU else _GPU_DRAWS
+        count = target.size // width
+        offset, bounds = self._take(count * BLOCK), (low % 2**64, high - low - 1)
+
+        def job(_: Stage, part: slice) -> None:
+            scratch = call.wiped(call.worker.empty((min(step, part.stop - part.start) * BLOCK,)))
+            for start in range(part.start, part.stop, step):
+                stop = min(start + step, part.stop)
+                draws = scratch[: (stop - start) * BLOCK]
+                self._write(call, draws, offset + start * BLOCK)
+                call.worker.aes.integers(
+                    target[start * width : stop * width], draws, width, *bounds
+                )
+
+        call.run(job, count, multiple=1, seconds=count * 2 * BLOCK * SECONDS_PER_BYTE)
+
+
+def _limits(dtype: np.dtype[Any]) -> np.iinfo[Any]:
+    if dtype.kind not in "iu" or not dtype.isnative:
+        raise TypeError(f"the dtype must be a native integer type, not {dtype}")
+    return np.iinfo(dtype)

@@ -1,0 +1,161 @@
+"""The format: a salt, a commitment to the key, and chunks, of which only the last is not full."""
+
+import hmac
+import os
+from typing import Any, Self
+
+import numpy as np
+from cryptography.hazmat.primitives.hashes import SHA512
+from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
+
+from fieldwarp._arrays import Call, host_bytes
+from fieldwarp._backends.protocols import Array
+from fieldwarp.aes import AESGCM, InvalidTag
+from fieldwarp.aes._arguments import not_negative
+
+_SALT, _NONCE, _COMMITMENT, _TAG = 24, 12, 32, 16
+HEADER = _SALT + _COMMITMENT
+CHUNK = 16 << 10
+SEALED_CHUNK = CHUNK + _TAG
+_MOST_CHUNKS = 2**38
+
+
+class WrongKey(InvalidTag):
+    """The key or the context is wrong; or the header is damaged, or is no Cobblestone header."""
+
+
+class Truncated(InvalidTag):
+    """The cipher text ends where none can."""
+
+
+class Damaged(InvalidTag):
+    """A chunk's tag is wrong. If it is the last chunk, the cipher text may have been cut short."""
+
+
+def encrypted_size(size: int) -> int:
+    """Of the cipher text of so many bytes."""
+    size = not_negative(size, "the size")
+    _require_room(size // CHUNK + 1)
+    return HEADER + size + (size // CHUNK + 1) * _TAG
+
+
+def decrypted_size(size: int) -> int:
+    """Of the message in a cipher text of so many bytes. Raises `Truncated` if there is none."""
+    chunks, rest = divmod(not_negative(size, "the size") - HEADER, SEALED_CHUNK)
+    if chunks < 0 or rest < _TAG:
+        raise Truncated(f"the data is truncated: no Cobblestone cipher text has {size} bytes")
+    return chunks * CHUNK + rest - _TAG
+
+
+def _require_room(chunks: int) -> None:
+    if chunks > _MOST_CHUNKS:
+        raise ValueError("Cobblestone takes at most 2^38 chunks, which is just under 4 PiB")
+
+
+def checked_key(key: Any) -> bytes:
+    raw = host_bytes(key, "the key")
+    if len(raw) not in (16, 32):
+        raise ValueError(f"a Cobblestone key must be 16 or 32 bytes, not {len(raw)}")
+    return raw
+
+
+class Chunks:
+    """The cipher of one message. It works on runs of chunks, flat and at a call's site."""
+
+    def __init__(self, key: bytes, salt: bytes, context: Any, device: str | None) -> None:
+        label = f"c2sp.org/chunked-encryption@v1+AEAD_AES_{8 * len(key)}_GCM\0".encode()
+        info = label + salt + host_bytes(context, "the context")
+        derived = HKDFExpand(SHA512(), len(key) + _NONCE + _COMMITMENT, info).derive(key)
+        self._gcm, self._nonce = AESGCM(derived[: len(key)]), derived[len(key) : -_COMMITMENT]
+        self._device = device
+        self.header = salt + derived[-_COMMITMENT:]
+
+    @classmethod
+    def fresh(cls, key: bytes, context: Any, device: str | None) -> Self:
+        return cls(key, os.urandom(_SALT), context, device)
+
+    @classmethod
+    def opening(cls, key: bytes, header: bytes, context: Any, device: str | None) -> Self:
+        if len(header) < HEADER:
+            raise Truncated(
+                f"the data is truncated or not Cobblestone: its {len(header)} bytes hold no header"
+            )
+        chunks = cls(key, header[:_SALT], context, device)
+        if not hmac.compare_digest(chunks.header, header):
+            raise WrongKey(
+                "the key or the context is wrong, or the data does not start with an intact"
+                " Cobblestone header"
+            )
+        return chunks
+
+    def encrypt(self, call: Call, out: Array, data: Array, first: int) -> None:
+        """From chunk `first` on. `out` has room for a last, short chunk if there is to be one."""
+        for nonces, sealed, plain in self._rows(call, out, data, first):
+            self._gcm.encrypt_batch(nonces, plain, out=sealed, device=self._device)
+
+    def decrypt(self, call: Call, out: Array, data: Array, first: int) -> None:
+        """Undo `encrypt`. If that fails, `out` is zeros."""
+        try:
+            verdicts = [
+                self._gcm.decrypt_batch(nonces, sealed, out=plain, device=self._device).valid
+                for nonces, sealed, plain in self._rows(call, data, out, first)
+            ]
+            if verdicts and not (valid := call.site.xp.concatenate(verdicts)).all():
+                raise _damage(first, int(valid.argmin()), data.size)
+        except BaseException:
+            out.fill(0)
+            raise
+
+    def _rows(
+        self, call: Call, sealed: Array, plain: Array, first: int
+    ) -> list[tuple[Array, Array, Array]]:
+        """Nonces, cipher texts and plain texts: of the full chunks, and of the short one."""
+        full, rest = divmod(sealed.size, SEALED_CHUNK)
+        _require_room(first + full + bool(rest))
+        xp, base = call.site.xp, np.frombuffer(self._nonce, np.uint8)
+        numbers = xp.arange(first, first + full + 1, dtype=np.uint64).view(np.uint8).reshape(-1, 8)
+        nonces = call.wiped(call.site.empty((full + 1, _NONCE)))
+        nonces[...] = call.wiped(call.site.start_upload(base.copy()))
+        nonces[:, -8:] ^= numbers[:, ::-1]
+        middle, sealed_middle = full * CHUNK, full * SEALED_CHUNK
+        runs = [
+            (
+                nonces[:full],
+                sealed[:sealed_middle].reshape(full, SEALED_CHUNK),
+                plain[:middle].reshape(full, CHUNK),
+            ),
+            (nonces[full:], sealed[None, sealed_middle:], plain[None, middle:]),
+        ]
+        return [run for run in runs if run[1].size]
+
+
+def _damage(first: int, index: int, size: int) -> Damaged:
+    start = HEADER + (first + index) * SEALED_CHUNK
+    if index == size // SEALED_CHUNK:
+        return Damaged(f"the data is truncated or damaged in its last chunk, from byte {start} on")
+    return Damaged(f"the data is damaged within bytes {start} to {start + SEALED_CHUNK - 1}")
+
+
+class Range:
+    """The chunks that hold some bytes of a message, and where those are in them."""
+
+    def __init__(self, start: int, stop: int | None) -> None:
+        self.start = not_negative(start, "start")
+        self.stop = _MOST_CHUNKS * CHUNK if stop is None else not_negative(stop, "stop")
+        if stop is not None and self.stop < self.start:
+            raise ValueError(f"stop must not be less than start, but they are {stop} and {start}")
+        #: The offset in the cipher text at which the last chunk of interest would end.
+        self.end = HEADER + -(-self.stop // CHUNK) * SEALED_CHUNK
+
+    def first_chunk(self, encrypted: int) -> int:
+        """Past the end it is the last chunk, since only that can show where the end is."""
+        return min(self.start // CHUNK, (encrypted - HEADER) // SEALED_CHUNK)
+
+    def room(self, first: int, size: int, is_last: bool) -> int:
+        """The plain bytes in `size` bytes of chunks from number `first` on."""
+        if is_last:
+            return decrypted_size(HEADER + first * SEALED_CHUNK + size) - first * CHUNK
+        return size // SEALED_CHUNK * CHUNK
+
+    def within(self, plain: Array, first: int) -> Array:
+        return plain[max(self.start - first * CHUNK, 0) : self.stop - first * CHUNK]

@@ -1,0 +1,61 @@
+"""Messages of any size in a fixed amount of memory. A piece lasts until the next is asked for."""
+
+import os
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fieldwarp._arrays import NATIVE, Call, Place
+from fieldwarp._backends import CPU
+from fieldwarp._streams import read_exactly
+from fieldwarp.cobblestone._format import (
+    CHUNK,
+    HEADER,
+    SEALED_CHUNK,
+    Chunks,
+    Range,
+    checked_key,
+    encrypted_size,
+)
+
+_CHUNKS_PER_PIECE = 512
+_HOST = Place(NATIVE, CPU)
+
+
+def encrypted(key: Any, source: BinaryIO, context: Any, device: str | None) -> Iterator[memoryview]:
+    chunks = Chunks.fresh(checked_key(key), context, device)
+    buffer = CPU.empty((_CHUNKS_PER_PIECE * SEALED_CHUNK,))
+    first, is_last = 0, False
+    while not is_last:
+        plain = np.frombuffer(read_exactly(source, _CHUNKS_PER_PIECE * CHUNK), np.uint8)
+        is_last = plain.size < _CHUNKS_PER_PIECE * CHUNK
+        sealed = buffer[: encrypted_size(plain.size) - HEADER] if is_last else buffer
+        with Call(_HOST) as call:
+            chunks.encrypt(call, sealed, plain, first)
+        if not first:
+            yield memoryview(chunks.header)
+        yield sealed.data
+        first += _CHUNKS_PER_PIECE
+
+
+def decrypted(
+    key: Any, source: BinaryIO, wanted: Range, context: Any, device: str | None
+) -> Iterator[memoryview]:
+    """Verified bytes only. What comes before the wanted ones is skipped, if the source can seek."""
+    chunks = Chunks.opening(checked_key(key), read_exactly(source, HEADER), context, device)
+    buffer = CPU.empty((_CHUNKS_PER_PIECE * CHUNK,))
+    first, is_last = 0, False
+    if wanted.start and source.seekable():
+        body = source.tell()
+        first = wanted.first_chunk(HEADER + source.seek(0, os.SEEK_END) - body)
+        source.seek(body + first * SEALED_CHUNK)
+    while not is_last and (left := wanted.end - HEADER - first * SEALED_CHUNK) > 0:
+        size = min(left, _CHUNKS_PER_PIECE * SEALED_CHUNK)
+        sealed = np.frombuffer(read_exactly(source, size), np.uint8)
+        is_last = sealed.size < size
+        plain = buffer[: wanted.room(first, sealed.size, is_last)]
+        with Call(_HOST) as call:
+            chunks.decrypt(call, plain, sealed, first)
+        yield wanted.within(plain, first).data
+        first += _CHUNKS_PER_PIECE
