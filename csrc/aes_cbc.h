@@ -11,6 +11,7 @@ template <class V, int N>
 FW_INLINE i64 unchain(const Cipher<true>& cipher, u8* out, const u8* in, i64 at, i64 size,
                       Block& link) {
   for (; at + N * V::BYTES <= size; at += N * V::BYTES) {
+    prefetch<N * V::BYTES>(in + at), prefetch<N * V::BYTES>(out + at);
     typename V::Vector x[N];
     FW_UNROLL
     for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES);

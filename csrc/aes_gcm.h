@@ -152,7 +152,9 @@ class Gcm {
           if (!i) sum = products.reduced();
         }
       };
+      prefetch<STEP>(CRYPT ? in + at : hashed + at);
       if constexpr (CRYPT) {
+        prefetch<STEP>(out + at);
         Vector stream[V::IN_FLIGHT];
         FW_UNROLL
         for (Vector& x : stream) x = take(counters);

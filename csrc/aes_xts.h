@@ -28,6 +28,7 @@ FW_INLINE i64 tweaked(const Cipher<DECRYPT>& cipher, u8* out, const u8* in, i64 
   FW_UNROLL
   for (int i = 0; i < N; i++) next[i] = advanced<V>(load<V>(neighbours), i * BLOCKS);
   for (; at + N * V::BYTES <= end; at += N * V::BYTES) {
+    prefetch<N * V::BYTES>(in + at), prefetch<N * V::BYTES>(out + at);
     FW_UNROLL
     for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES) ^ (tweaks[i] = next[i]);
     cipher.template apply<V>(x, [&](int i) {

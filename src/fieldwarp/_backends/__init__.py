@@ -20,9 +20,9 @@ CPU: Device = Cpu()
 _COLD_GPU_SECONDS = 2.0
 _WARM_GPU_SECONDS = 0.002
 # Bytes a second through a GPU and back: from and to pinned memory, or by copies on each CPU thread.
-_PINNED_RATE, _STAGED_RATE = 30e9, 2e9
+_PINNED_RATE, _STAGED_RATE = 30e9, 1e9
 # What the host's memory lets all threads together turn from one buffer into another.
-_HOST_RATE = 40e9
+_HOST_RATE = 20e9
 
 _opened: dict[int, "CupyGpu"] = {}
 

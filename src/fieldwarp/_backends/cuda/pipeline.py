@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 #: One for each of the three things that go on at once.
 LANES = 3
 # Filling and emptying the pipeline costs a piece, and each piece costs some launches.
-_WANTED_PIECES, _SHORTEST_PIECE, _LONGEST_PIECE = 32, 4 << 20, 30 << 20
+_WANTED_PIECES, _SHORTEST_PIECE, _LONGEST_PIECE = 4, 4 << 20, 30 << 20
 _COPY_SECONDS_PER_BYTE = 0.2e-9
 
 
