@@ -1,0 +1,14 @@
+"""Each file here is a kind of address, under the file's name, and defines `KIND`."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+from fieldwarp.vanity._kind import Kind
+
+
+def kind_named(name: str) -> Kind:
+    names = sorted(module.name for module in iter_modules(__path__))
+    if name not in names:
+        raise ValueError(f"unknown kind {name!r}; use one of {', '.join(names)}")
+    kind: Kind = import_module(f"{__name__}.{name}").KIND
+    return kind

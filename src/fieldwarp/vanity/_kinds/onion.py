@@ -1,0 +1,62 @@
+"""Tor's onion services, version 3."""
+
+import os
+from base64 import b32encode, b64encode
+from hashlib import sha3_256, sha512
+
+from fieldwarp.vanity._engine import Method
+from fieldwarp.vanity._kind import Export, Kind, pem
+from fieldwarp.vanity._numerals import ANY_ENDING, Ending, Numerals
+
+_VERSION = b"\x03"
+
+
+class Onion(Kind):
+    method = Method.EDWARDS_STEPS
+    trail = ".onion"
+    longest = 49  # The next character holds the sign of x, which stepping does not compute.
+    alphabet = "abcdefghijklmnopqrstuvwxyz234567"
+    alphabet_in_words = "a-z and 2-7"
+
+    def address(self, public: bytes) -> str:
+        checksum = sha3_256(b".onion checksum" + public + _VERSION).digest()[:2]
+        return b32encode(public + checksum + _VERSION).decode().lower() + self.trail
+
+    def export(self, secret: bytes, public: bytes) -> Export:
+        return self._export_expanded(secret + os.urandom(32), public)
+
+    def starting(self, prefix: str) -> list[range]:
+        return [Numerals(self.alphabet, 52, padding=4).starting(prefix)]
+
+    def ending(self, suffix: str) -> Ending:
+        if suffix:
+            raise ValueError("an onion address ends in a checksum and a version: use a prefix")
+        return ANY_ENDING
+
+    def bare_prefix(self, typed: str) -> str:
+        return typed.removesuffix(self.trail)
+
+    def from_seed(self) -> Kind:
+        return _OnionFromSeed()
+
+    def _export_expanded(self, expanded: bytes, public: bytes) -> Export:
+        files = {
+            "hostname": f"{self.address(public)}\n".encode(),
+            "hs_ed25519_public_key": b"== ed25519v1-public: type0 ==\0\0\0" + public,
+            "hs_ed25519_secret_key": b"== ed25519v1-secret: type0 ==\0\0\0" + expanded,
+        }
+        return Export(files, f"ED25519-V3:{b64encode(expanded).decode()}")
+
+
+class _OnionFromSeed(Onion):
+    method = Method.SEEDS
+
+    def export(self, secret: bytes, public: bytes) -> Export:
+        expanded = bytearray(sha512(secret).digest())
+        expanded[0] &= 0b1111_1000
+        expanded[31] = expanded[31] & 0b0011_1111 | 0b0100_0000
+        files, text = self._export_expanded(bytes(expanded), public)
+        return Export(files | {"key.pem": pem(secret)}, text)
+
+
+KIND = Onion()

@@ -1,0 +1,39 @@
+"""OpenSSH's Ed25519 keys. The address is the line of `authorized_keys`."""
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
+
+from fieldwarp.vanity._kind import Export, Kind, pem
+from fieldwarp.vanity._numerals import BASE64, Ending, Numerals
+
+_TYPE, _FIXED = "ssh-ed25519 ", "AAAAC3NzaC1lZDI1NTE5AAAAI"
+_NUMERALS = Numerals(BASE64, 43)
+
+
+class Ssh(Kind):
+    lead = _TYPE + _FIXED
+    longest = _NUMERALS.width
+    alphabet = BASE64
+    alphabet_in_words = "A-Z, a-z, 0-9, + and /"
+    rule = f"every key starts with {_FIXED}, which may be left out, and then one of A to P"
+
+    def address(self, public: bytes) -> str:
+        key = Ed25519PublicKey.from_public_bytes(public)
+        return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
+
+    def export(self, secret: bytes, public: bytes) -> Export:
+        private = pem(secret, PrivateFormat.OpenSSH)
+        files = {"id_ed25519": private, "id_ed25519.pub": f"{self.address(public)}\n".encode()}
+        return Export(files, private.decode().rstrip())
+
+    def starting(self, prefix: str) -> list[range]:
+        return [_NUMERALS.starting(prefix)]
+
+    def ending(self, suffix: str) -> Ending:
+        return _NUMERALS.ending(suffix)
+
+    def bare_prefix(self, typed: str) -> str:
+        return typed.removeprefix(_TYPE).removeprefix(_FIXED)
+
+
+KIND = Ssh()
