@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import fieldwarp
-from fieldwarp.cli import bench, cipher, info, keygen, matrix
+from fieldwarp.cli import bench, cipher, info, keygen, matrix, vanity
 from fieldwarp.cli.endings import tidy_endings
 
 # Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
@@ -20,6 +20,7 @@ app.command()(info.info)
 app.command()(bench.bench)
 app.command()(cipher.encrypt)
 app.command()(cipher.decrypt)
+app.command()(vanity.vanity)
 app.add_typer(keygen.app, name="keygen")
 app.add_typer(matrix.app, name="matrix")
 
