@@ -11,7 +11,8 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/aes_bindings.cpp
   csrc/aes_dispatch.cpp
   csrc/bindings.cpp
-  csrc/ed25519.cpp
+  csrc/curve.cpp
+  csrc/curve_bindings.cpp
   csrc/field.cpp
   csrc/field_dispatch.cpp
   csrc/field_portable.cpp

@@ -5,7 +5,8 @@
 # Each sets up .venv by itself. With PYTHON=path they use that environment as it is, download
 # nothing, and put this package in build/site.
 
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard csrc/* src/fieldwarp/_kernels/shared/*)
+SOURCES := pyproject.toml CMakeLists.txt $(wildcard csrc/*) \
+  $(shell find src/fieldwarp/_kernels/shared -type f)
 
 ifeq ($(origin PYTHON),command line)
   export PYTHONPATH := $(CURDIR)/build/site$(if $(PYTHONPATH),:$(PYTHONPATH))

@@ -1,9 +1,8 @@
-// The extension module, with the Python face of the field kernels and of Ed25519.
+// The extension module, with the Python face of the field kernels.
 #include "bindings.h"
 
 #include <algorithm>
 
-#include "ed25519.h"
 #include "field.h"
 #include "windows.h"
 
@@ -217,19 +216,6 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "leading_zero_words", &Kernels::leading_zero_words, "matrix");
 }
 
-void bind_ed25519(nb::module_& module) {
-  module.attr("ED25519_WINDOW_BITS") = ed25519::CPU_WINDOW_BITS;
-  module.def(
-      "base_multiples",
-      [](const Flat<const u8>& table, const Flat<u8>& out, const Flat<const u8>& in, bool seeds) {
-        require(table.size() == ed25519::CPU_TABLE_BYTES, "not the size of the table");
-        require(in.size() == out.size() && in.size() % 32 == 0, "the sizes do not match");
-        ed25519::base_multiples(table.data(), in.data(), seeds, out.data(), in.size() / 32);
-      },
-      "table"_a.noconvert(), "out"_a.noconvert(), "values"_a.noconvert(), "seeds"_a, WithoutGil());
-  module.def("field_multiplication_probe", ed25519::multiplication_probe, WithoutGil());
-}
-
 // A new `bytes` object and a writable view of it, so that a result is made where it will stay.
 nb::tuple unfilled_bytes(size_t size) {
   const nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, size));
@@ -244,7 +230,7 @@ NB_MODULE(_native, module) {
   // Fields are cached for the life of the process, and other libraries can outlive its clean-up.
   nb::set_leak_warnings(false);
   bind_aes(module);
-  bind_ed25519(module);
+  bind_curve(module);
   bind_fields(module);
   module.def("unfilled_bytes", unfilled_bytes);
 }

@@ -1,6 +1,6 @@
 // Integers modulo 2^255 - 19 in five limbs of 51 bits, for 64-bit processors.
 //
-// An element is "tight" when its limbs are below 2^51 + 2^18, and "loose" below 2^54.
+// The limbs of an element of weight w (see shared/curve/field.h) are below w (2^51 + 2^18).
 #pragma once
 #include <cstring>
 
@@ -13,7 +13,7 @@ struct Field51 {
 
   u64 limb[5];
 
-  // Takes a value below 2^255. The result is tight.
+  // Takes a value below 2^255.
   static FW_INLINE Field51 from(const Words256& value) {
     u64 w[4];
     std::memcpy(w, &value, sizeof w);
@@ -21,14 +21,16 @@ struct Field51 {
              (w[2] >> 25 | w[3] << 39) & MASK, w[3] >> 12}};
   }
 
-  // Takes a tight element, which is below 2 p, so that p goes into it at most once.
+  // Once carried, the value is below 2 p, so that p goes into it at most once.
   FW_INLINE Words256 canonical() const {
-    u64 excess = 19, l[5];
-    for (int i = 0; i < 5; i++) excess = (limb[i] + excess) >> 51;
+    u64 excess = 19, tight[5], l[5];
+    for (int i = 0; i < 5; i++)
+      tight[i] = (limb[i] & MASK) + (i ? limb[i - 1] >> 51 : 19 * (limb[4] >> 51));
+    for (int i = 0; i < 5; i++) excess = (tight[i] + excess) >> 51;
     u64 carry = 19 * excess;
     for (int i = 0; i < 5; i++) {
-      l[i] = (limb[i] + carry) & MASK;
-      carry = (limb[i] + carry) >> 51;
+      l[i] = (tight[i] + carry) & MASK;
+      carry = (tight[i] + carry) >> 51;
     }
     const u64 w[4] = {l[0] | l[1] << 51, l[1] >> 13 | l[2] << 38, l[2] >> 26 | l[3] << 25,
                       l[3] >> 39 | l[4] << 12};
@@ -43,20 +45,18 @@ struct Field51 {
     return chosen;
   }
 
-  // Does not carry: a sum of up to seven tight elements is loose.
   FW_INLINE Field51 operator+(Field51 other) const {
     for (int i = 0; i < 5; i++) other.limb[i] += limb[i];
     return other;
   }
 
-  // Adds 2 p, so `other` must be tight, and counts as two tight terms of a sum.
+  // Adds 4 p.
   FW_INLINE Field51 operator-(Field51 other) const {
     for (int i = 0; i < 5; i++)
-      other.limb[i] = limb[i] + 2 * (i == 0 ? MASK - 18 : MASK) - other.limb[i];
+      other.limb[i] = limb[i] + 4 * (i == 0 ? MASK - 18 : MASK) - other.limb[i];
     return other;
   }
 
-  // Takes loose elements. The result is tight.
   FW_INLINE Field51 operator*(const Field51& other) const {
     Wide column[5] = {};
     FW_UNROLL
@@ -68,7 +68,17 @@ struct Field51 {
     return carried(column);
   }
 
-  FW_INLINE Field51 square() const { return *this * *this; }
+  FW_INLINE Field51 square() const {
+    Wide column[5] = {};
+    FW_UNROLL
+    for (int i = 0; i < 5; i++) {
+      FW_UNROLL
+      for (int j = i; j < 5; j++)
+        column[(i + j) % 5] +=
+            Wide(i < j ? 2 * limb[i] : limb[i]) * (i + j < 5 ? limb[j] : 19 * limb[j]);
+    }
+    return carried(column);
+  }
 
  private:
   // Columns are below 77 * 2^108, and the last below 5 * 2^108, so 19 times its carry fits a limb.

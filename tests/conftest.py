@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,17 +137,26 @@ class Site(NamedTuple):
         *(f"{gpu} {data}" for gpu in DEVICES[1:] for data in ("pipelined", "resident")),
     ]
 )
-def site(request, monkeypatch):
+def site(request, site_of):
     """Each AES kernel of the CPU, and each GPU with the data on the host and on the card."""
-    device, how = request.param.split()
+    return site_of(request.param)
+
+
+@pytest.fixture
+def site_of(request, monkeypatch):
+    return partial(_site, request, monkeypatch)
+
+
+def _site(request, monkeypatch, label):
+    device, _, how = label.partition(" ")
     name = use(request, device, "FIELDWARP_CPU_AES", how if device == "cpu" else None)
-    if request.param == "emulated resident":
+    if label == "emulated resident":
         # The emulator reaches the host's memory, at any alignment and in place.
         def at_once(job, size, **_):
             job(Stage(), slice(0, size))
 
         monkeypatch.setattr(_backends.gpu(), "in_pieces", at_once)
-    return Site(_backends.gpu().xp if request.param == "cuda resident" else np, name)
+    return Site(_backends.gpu().xp if label == "cuda resident" else np, name)
 
 
 @pytest.fixture(params=["whole", "in small parts"])

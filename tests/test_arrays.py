@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import oracles
 import pytest
+from nacl.signing import SigningKey
 
 import fieldwarp as fw
 from fieldwarp import aes
@@ -257,6 +258,8 @@ CALLS = {
     "gcm": lambda data: aes.AESGCM(KEY).encrypt(KEY, data),
     "gcm batch": lambda data: aes.AESGCM(data[:, :16]).encrypt_batch(data[:, :12], data),
     "xts": lambda data: aes.xts_encrypt(bytes(range(32)), data),
+    "sign": lambda data: PrivateKeys.from_seeds(data[:, :32]).sign(data),
+    "exchange": lambda data: fw.x25519.exchange(data[:, :32], data[:, 32:64]),
     "keys": lambda data: PrivateKeys.from_seeds(data[:4, :32]).public_keys(),
     "product": lambda data: (GF256(data) @ GF256(data)).to_array(),
     "elimination": lambda data: GF256(data)[:200].row_reduce().to_array(),
@@ -369,3 +372,23 @@ def test_a_keystream_fills_each_kind(writable):
     weights, dice = writable.make(np.zeros(10, np.float32)), writable.make(np.zeros(99, np.int64))
     assert writable.read(stream.fill(weights)).tobytes() == expected
     assert set(writable.read(stream.fill(dice, low=1, high=7)).tolist()) == {1, 2, 3, 4, 5, 6}
+
+
+@pytest.mark.parametrize("other", [None, "cpu", "cuda"])
+def test_signatures_and_exchanges_return_the_kind_that_they_took(library, other, request, rng):
+    if other == "cuda":
+        request.getfixturevalue("gpu")
+    seeds, texts = rng.integers(0, 256, (3, 32), np.uint8), rng.random((3, 5), np.float32)
+    data, keys = library.make(texts), PrivateKeys.from_seeds(library.make(seeds), device=other)
+    signatures, public = keys.sign(data), fw.x25519.public_keys(library.make(seeds), device=other)
+    assert (
+        bytes(library.read(signatures)[2])
+        == SigningKey(bytes(seeds[2])).sign(texts[2].tobytes()).signature
+    )
+    valid = fw.ed25519.verify_each(keys[1].public_keys(), signatures, data, device=other)
+    shared, nonzero = fw.x25519.exchange_each(library.make(seeds), public[:1], device=other)
+    assert all(library.same_kind(result, data) for result in (signatures, valid, shared, nonzero))
+    assert library.read(valid).tolist() == [False, True, False]
+    assert bytes(library.read(shared)[1]) == fw.x25519.exchange(
+        bytes(seeds[0]), bytes(library.read(public)[1])
+    )

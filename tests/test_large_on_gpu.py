@@ -169,3 +169,19 @@ def test_host_data_may_be_larger_than_the_card_s_memory(gpu, rng):
         chunked = fw.cobblestone.encrypt(key, plain, device="cuda")
         assert np.array_equal(fw.cobblestone.decrypt(key, chunked, device="cuda"), plain)
     assert sealed.tobytes() == oracles.aes_gcm(key, key, plain)
+
+
+def test_millions_of_signatures_and_exchanges_agree_with_the_cpu(gpu, rng):
+    seeds, messages = fw.aes.Keystream(bytes(16), device="cuda").random_bytes((2, 2_500_001, 32))
+    keys, some = fw.ed25519.PrivateKeys.from_seeds(seeds), np.s_[::-997]
+    signatures, on_host = keys.sign(messages), (seeds[some].get(), messages[some].get())
+    expected = fw.ed25519.PrivateKeys.from_seeds(on_host[0]).sign(on_host[1])
+    assert np.array_equal(signatures[some].get(), expected)
+    forged = np.unique(rng.integers(0, len(keys), 5000))
+    signatures[forged, forged % 64] ^= 4
+    for rule in ("strict", "zip215"):
+        with pytest.raises(fw.ed25519.InvalidSignature) as raised:
+            fw.ed25519.verify(keys.public_keys(), signatures, messages, rule=rule)
+        assert np.array_equal(raised.value.indices, forged)
+    shared = fw.x25519.exchange(seeds, messages)
+    assert np.array_equal(shared[some].get(), fw.x25519.exchange(*on_host))

@@ -16,10 +16,12 @@ __all__ = [
     "erasure",
     "fields",
     "linalg",
+    "vanity",
+    "x25519",
 ]
 
 if TYPE_CHECKING:
-    from fieldwarp import aes, cobblestone, ed25519, erasure, fields, linalg
+    from fieldwarp import aes, cobblestone, ed25519, erasure, fields, linalg, vanity, x25519
     from fieldwarp._arrays.batches import Ragged
     from fieldwarp._backends import DeviceError
     from fieldwarp._matrix import Matrix

@@ -1,6 +1,7 @@
 """Reading that no short read ends, and outputs that appear whole or not at all."""
 
 import errno
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,10 @@ def read_exactly(stream: BinaryIO, size: int) -> bytes:
     return b"".join(pieces)
 
 
+def can_seek(stream: BinaryIO) -> bool:
+    return stream.seekable() if hasattr(stream, "seekable") else hasattr(stream, "seek")
+
+
 class Output:
     """A stream that takes all it is given, and whose errors carry the name that the user knows."""
 
@@ -31,8 +36,12 @@ class Output:
         rest = memoryview(data)
         with _blaming(self._name):
             while rest:
-                rest = rest[self.stream.write(rest) :]
-            self.stream.flush()
+                taken = self.stream.write(rest)
+                if taken is None and isinstance(self.stream, io.RawIOBase):
+                    raise ValueError("the output is a non-blocking pipe, and is full")
+                rest = rest[len(rest) if taken is None else taken :]  # Wrappers often return None.
+            if hasattr(self.stream, "flush"):
+                self.stream.flush()
 
 
 @contextmanager

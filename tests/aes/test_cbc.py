@@ -52,6 +52,20 @@ def test_streams_in_rows_and_of_mixed_lengths(site, each, rng):
         assert site.bytes(cipher) == b"".join(plain)
 
 
+def test_a_slice_of_ragged_streams_in_place(site):
+    data = site.put(bytes(80))
+    aes.cbc_encrypt(
+        KEY, [IV, IV], fw.Ragged(data, [16, 32, 64]), out=data[16:64], device=site.device
+    )
+    streams = (oracles.aes_cbc(KEY, IV, bytes(size)) for size in (16, 32))
+    assert site.bytes(data) == b"".join([bytes(16), *streams, bytes(16)])
+
+
+def test_a_batch_of_keys_is_not_taken_for_a_longer_key():
+    with pytest.raises(ValueError, match="an IV for each"):
+        aes.cbc_encrypt(np.zeros((2, 16), np.uint8), IV, bytes(32))
+
+
 def test_rows_with_one_iv_are_one_stream(site, rng):
     plain = rng.integers(0, 256, (4, 8), np.uint8)
     cipher = aes.cbc_encrypt(KEY, IV, site.put(plain), device=site.device)

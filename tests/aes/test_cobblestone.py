@@ -1,6 +1,7 @@
 import io
 import mmap
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import oracles
@@ -153,6 +154,20 @@ def test_a_range_checks_its_own_chunks_and_the_end_if_it_passes_it(site):
                 cobblestone.decrypt_range(KEY, source, start, start + 1, device=site.device)
 
 
+def test_an_open_file_serves_one_range_after_another():
+    file = io.BytesIO(CIPHER)
+    for start in (50_000, 0, 20_000):
+        assert cobblestone.decrypt_range(KEY, file, start, start + 9) == PLAIN[start : start + 9]
+
+
+def test_files_that_can_only_read_or_only_write():
+    pieces = []
+    source = SimpleNamespace(read=io.BytesIO(CIPHER).read)
+    target = SimpleNamespace(write=lambda piece: pieces.append(bytes(piece)))
+    cobblestone.decrypt_file(KEY, source, target, start=5)
+    assert b"".join(pieces) == PLAIN[5:]
+
+
 def test_paths():
     Path("plain").write_bytes(PLAIN)
     cobblestone.encrypt_file(KEY, "plain", "-")
@@ -170,7 +185,11 @@ def test_paths():
         (lambda: cobblestone.encrypt(KEY, b"", device="tpu"), ValueError, "unknown device"),
         (lambda: cobblestone.encrypted_size(2**52), ValueError, r"at most 2\^38 chunks"),
         (lambda: cobblestone.decrypt_range(KEY, CIPHER, -1), ValueError, "negative"),
-        (lambda: cobblestone.decrypt_range(KEY, CIPHER, 5, 4), ValueError, "less than start"),
+        (
+            lambda: cobblestone.decrypt_range(KEY, CIPHER, 5, 4),
+            ValueError,
+            "stops at 4, before its start",
+        ),
         (lambda: cobblestone.encrypt_file(KEY, b"data", "out"), TypeError, "path or a binary file"),
         (lambda: cobblestone.encrypt_file(KEY, io.StringIO("a"), "out"), TypeError, "binary mode"),
     ],

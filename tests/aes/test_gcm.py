@@ -111,6 +111,9 @@ def test_other_overlaps_are_refused(site):
         GCM.encrypt(NONCE, buffer[12:60], out=buffer[:64], device=site.device)
     with pytest.raises(ValueError, match="out overlaps associated_data"):
         GCM.encrypt(NONCE, buffer[:8], buffer[20:30], out=buffer[:24], device=site.device)
+    rows = buffer.reshape(4, 25)
+    with pytest.raises(ValueError, match="out overlaps the input"):
+        GCM.decrypt(NONCE, rows[:3, :22], out=rows[:2], device=site.device)
     assert not buffer.any()
 
 
@@ -136,6 +139,10 @@ def test_it_is_used_as_cryptography_s_class_is():
     gcm = aes.AESGCM(key)
     assert len(key) == 32
     assert gcm.decrypt(NONCE, gcm.encrypt(NONCE, b"text", None), None) == b"text"
+    buffer = bytearray(b"text".ljust(20))
+    assert gcm.encrypt_into(NONCE, b"text", None, buffer) == 20
+    assert gcm.decrypt_into(NONCE, buffer, None, memoryview(buffer)[:4]) == 4
+    assert buffer.startswith(b"text")
     with pytest.raises(cryptography.exceptions.InvalidTag, match="the tag is wrong"):
         gcm.decrypt(NONCE, bytes(20), b"")
 
@@ -157,6 +164,7 @@ def test_keys_stay_out_of_reprs_and_pickles(make):
         (lambda **on: GCM.encrypt(NONCE, "text", **on), TypeError, "data must be bytes"),
         (lambda **on: GCM.encrypt(NONCE, b"", "text", **on), TypeError, "associated_data must be"),
         (lambda **on: GCM.encrypt(NONCE, b"a", out=bytearray(1), **on), ValueError, "has 17"),
+        (lambda **on: GCM.encrypt(np.zeros((2, 12), "B"), b""), ValueError, "batch of nonces"),
         (lambda **on: aes.AESGCM(bytes(20)), ValueError, "not 20"),
         (lambda **on: aes.AESGCM.generate_key(32), ValueError, "128, 192 or 256"),
         (lambda **on: aes.AESGCM([KEY]).encrypt(NONCE, b"", **on), ValueError, "encrypt_batch"),

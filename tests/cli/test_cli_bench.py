@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldwarp import GF, Matrix, _backends, linalg
-from fieldwarp._backends.cpu import ed25519, openssl
+from fieldwarp._backends.cpu import curve, openssl
 from fieldwarp._backends.cuda import limits
 from fieldwarp._bench import checks, inputs, memory, peers
 from fieldwarp._bench.rig import Rig
@@ -30,7 +30,8 @@ def peers_of(rows):
         ("aes", {"AES-128", "AES-256"}),
         ("linalg", {"GF(2)", "GF(2^8)", "GF(65521)", "GF(2147483647)"}),
         ("erasure", {"Reed-Solomon"}),
-        ("ed25519", {"Ed25519"}),
+        ("ed25519", {"Ed25519", "X25519"}),
+        ("vanity", {"address"}),
         ("hard", {"GF(2)", "GF(2^8)", "GF(65521)"}),
     ],
 )
@@ -86,12 +87,12 @@ def test_the_table_of_one_part(cli, monkeypatch):
 )
 def test_a_wrong_result_stops_it(cli, monkeypatch, part, name):
     field = type(_backends.CPU.field(256, 0x11D))
-    kernels = {"aes": openssl.OpenSslAes, "ed25519": ed25519.CpuEd25519}.get(part, field)
+    kernels = {"aes": openssl.OpenSslAes, "ed25519": curve.CpuCurve}.get(part, field)
     right = getattr(kernels, name)
 
     def wrong(self, out, *arguments, **options):
         right(self, out, *arguments, **options)
-        (out[-1] if name == "combine" else out).flat[-1] ^= 1
+        (out[-1] if name == "combine" else out.data if part == "ed25519" else out).flat[-1] ^= 1
 
     monkeypatch.setattr(kernels, name, wrong)
     assert "gave a wrong result on cpu" in cli.refused(f"bench {part} --quick --json --device cpu")

@@ -66,7 +66,7 @@ def test_a_range(cli, text, part):
     ("options", "cause"),
     [
         ("--range 5-9", "such as 100:250, not '5-9'"),
-        ("--range 9:5", "less than start"),
+        ("--range 9:5", "the range stops at 5, before its start at 9"),
         ("--range 1:2 --mode ecb", "takes no --range"),
         ("--context other", "the context is wrong"),
     ],

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from fieldwarp import ed25519
+
 
 @pytest.mark.parametrize(
     ("option", "digits"), [("", 64), ("--bytes 16", 32), ("--bytes 24", 48), ("--bytes 64", 128)]
@@ -35,3 +37,22 @@ def test_a_new_key_works(cli):
     secret = cli.ok("encrypt - -o - --key key --mode ecb", stdin=b"abc")
     assert len(secret) == 16
     assert cli.ok("decrypt - -o - --key key --mode ecb", stdin=secret) == b"abc"
+
+
+@pytest.mark.parametrize(
+    ("options", "start"), [("", "-----BEGIN PUBLIC KEY"), ("--format OpenSSH", "ssh-ed25519 ")]
+)
+def test_a_signing_pair(cli, options, start):
+    for name in "ab":
+        cli.ok(f"keygen signing -o {name} {options}")
+    first, second = map(ed25519.load_public_key, ("a.pub", "b.pub"))
+    assert ed25519.PrivateKeys.load("a").public_keys() == first != second
+    assert Path("a.pub").read_text().startswith(start)
+    assert Path("a").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_signing_pair_replaces_neither_file(cli):
+    Path("a.pub").write_text("old")
+    assert "a.pub: already exists; --force" in cli.refused("keygen signing -o a")
+    assert "two files" in cli.refused("keygen signing -o -")
+    assert [path.name for path in Path().iterdir()] == ["a.pub"]

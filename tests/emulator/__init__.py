@@ -95,6 +95,7 @@ class EmulatedGpu(Gpu):
 
     def __init__(self, build_folder):
         super().__init__()
+        self.curve.variable_time_bits, self.curve.reach = 8, 600
         self._build_folder = build_folder
         self._entry = cache(self._build)
         self._pinned = weakref.WeakValueDictionary()

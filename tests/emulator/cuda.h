@@ -87,6 +87,10 @@ inline bool __any_sync(unsigned lanes, bool vote) { return __ballot_sync(lanes, 
 
 inline void atomicMin(long long* target, long long value) { *target = std::min(*target, value); }
 
+inline unsigned long long atomicAdd(unsigned long long* target, unsigned long long value) {
+  return std::exchange(*target, *target + value);
+}
+
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }

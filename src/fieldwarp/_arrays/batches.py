@@ -91,15 +91,23 @@ def _from_list(call: Call, messages: Sequence[Any], name: str) -> Batch:
         joined = b"".join(messages)
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
     except TypeError:
-        joined, sizes = b"", np.ones(1, np.int64)
+        raise _wrong_item(messages, name) from None
     if sizes.sum() != len(joined):
-        raise TypeError(
-            f"the items of {name} must be bytes; for data with offsets, pass a fieldwarp.Ragged"
-        )
+        raise _wrong_item(messages, name)
     view = call.view(joined, name)
     if (sizes == sizes[:1]).all():
         return Batch(view, len(sizes))
     return Batch(view, len(sizes), call.view(_offsets(sizes, np), name, as_bytes=False))
+
+
+def _wrong_item(messages: Sequence[Any], name: str) -> TypeError:
+    index, item = next(
+        (i, x) for i, x in enumerate(messages) if not isinstance(x, bytes | bytearray)
+    )
+    return TypeError(
+        f"the items of {name} must be bytes, but number {index} is {type(item).__name__};"
+        " arrays go in rows, or for data with offsets, pass a fieldwarp.Ragged"
+    )
 
 
 def _from_ragged(call: Call, value: Ragged, name: str) -> Batch:
@@ -122,7 +130,7 @@ def _from_ragged(call: Call, value: Ragged, name: str) -> Batch:
         )
     if offsets.size == 1:
         return Batch(view[:0], 0)
-    return Batch(view[first:last], offsets.size - 1, offsets - first)
+    return Batch(call.narrow(view, slice(first, last)), offsets.size - 1, offsets - first)
 
 
 def _offsets(sizes: Array, xp: Any) -> Array:
@@ -144,11 +152,11 @@ def result_batch(call: Call, value: Any, source: Batch, growth: int, out: Any) -
     else:
         shape = bytes_in_shape(source.view)
         shape = (shape[0], max(math.prod(shape[1:]) + growth, 0)) if growth else shape
-    target = call.result(shape, out)
+    target = call.result(shape, out, by_rows=True)
     if call.in_place and not _starts_agree(call, target, source, growth):
         raise ValueError(
             "in place, each result must start where its message does, as in `rows[:, :-16]`"
-            " and `rows`"
+            " and `rows`; a Ragged whose messages change in length needs a separate out"
         )
     return Batch(target, source.length, offsets)
 

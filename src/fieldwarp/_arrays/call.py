@@ -20,9 +20,9 @@ class Call(ExitStack):
     #: Gives the result in the caller's kind, once it is filled.
     finish: Callable[[], Any]
 
-    def __init__(self, home: Place, worker: Device | None = None) -> None:
+    def __init__(self, home: Place) -> None:
         super().__init__()
-        self.home, self.worker = home, worker or home.device
+        self.home, self.worker = home, home.device
         #: Whether `out` is the main operand's memory.
         self.in_place = False
         self._inputs: list[tuple[str, Array]] = []
@@ -58,6 +58,11 @@ class Call(ExitStack):
         # `bytes` are never pinned, so nothing has to wait for their upload.
         return self.wiped((home.start_upload if type(value) is bytes else home.upload)(on_host))
 
+    def narrow(self, view: Array, part: slice) -> Array:
+        """Part of an operand's view. `out` may then overlap the rest."""
+        self._inputs = [(name, v[part] if v is view else v) for name, v in self._inputs]
+        return view[part]
+
     def output(self, out: Any) -> Array:
         """The bytes of the array that the caller wants filled."""
         place = locate(out, "out")
@@ -71,8 +76,11 @@ class Call(ExitStack):
         self.finish = finish
         return target
 
-    def result(self, shape: Shape, out: Any) -> Array:
-        """The bytes of `out`, or of a new array of this shape. All operands are viewed by now."""
+    def result(self, shape: Shape, out: Any, *, by_rows: bool = False) -> Array:
+        """The bytes of `out`, or of a new array of this shape. All operands are viewed by now.
+
+        In place, `out` is the input's start or its extension; with `by_rows`, each row may be.
+        """
         if out is None:
             target, self.finish = self.home.kind.allocate(shape, self.home.device)
             return target
@@ -86,7 +94,7 @@ class Call(ExitStack):
                 continue
             if index:
                 raise ValueError(f"out overlaps {name}")
-            self.in_place = _start_together(target, source, device)
+            self.in_place = _start_together(target, source, device, by_rows)
             if not self.in_place:
                 raise ValueError(
                     "out overlaps the input; it must start where that does, or be apart from it"
@@ -137,13 +145,15 @@ class Call(ExitStack):
             job(Stage(), slice(0, size))
 
 
-def _start_together(a: Array, b: Array, device: Device) -> bool:
-    """At one address, and with the same steps from there, as far as both go."""
+def _start_together(a: Array, b: Array, device: Device, by_rows: bool) -> bool:
     if device.address(a) != device.address(b):
         return False
-    if a.strides == b.strides or (a.flags.c_contiguous and b.flags.c_contiguous):
+    if a.flags.c_contiguous and b.flags.c_contiguous:
         return True
-    return a.strides[0] == b.strides[0] and _has_rows(a, len(a)) and _has_rows(b, len(b))
+    if (a.strides, a.shape[1:]) == (b.strides, b.shape[1:]):
+        return True
+    same_rows = (len(a), a.strides[0]) == (len(b), b.strides[0])
+    return by_rows and same_rows and _has_rows(a, len(a)) and _has_rows(b, len(b))
 
 
 def _has_rows(view: Array, rows: int | None) -> bool:

@@ -1,5 +1,6 @@
 """Sharing out a batch on the host, over the CPU's threads or through a GPU, by its bytes."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,13 +23,14 @@ def run_batch(
     inputs: Sequence[Keys],
     *,
     seconds_per_byte: float,
-    long: float,
-    alone: Callable[[int], None],
+    overhead: int = MESSAGE_OVERHEAD,
+    long: float = math.inf,
+    alone: Callable[[int], None] = lambda _: None,
 ) -> None:
     """Call `kernel(*outputs, *inputs)` on runs of messages. An input that is `bytes` stays whole.
 
     On the host, a message of `long` bytes or more is left to `alone`, which gets its index and can
-    share out its parts.
+    share out its parts. On the CPU a message costs as much as `overhead` bytes more.
     """
     count = len(outputs[0])
     if not count:
@@ -36,7 +38,8 @@ def run_batch(
     if call.site is not CPU:
         kernel(*outputs, *inputs)
         return
-    weights = MESSAGE_OVERHEAD + sum(each.sizes for each in inputs if isinstance(each, Spans))
+    overhead = overhead if call.worker is CPU else MESSAGE_OVERHEAD
+    weights = overhead + sum(each.sizes for each in inputs if isinstance(each, Spans))
     if isinstance(weights, int):
         starts: Any = range(0, (count + 1) * weights, weights)
         longs: Sequence[int] = range(count if weights >= long else 0)

@@ -29,6 +29,8 @@ class _Stream:
 @contextmanager
 def on_current_stream(device: str) -> Iterator[None]:
     def allocate(size: int) -> Any:
+        if f"cuda:{cupy.cuda.runtime.getDevice()}" != device:  # The data is visiting another GPU.
+            return cupy.get_default_memory_pool().malloc(size)
         tensor = torch.empty(size, dtype=torch.uint8, device=device)
         return cupy.cuda.MemoryPointer(_TensorMemory(tensor), 0)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Keys, Spans
 
-BLOCK = 16
+BLOCK = TAG = 16
 
 
 class GcmBatch(NamedTuple):

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 if TYPE_CHECKING:
     from fieldwarp._backends.aes_protocol import AesKernels
+    from fieldwarp._backends.curve import Curve
     from fieldwarp._backends.field_protocol import FieldKernels
 
 Array = Any
@@ -38,11 +39,6 @@ class Stage:
 Job = Callable[[Stage, slice], None]
 
 
-class Ed25519Kernels(Protocol):
-    def base_multiples(self, out: Array, values: Array, seeds: bool) -> None:
-        """Turn 32-byte scalars, or seeds, into encoded points. `out` may be `values`."""
-
-
 class Device(Protocol):
     #: "cpu" or "cuda:N".
     name: str
@@ -60,7 +56,7 @@ class Device(Protocol):
     def aes(self) -> "AesKernels": ...
 
     @property
-    def ed25519(self) -> Ed25519Kernels: ...
+    def curve(self) -> "Curve": ...
 
     def field(self, order: int, polynomial: int | None) -> "FieldKernels":
         """The kernels of a prime field, or of GF(2^m) under that polynomial."""

@@ -1,41 +1,95 @@
-"""Ed25519 beside PyNaCl. `cryptography` checks a sample of the keys."""
+"""Ed25519 and X25519 beside PyNaCl. `cryptography` checks a sample of the results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from nacl import bindings as sodium
 
-from fieldwarp import _native
-from fieldwarp._backends.cuda.ed25519 import WINDOW_BITS
+from fieldwarp import _native, ed25519, x25519
+from fieldwarp._backends.cuda.curve import WINDOW_BITS
+from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row, Scale
-from fieldwarp.ed25519 import PrivateKeys
 
-_SAMPLE = 2000
+# What a square costs in products: 44 of 72 wide multiplications on a GPU, 15 of 25 on the CPU.
+SQUARE = 0.61
+
+
+def products_of_base_multiple(windows: int) -> float:
+    """Seven for each addition, and five to share an inversion and apply it."""
+    return 7 * windows + 5
 
 
 def rows(rig: Rig) -> Iterator[Row]:
-    count = rig.choose(gpu=1 << 22, cpu=1 << 13, quick=1 << 8)
-    work, scale = f"Ed25519 public keys, {count:,}", Scale("k/s" if rig.is_cpu else "M/s", count)
-    seeds = rig.random((count, 32))
-    seconds, public = rig.time(PrivateKeys.from_seeds(seeds).public_keys)
+    count = rig.choose(gpu=1 << 22, cpu=1 << 13, quick=1 << 7)
+    seeds, messages = rig.random((2, count, 32))
+    keys, some_seeds = ed25519.PrivateKeys.from_seeds(seeds), rig.sample(seeds)
+    theirs = list(map(Ed25519PrivateKey.from_private_bytes, some_seeds))
+    windows = 256 // (_native.CURVE_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
+    row = partial(_row, rig, count, products_of_base_multiple(windows))
 
-    sample = np.linspace(0, count - 1, min(count, _SAMPLE), dtype=int)
-    sampled_seeds = list(map(bytes, rig.device.download(seeds)[sample]))
-    theirs = (Ed25519PrivateKey.from_private_bytes(seed).public_key() for seed in sampled_seeds)
-    expected = b"".join(key.public_bytes_raw() for key in theirs)
-    rig.require(rig.device.download(public)[sample].tobytes() == expected, work)
+    seconds, public = rig.time(keys.public_keys)
+    correct = rig.sample(public) == [key.public_key().public_bytes_raw() for key in theirs]
+    peer = partial(map, sodium.crypto_sign_seed_keypair, some_seeds)
+    yield row("Ed25519 public keys", seconds, correct, peer, gpu=200, times_peer=1.5)
 
-    def time_peer() -> float:
-        from nacl.bindings import crypto_sign_seed_keypair
+    seconds, signatures = rig.time(partial(keys.sign, messages))
+    texts, pairs = rig.sample(messages), [pair for _, pair in peer()]
+    correct = rig.sample(signatures) == [k.sign(m) for k, m in zip(theirs, texts, strict=True)]
+    signer = partial(map, sodium.crypto_sign, texts, pairs)
+    yield row("Ed25519 signatures", seconds, correct, signer, gpu=150, times_peer=1.3)
 
-        taken, _ = rig.time(lambda: list(map(crypto_sign_seed_keypair, sampled_seeds)))
-        return taken * count / len(sample)
+    part = slice(max(count // 4, 1 << 7))
+    yield from _verifications(rig, public[part], signatures[part], messages[part])
+    yield _exchanges(rig, seeds[part], messages[part])
 
-    windows = 256 // (_native.ED25519_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
-    # Seven products an addition, and five to share an inversion and apply it.
-    limit = limits.field25519_products(rig).of(count * (7 * windows + 5))
-    peers = rig.peer("PyNaCl", time_peer)
-    bar = rig.bar(scale, peers, gpu=200, times_peer=1.5)
-    yield Row(work, rig.name, scale, seconds, limit, peers, bar)
+
+def _verifications(rig: Rig, public: Array, signatures: Array, messages: Array) -> Iterator[Row]:
+    signed = map(bytes.__add__, rig.sample(signatures), rig.sample(messages))
+    peer = partial(map, sodium.crypto_sign_open, list(signed), rig.sample(public))
+    signatures[3::100, 40] ^= 1
+    expected = np.arange(len(public)) % 100 != 3
+    # Decoding; the key's table; 252 doublings and 64 additions; then the base point's share.
+    decoding, windows = 20 + 255 * SQUARE, 256 // rig.device.curve.variable_time_bits
+    products = decoding + 72 + 252 * (3 + 4 * SQUARE) + 64 * 9 + products_of_base_multiple(windows)
+    for rule, more in ("strict", 0), ("zip215", decoding):
+        call = partial(ed25519.verify_each, public, signatures, messages, rule=rule)  # type: ignore[arg-type]
+        seconds, verdicts = rig.time(call)
+        correct = np.array_equal(rig.device.download(verdicts), expected)
+        work, bar = f"Ed25519 verifications, {rule}", None if more else 1.1
+        yield _row(rig, len(public), products + more, work, seconds, correct, peer, 22, bar)
+
+
+def _exchanges(rig: Rig, secrets: Array, peers: Array) -> Row:
+    seconds, shared = rig.time(partial(x25519.exchange, secrets, peers))
+    some = rig.sample(secrets), rig.sample(peers)
+    own, others = (
+        map(X25519PrivateKey.from_private_bytes, some[0]),
+        map(X25519PublicKey.from_public_bytes, some[1]),
+    )
+    correct = rig.sample(shared) == [a.exchange(b) for a, b in zip(own, others, strict=True)]
+    peer, products = partial(map, sodium.crypto_scalarmult, *some), 255 * (5 + 4 * SQUARE)
+    return _row(rig, len(secrets), products, "X25519 exchanges", seconds, correct, peer, 25, None)
+
+
+def _row(
+    rig: Rig,
+    count: int,
+    products: float,
+    name: str,
+    seconds: float,
+    correct: bool,
+    peer: Callable[[], Iterator[object]],
+    gpu: float,
+    times_peer: float | None,
+) -> Row:
+    work, scale = f"{name}, {count:,}", Scale("k/s" if rig.is_cpu else "M/s", count)
+    rig.require(correct, work)
+    peers = rig.peer_on_sample("PyNaCl", lambda: list(peer()), count)
+    limit = limits.field25519_products(rig).of(count * products)
+    bar = rig.bar(scale, peers, gpu=gpu, times_peer=times_peer)
+    return Row(work, rig.name, scale, seconds, limit, peers, bar)

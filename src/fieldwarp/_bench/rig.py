@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 from unittest.mock import patch
@@ -18,6 +18,7 @@ from fieldwarp._bench.row import Scale
 _Choice = TypeVar("_Choice")
 
 _BURST_SECONDS, _BURSTS, _MOST_SECONDS = 0.02, 7, 1.5
+_SAMPLE = 1000
 _CARDS_WITH_BARS = ("H100", "H200")
 
 
@@ -90,6 +91,19 @@ class Rig:
             return {name: measure()}
         except ModuleNotFoundError:
             return {}
+
+    def peer_on_sample(self, name: str, run: Callable[[], Sized], count: int) -> dict[str, float]:
+        """As `peer`, for `count` items, of which `run` does some and gives their results."""
+
+        def measure() -> float:
+            seconds, results = self.time(run)
+            return seconds * count / len(results)
+
+        return self.peer(name, measure)
+
+    def sample(self, rows: Array) -> list[bytes]:
+        """Some of an array's rows, from all over it."""
+        return list(map(bytes, self.device.download(rows[:: -max(len(rows) // _SAMPLE, 1)])))
 
     def bar(
         self,

@@ -1,6 +1,7 @@
 """CBC, on one stream or on a batch of them."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,10 @@ def cbc_decrypt(key: Any, iv: Any, data: Any, *, out: Any = None, device: str | 
 
 def _cbc(key: Any, iv: Any, data: Any, out: Any, device: str | None, *, decrypt: bool) -> Any:
     if not is_batch(iv):
-        if isinstance(data, list | tuple):
-            raise ValueError("a batch of streams needs an IV for each, as a list or in rows")
+        if isinstance(data, list | tuple) or is_batch(key):
+            raise ValueError(
+                "a batch of streams or keys needs an IV for each, in a list or in rows"
+            )
         key, iv = checked_key(key), checked_block(iv, "the IV")
         with Call(locate(data, "data")) as call:
             source = _whole_blocks(Batch(call.view(data, "data"), 1))
@@ -71,16 +74,14 @@ def _cbc(key: Any, iv: Any, data: Any, out: Any, device: str | None, *, decrypt:
 
 
 def _whole_blocks(source: Batch) -> Batch:
-    sizes = source.sizes
+    sizes, problem = source.sizes, f"CBC takes whole {BLOCK}-byte blocks, but"
     if isinstance(sizes, int):
-        problem = (
-            sizes % BLOCK and f"{'each stream' if source.length > 1 else 'the data'} has {sizes}"
-        )
-    else:
-        index = int((sizes % BLOCK).argmax())
-        problem = int(sizes[index]) % BLOCK and f"stream {index} has {int(sizes[index])}"
-    if problem:
-        raise ValueError(f"CBC takes whole {BLOCK}-byte blocks, but {problem} bytes")
+        if sizes % BLOCK:
+            each = "each stream" if source.length > 1 else "the data"
+            raise ValueError(f"{problem} {each} has {sizes} bytes")
+    elif (rests := sizes % BLOCK).any():
+        index = int(rests.argmax())
+        raise ValueError(f"{problem} stream {index} has {int(sizes[index])} bytes")
     return source
 
 
@@ -117,7 +118,7 @@ def _in_parts(
 ) -> None:
     """One stream on the host. A part is a stream whose IV is the cipher text just before it."""
 
-    def run(stage: Stage, part: slice, link: HostBytes) -> None:
+    def run(part: slice, link: HostBytes, stage: Stage, _: object = None) -> None:
         target, source = stage.receive(out[None, part]), stage.send(data[None, part])
         call.worker.aes.cbc(
             Spans(target), Spans(source), key, Spans(stage.send(link[None])), decrypt
@@ -127,15 +128,12 @@ def _in_parts(
         # They are copied first, since in place one part overwrites the next one's.
         links = np.vstack([iv, data.reshape(-1, BLOCK)[_PART // BLOCK - 1 :: _PART // BLOCK]])
         call.run(
-            lambda stage, part: run(stage, part, links[part.start // _PART]),
+            lambda stage, part: run(part, links[part.start // _PART], stage),
             data.size,
             multiple=_PART,
             seconds=data.size * SECONDS_PER_BYTE,
         )
         return
     for start in range(0, data.size, _MOST_ON_CARD):
-        part, link = (
-            slice(start, start + _MOST_ON_CARD),
-            out[start - BLOCK : start] if start else iv,
-        )
-        call.run(lambda stage, _: run(stage, part, link), 1, multiple=1, seconds=0)  # noqa: B023
+        link = out[start - BLOCK : start] if start else iv
+        call.run(partial(run, slice(start, start + _MOST_ON_CARD), link), 1, multiple=1, seconds=0)

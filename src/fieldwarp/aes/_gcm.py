@@ -19,7 +19,7 @@ from fieldwarp._arrays.batches import (
     view_batch,
 )
 from fieldwarp._arrays.scheduling import MESSAGE_OVERHEAD, run_batch
-from fieldwarp._backends.aes_protocol import GcmBatch
+from fieldwarp._backends.aes_protocol import TAG, GcmBatch
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Keys, Spans
 from fieldwarp.aes._arguments import (
@@ -29,7 +29,7 @@ from fieldwarp.aes._arguments import (
     view_each,
     view_keys,
 )
-from fieldwarp.aes._gcm_parts import TAG, LongMessage
+from fieldwarp.aes._gcm_parts import LongMessage
 
 _LONGEST_MESSAGE = 2**36 - 32
 _SHORTEST_NONCE, _LONGEST_NONCE = 8, 128
@@ -108,6 +108,14 @@ class AESGCM(Secret):
                 raise InvalidTag(_REFUSAL) from None
         return self._single(nonce, data, associated_data, out, device, decrypt=True)
 
+    def encrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+        """`encrypt` with `out=buf`, as `cryptography` spells it. Returns the number of bytes."""
+        return _size(self.encrypt(nonce, data, associated_data, out=buf))
+
+    def decrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+        """`decrypt` with `out=buf`, as `cryptography` spells it. Returns the number of bytes."""
+        return _size(self.decrypt(nonce, data, associated_data, out=buf))
+
     def encrypt_batch(
         self,
         nonces: Any,
@@ -138,6 +146,8 @@ class AESGCM(Secret):
     def _checked_nonce(self, nonce: Any) -> bytes:
         if self._key is None:
             raise ValueError("this AESGCM has a batch of keys; use encrypt_batch or decrypt_batch")
+        if is_batch(nonce):
+            raise ValueError("a batch of nonces goes to encrypt_batch or decrypt_batch")
         raw = host_bytes(nonce, "the nonce")
         _require_nonce_size(len(raw))
         return raw
@@ -151,7 +161,7 @@ class AESGCM(Secret):
             nonces, associated = Batch(call.view(nonce, "the nonce"), 1), _shared(call, extra)
             size = max(source.view.size + (-TAG if decrypt else TAG), 0)
             target = Batch(call.result((size,), out), 1)
-            verdicts = _run(call, (target, source, self._key, nonces, associated), device, decrypt)
+            verdicts = _run(call, target, source, self._key, nonces, associated, device, decrypt)
             result = call.finish()
             if decrypt and not verdicts[0]:
                 raise InvalidTag(_REFUSAL)
@@ -172,8 +182,13 @@ class AESGCM(Secret):
                 require_count(associated, "associated_data", source.length)
             else:
                 associated = _shared(call, extra)
+                if associated.view.size and associated.view.shape[-1] > 1:
+                    raise TypeError(
+                        "associated_data for all messages must be bytes or uint8;"
+                        " for an element each, pass rows, as in ids[:, None]"
+                    )
             target = result_batch(call, messages, source, -TAG if decrypt else TAG, out)
-            verdicts = _run(call, (target, source, keys, nonces, associated), device, decrypt)
+            verdicts = _run(call, target, source, keys, nonces, associated, device, decrypt)
             results = finish_batch(call, messages, target)
             if not decrypt:
                 return Decrypted(results, None)
@@ -182,6 +197,10 @@ class AESGCM(Secret):
             return Decrypted(
                 results, call.home.kind.wrap(verdicts.view(np.bool_), call.home.device)
             )
+
+
+def _size(out: Any) -> int:
+    return int((out if hasattr(out, "nbytes") else memoryview(out)).nbytes)
 
 
 def _is_small(data: Any, extra: Any, out: Any, device: str | None) -> bool:
@@ -211,17 +230,25 @@ def _shared(call: Call, associated: Any) -> Batch:
     return Batch(call.view(associated, "associated_data"), 1)
 
 
-def _run(call: Call, operands: tuple[Any, ...], device: str | None, decrypt: bool) -> Array:
-    """`operands` are those of a `GcmBatch`, at home. So are the verdicts, if this decrypts."""
-    target, source = operands[:2]
+def _run(
+    call: Call,
+    target: Batch,
+    source: Batch,
+    keys: Any,
+    nonces: Batch,
+    associated: Batch,
+    device: str | None,
+    decrypt: bool,
+) -> Array:
+    """`keys` are bytes or a batch. Returns the verdicts at home, if this decrypts."""
     seconds = (source.view.size + source.length * MESSAGE_OVERHEAD) * SECONDS_PER_BYTE
     call.choose(device, seconds, source.view, target.view)
-    inputs: list[Any] = [
-        each if isinstance(each, bytes) else each.read(call) for each in operands[1:]
-    ]
-    batch = GcmBatch(target.write(call), *inputs)
-    verdicts = call.home.device.empty((source.length if decrypt else 0,))
-    outputs = [batch.out, Batch(verdicts, source.length).write(call)] if decrypt else [batch.out]
+    keys = keys if isinstance(keys, bytes) else keys.read(call)
+    batch = GcmBatch(
+        target.write(call), source.read(call), keys, nonces.read(call), associated.read(call)
+    )
+    verdicts = Batch(call.home.device.empty((source.length if decrypt else 0,)), source.length)
+    valid = verdicts.write(call)
 
     def encrypt_some(*some: Any) -> None:
         call.worker.aes.gcm_encrypt(GcmBatch(*some))
@@ -233,15 +260,15 @@ def _run(call: Call, operands: tuple[Any, ...], device: str | None, decrypt: boo
         out, data, key, nonce, associated = (_item(each, index) for each in batch)
         message = LongMessage(call, bytes(key), bytes(nonce), associated)
         if decrypt:
-            outputs[1].data[index] = message.decrypt(out, data)
+            valid.data[index] = message.decrypt(out, data)
         else:
             message.encrypt(out, data)
 
-    kernel = decrypt_some if decrypt else encrypt_some
+    kernel, outputs = (decrypt_some, [batch.out, valid]) if decrypt else (encrypt_some, [batch.out])
     run_batch(
-        call, kernel, outputs, inputs, seconds_per_byte=SECONDS_PER_BYTE, long=_LONG, alone=alone
+        call, kernel, outputs, batch[1:], seconds_per_byte=SECONDS_PER_BYTE, long=_LONG, alone=alone
     )
-    return verdicts
+    return verdicts.view
 
 
 def _item(operand: Keys, index: int) -> Any:

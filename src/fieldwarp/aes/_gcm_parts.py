@@ -12,12 +12,10 @@ import numpy as np
 from fieldwarp import _native
 from fieldwarp._arrays import Call
 from fieldwarp._backends import CPU
-from fieldwarp._backends.aes_protocol import BLOCK, GcmBatch
+from fieldwarp._backends.aes_protocol import BLOCK, TAG, GcmBatch
 from fieldwarp._backends.protocols import HostBytes, Stage
 from fieldwarp._backends.spans import Spans
 from fieldwarp.aes._arguments import SECONDS_PER_BYTE
-
-TAG = 16
 
 _NOTHING = np.empty(0, np.uint8)
 

@@ -69,9 +69,7 @@ class Keystream(Secret):
             if low is None and high is None:
                 self._fill_bytes(call, target)
             else:
-                self._fill_integers(
-                    call, target, call.view(out, "out", as_bytes=False).dtype, low, high
-                )
+                self._fill_integers(call, target, _dtype(call, out), low, high)
             return call.finish()
 
     def _take(self, size: int) -> int:
@@ -114,6 +112,13 @@ class Keystream(Secret):
                 )
 
         call.run(job, count, multiple=1, seconds=count * 2 * BLOCK * SECONDS_PER_BYTE)
+
+
+def _dtype(call: Call, out: Any) -> Any:
+    try:
+        return call.view(out, "out", as_bytes=False).dtype
+    except TypeError:  # PyTorch has kinds of floats that NumPy lacks.
+        raise TypeError(f"the dtype must be a native integer type, not {out.dtype}") from None
 
 
 def _limits(dtype: np.dtype[Any]) -> np.iinfo[Any]:

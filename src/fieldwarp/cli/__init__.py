@@ -38,7 +38,7 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """AES and finite-field linear algebra, on NVIDIA GPUs and on the CPU."""
+    """AES, finite-field linear algebra and Ed25519, on NVIDIA GPUs and on the CPU."""
 
 
 def main(args: Sequence[str] | None = None) -> None:

@@ -20,6 +20,7 @@ class Part(StrEnum):
     linalg = "linalg"
     erasure = "erasure"
     ed25519 = "ed25519"
+    vanity = "vanity"
     hard = "hard"
 
 

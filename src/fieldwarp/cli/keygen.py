@@ -1,6 +1,8 @@
 """`fieldwarp keygen`."""
 
 import os
+from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -10,6 +12,11 @@ from fieldwarp._io.outputs import open_output
 from fieldwarp.cli.options import Force
 
 app = typer.Typer(help="Make key files.", no_args_is_help=True)
+
+
+class Format(StrEnum):
+    PKCS8 = "pkcs8"
+    OPENSSH = "openssh"
 
 
 @app.command()
@@ -27,3 +34,21 @@ def secret(
         raise ValueError(f"--bytes must be 16, 24, 32 or 64, not {size}")
     with open_output(output, force=force, private=True) as target:
         target.write(encode_secret(os.urandom(size)))
+
+
+@app.command()
+def signing(
+    output: Annotated[
+        str, typer.Option("-o", metavar="KEY", help="The private key. The public one is KEY.pub.")
+    ],
+    format: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="Of both files.")
+    ] = Format.PKCS8,
+    force: Force = False,
+) -> None:
+    """Write an Ed25519 key pair. Only you can read the private key."""
+    from fieldwarp.ed25519._files import write_pair
+
+    if output == "-" or output.startswith("/dev/"):
+        raise ValueError("a pair is two files; name the private one with -o")
+    write_pair(partial(open_output, force=force), output, os.urandom(32), format, None)

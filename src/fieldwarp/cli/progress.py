@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @contextmanager
 def byte_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Yields the function to call with each number of bytes done. `total` may be unknown."""
-    if not _on_terminal():
+    if not on_terminal():
         yield lambda _: None
         return
 
@@ -28,7 +28,7 @@ def byte_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None
 @contextmanager
 def reported_progress(verb: str) -> Iterator[None]:
     """Show what the work within reports. Work that is done in one step shows nothing."""
-    if not _on_terminal():
+    if not on_terminal():
         yield
         return
 
@@ -46,7 +46,7 @@ def reported_progress(verb: str) -> Iterator[None]:
         yield
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fieldwarp.cli.options import Device, Json
-from fieldwarp.cli.progress import _on_terminal
+from fieldwarp.cli.progress import on_terminal
 
 if TYPE_CHECKING:
     from fieldwarp.vanity import Key, Search
@@ -202,7 +202,7 @@ def _status_line() -> Iterator[Callable[[str | None, float], None]]:
 
     A terminal has the line redrawn. A log gets one whenever the time has doubled.
     """
-    if not _on_terminal():
+    if not on_terminal():
         due = 2.0
 
         def log(line: str | None, seconds: float) -> None:

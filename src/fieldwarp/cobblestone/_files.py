@@ -1,13 +1,12 @@
 """Messages in files and pipes, which are given as paths or as open binary files."""
 
-import mmap
 import os
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from fieldwarp._streams import Output, create
+from fieldwarp._streams import Output, can_seek, create
 from fieldwarp.cobblestone._buffers import decrypt_part
 from fieldwarp.cobblestone._format import Range
 from fieldwarp.cobblestone._streams import decrypted, encrypted
@@ -62,13 +61,15 @@ def decrypt_range(
 ) -> Any:
     """The message's `[start:stop]`, from cipher text in memory, or from a file as `bytes`.
 
-    Only the chunks that hold the range are read and verified, and the last if it passes the end.
+    Only the chunks that hold the range are read and verified, and the last if it passes the end;
+    from a pipe, those before it too. An open file's message starts at its position, which is kept.
     """
     wanted = Range(start, stop)
-    is_file = isinstance(source, str | os.PathLike) or hasattr(source, "read")
-    if not is_file or isinstance(source, mmap.mmap):
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
         return decrypt_part(key, source, wanted, context, device)
-    with _opened(source) as stream:
+    with _opened(source) as stream, ExitStack() as stack:
+        if can_seek(stream):
+            stack.callback(stream.seek, stream.tell())
         return b"".join(map(bytes, decrypted(key, stream, wanted, context, device)))
 
 

@@ -9,14 +9,15 @@ from cryptography.hazmat.primitives.hashes import SHA512
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
 from fieldwarp._arrays import Call, host_bytes
+from fieldwarp._backends.aes_protocol import TAG
 from fieldwarp._backends.protocols import Array
 from fieldwarp.aes import AESGCM, InvalidTag
 from fieldwarp.aes._arguments import not_negative
 
-_SALT, _NONCE, _COMMITMENT, _TAG = 24, 12, 32, 16
+_SALT, _NONCE, _COMMITMENT = 24, 12, 32
 HEADER = _SALT + _COMMITMENT
 CHUNK = 16 << 10
-SEALED_CHUNK = CHUNK + _TAG
+SEALED_CHUNK = CHUNK + TAG
 _MOST_CHUNKS = 2**38
 
 
@@ -36,15 +37,15 @@ def encrypted_size(size: int) -> int:
     """Of the cipher text of so many bytes."""
     size = not_negative(size, "the size")
     _require_room(size // CHUNK + 1)
-    return HEADER + size + (size // CHUNK + 1) * _TAG
+    return HEADER + size + (size // CHUNK + 1) * TAG
 
 
 def decrypted_size(size: int) -> int:
     """Of the message in a cipher text of so many bytes. Raises `Truncated` if there is none."""
     chunks, rest = divmod(not_negative(size, "the size") - HEADER, SEALED_CHUNK)
-    if chunks < 0 or rest < _TAG:
+    if chunks < 0 or rest < TAG:
         raise Truncated(f"the data is truncated: no Cobblestone cipher text has {size} bytes")
-    return chunks * CHUNK + rest - _TAG
+    return chunks * CHUNK + rest - TAG
 
 
 def _require_room(chunks: int) -> None:
@@ -143,7 +144,7 @@ class Range:
         self.start = not_negative(start, "start")
         self.stop = _MOST_CHUNKS * CHUNK if stop is None else not_negative(stop, "stop")
         if stop is not None and self.stop < self.start:
-            raise ValueError(f"stop must not be less than start, but they are {stop} and {start}")
+            raise ValueError(f"the range stops at {stop}, before its start at {start}")
         #: The offset in the cipher text at which the last chunk of interest would end.
         self.end = HEADER + -(-self.stop // CHUNK) * SEALED_CHUNK
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU
-from fieldwarp._streams import read_exactly
+from fieldwarp._streams import can_seek, read_exactly
 from fieldwarp.cobblestone._format import (
     CHUNK,
     HEADER,
@@ -46,9 +46,10 @@ def decrypted(
     chunks = Chunks.opening(checked_key(key), read_exactly(source, HEADER), context, device)
     buffer = CPU.empty((_CHUNKS_PER_PIECE * CHUNK,))
     first, is_last = 0, False
-    if wanted.start and source.seekable():
+    if wanted.start and can_seek(source):
         body = source.tell()
-        first = wanted.first_chunk(HEADER + source.seek(0, os.SEEK_END) - body)
+        source.seek(0, os.SEEK_END)
+        first = wanted.first_chunk(HEADER + source.tell() - body)
         source.seek(body + first * SEALED_CHUNK)
     while not is_last and (left := wanted.end - HEADER - first * SEALED_CHUNK) > 0:
         size = min(left, _CHUNKS_PER_PIECE * SEALED_CHUNK)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.aes_protocol import AesKernels
-from fieldwarp._backends.cpu.ed25519 import CpuEd25519
+from fieldwarp._backends.cpu.curve import CpuCurve
 from fieldwarp._backends.cpu.fields import CpuField, CpuGf2, instruction_set, seconds_per_mac
 from fieldwarp._backends.cpu.gf2m import CpuGf2m
 from fieldwarp._backends.cpu.gfp import CpuGfp
@@ -25,7 +25,7 @@ class Cpu:
     xp: Any = np
 
     def __init__(self) -> None:
-        self.ed25519 = CpuEd25519()
+        self.curve = CpuCurve(self)
 
     @property
     def description(self) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cuda import pipeline
 from fieldwarp._backends.cuda.aes import CudaAes
-from fieldwarp._backends.cuda.ed25519 import CudaEd25519
+from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.field import CudaField
 from fieldwarp._backends.cuda.kernel import Argument, Kernel
 from fieldwarp._backends.cuda.product import product_variant
@@ -52,6 +52,9 @@ class Gpu(ABC):
 
     @abstractmethod
     def activate(self) -> AbstractContextManager[object]: ...
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
 
     @abstractmethod
     def new_stream(self) -> Any:
@@ -107,8 +110,8 @@ class Gpu(ABC):
         return CudaAes(self)
 
     @cached_property
-    def ed25519(self) -> CudaEd25519:
-        return CudaEd25519(self)
+    def curve(self) -> CudaCurve:
+        return CudaCurve(self)
 
     def field(self, order: int, polynomial: int | None) -> CudaField:
         return self._fields(order, polynomial)

@@ -3,7 +3,12 @@
 import struct
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fieldwarp._backends.spans import Spans
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
 
 SOURCES = Path(__file__).parents[2] / "_kernels"
 WARP = 32
@@ -24,6 +29,23 @@ class Kernel(NamedTuple):
 
 def as_bytes(arguments: Iterable[Argument]) -> list[bytes]:
     return [value if isinstance(value, bytes) else _INTEGER.pack(value) for value in arguments]
+
+
+def argument(gpu: "Gpu", value: Any) -> Argument:
+    """Also of an array or None, as an address, and of `Spans` or a tuple, as a structure."""
+    if isinstance(value, int | bytes):
+        return value
+    if isinstance(value, tuple):
+        return structure(gpu, *value)
+    if isinstance(value, Spans):
+        stride = value.data.strides[0] if len(value) > 1 else 0
+        return structure(gpu, value.data, value.offsets, value.data.shape[-1], stride)
+    return 0 if value is None else gpu.address(value)
+
+
+def structure(gpu: "Gpu", *fields: Any) -> bytes:
+    """Of 64-bit fields, and of other such structures."""
+    return b"".join(as_bytes(argument(gpu, field) for field in fields))
 
 
 def instance(template: str, *arguments: int | str) -> str:

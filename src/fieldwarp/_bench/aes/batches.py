@@ -1,6 +1,6 @@
 """Many messages in a call. `cryptography` is timed on a sample from all over, and checks it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,6 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fieldwarp import Ragged, aes
-from fieldwarp._backends.protocols import Array
 from fieldwarp._bench.aes.modes import GHASH, SHARED_BY_COUNTERS, limit, look_ups
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row, Scale
@@ -24,23 +23,11 @@ def rows(rig: Rig) -> Iterator[Row]:
     yield _streams(rig, count // 4 if not rig.is_cpu else count // 16)
 
 
-def _sample(rig: Rig, array: Array) -> list[bytes]:
-    return list(map(bytes, rig.device.download(array[:: -max(len(array) // _SAMPLE, 1)])))
-
-
-def _peers(rig: Rig, run: Callable[[], list[bytes]], count: int) -> dict[str, float]:
-    def measure() -> float:
-        seconds, results = rig.time(run)
-        return seconds * count / len(results)
-
-    return rig.peer("cryptography", measure)
-
-
 def _short_messages(rig: Rig, count: int, each: bool) -> Iterator[Row]:
     plain, nonces, keys = (rig.random((count, size)) for size in (_SHORT, 12, 32))
     key, sealed, opened = rig.rng.bytes(32), rig.zeros((count, _SHORT + 16)), rig.zeros(plain.shape)
     ours, one, scale = aes.AESGCM(keys if each else key), AESGCM(key), Scale("M/s", count)
-    some_keys, some_nonces = _sample(rig, keys), _sample(rig, nonces)
+    some_keys, some_nonces = rig.sample(keys), rig.sample(nonces)
 
     def theirs(verb: str, messages: list[bytes]) -> list[bytes]:
         ciphers = map(AESGCM, some_keys) if each else [one] * len(messages)
@@ -56,9 +43,9 @@ def _short_messages(rig: Rig, count: int, each: bool) -> Iterator[Row]:
             + each * ", a key each"
         )
         seconds, _ = rig.time(partial(getattr(ours, f"{verb}_batch"), nonces, data, out=out))
-        run = partial(theirs, verb, _sample(rig, data))
-        rig.require(run() == _sample(rig, out), work)
-        peers = _peers(rig, run, count)
+        run = partial(theirs, verb, rig.sample(data))
+        rig.require(run() == rig.sample(out), work)
+        peers = rig.peer_on_sample("cryptography", run, count)
         bar = rig.bar(scale, peers, gpu=None if each else 500, times_peer=0.9)
         yield Row(work, rig.name, scale, seconds, limit(rig, plain.size, accesses), peers, bar)
     rig.require(bool((opened == plain).all()), work)
@@ -89,13 +76,13 @@ def _streams(rig: Rig, count: int) -> Row:
     seconds, out = rig.time(partial(aes.cbc_encrypt, key, ivs, plain, out=rig.zeros(plain.shape)))
     algorithm, some = (
         algorithms.AES(key),
-        list(zip(_sample(rig, ivs), _sample(rig, plain), strict=True)),
+        list(zip(rig.sample(ivs), rig.sample(plain), strict=True)),
     )
 
     def theirs() -> list[bytes]:
         return [Cipher(algorithm, modes.CBC(iv)).encryptor().update(text) for iv, text in some]
 
-    rig.require(theirs() == _sample(rig, out), work)
-    scale, peers = Scale("GB/s", plain.size), _peers(rig, theirs, count)
+    rig.require(theirs() == rig.sample(out), work)
+    scale, peers = Scale("GB/s", plain.size), rig.peer_on_sample("cryptography", theirs, count)
     bar = rig.bar(scale, peers, times_peer=0.9)
     return Row(work, rig.name, scale, seconds, limit(rig, plain.size, look_ups(key)), peers, bar)

@@ -1,11 +1,14 @@
 // Integers modulo p = 2^255 - 19 in eight 32-bit limbs. Every operation takes any value below
-// 2^256, and 2^256 = 38 modulo p. The wide multiplier bounds the speed: 72 uses a product.
+// 2^256, and 2^256 = 38 modulo p. The wide multiplier bounds the speed: 72 uses a product,
+// and 44 a square.
 #pragma once
 #include <ptx/carry.cuh>
 #include "shared/constant_time.h"
 #include "shared/words256.h"
 
-struct Field32 {
+// Products that are inlined run a tenth faster than called ones, and take longer to compile.
+template <bool INLINED>
+struct alignas(16) Field32 {
   u32 limb[8];
 
   static FW_INLINE Field32 from(const Words256& value) {
@@ -47,24 +50,50 @@ struct Field32 {
     return difference;
   }
 
+  FW_INLINE Field32 operator*(const Field32& other) const {
+    return INLINED ? product(*this, other) : called_product(*this, other);
+  }
+  FW_INLINE Field32 square() const { return INLINED ? squared(*this) : called_square(*this); }
+
+ private:
+  FW_CALLED Field32 called_product(Field32 a, Field32 b) { return product(a, b); }
+  FW_CALLED Field32 called_square(Field32 a) { return squared(a); }
+
   // A wide multiplication works on an aligned pair of registers, so the products that start on
   // even and on odd limbs are summed apart.
-  FW_INLINE Field32 operator*(const Field32& other) const {
+  static FW_INLINE Field32 product(Field32 a, Field32 b) {
     u32 even[17] = {}, odd[18] = {};
     FW_UNROLL
     for (int i = 0; i < 8; i += 2) {
-      add_products(even + i, limb, other.limb[i]);
-      add_products(odd + i + 1, limb + 1, other.limb[i]);
-      add_products(odd + i + 1, limb, other.limb[i + 1]);
-      add_products(even + i + 2, limb + 1, other.limb[i + 1]);
+      add_products(even + i, a.limb, b.limb[i]);
+      add_products(odd + i + 1, a.limb + 1, b.limb[i]);
+      add_products(odd + i + 1, a.limb, b.limb[i + 1]);
+      add_products(even + i + 2, a.limb + 1, b.limb[i + 1]);
     }
     add_limbs<15>(even + 1, odd + 1);
     return reduced(even);
   }
 
-  FW_INLINE Field32 square() const { return *this * *this; }
+  // Twice the products of different limbs, and then the limbs' squares.
+  static FW_INLINE Field32 squared(Field32 a) {
+    u32 even[16] = {}, odd[16] = {};
+    FW_UNROLL
+    for (int i = 0; i < 7; i++) {
+      add_products(odd + 2 * i + 1, a.limb + i + 1, a.limb[i], (8 - i) / 2);
+      if (i < 6) add_products(even + 2 * i + 2, a.limb + i + 2, a.limb[i], (7 - i) / 2);
+    }
+    add_limbs<15>(even + 1, odd + 1);
+    FW_UNROLL
+    for (int i = 15; i > 0; i--) even[i] = __funnelshift_l(even[i - 1], even[i], 1);
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) {
+      const u32 x = a.limb[i];
+      even[2 * i] = i ? madc_lo_cc(x, x, even[2 * i]) : mad_lo_cc(x, x, 0);
+      even[2 * i + 1] = madc_hi_cc(x, x, even[2 * i + 1]);
+    }
+    return reduced(even);
+  }
 
- private:
   // Returns the carry.
   template <int LIMBS>
   static FW_INLINE u32 add_limbs(u32* sum, const u32* other) {
@@ -95,14 +124,15 @@ struct Field32 {
     add_small(19 * excess);
   }
 
-  // Adds a[0], a[2], a[4] and a[6] times b to nine limbs along one carry chain. The ninth is small.
-  static FW_INLINE void add_products(u32* sum, const u32* a, u32 b) {
+  // Adds `count` of a[0], a[2], ... times b along one carry chain. The limb after them is small.
+  static FW_INLINE void add_products(u32* sum, const u32* a, u32 b, int count = 4) {
     FW_UNROLL
     for (int i = 0; i < 8; i += 2) {
+      if (i >= 2 * count) break;
       sum[i] = i ? madc_lo_cc(a[i], b, sum[i]) : mad_lo_cc(a[i], b, sum[i]);
       sum[i + 1] = madc_hi_cc(a[i], b, sum[i + 1]);
     }
-    sum[8] = addc(sum[8], 0);
+    sum[2 * count] = addc(sum[2 * count], 0);
   }
 
   // Takes sixteen limbs.

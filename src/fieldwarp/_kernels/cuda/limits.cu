@@ -55,7 +55,7 @@ __global__ void word_products(u32* data, i64 steps, Field field) {
 
 // Two multiplications modulo 2^255 - 19 a step.
 __global__ void field_products(u32* data, i64 steps) {
-  Field32 a, b;
+  Field32<true> a, b;
   FW_UNROLL
   for (int i = 0; i < 8; i++)
     a.limb[i] = data[grid_thread()] * (2 * i + 3), b.limb[i] = ~a.limb[i] >> i;

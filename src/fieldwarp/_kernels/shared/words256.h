@@ -1,7 +1,74 @@
 #pragma once
-#include "shared/base.h"
+#include "shared/spans.h"
+
+// Little-endian, at any alignment. A GPU takes eight bytes at once only if they are aligned.
+FW_INLINE u64 load_u64(const u8* bytes) {
+#ifdef __CUDACC__
+  if (u64(bytes) % 8 == 0) return *reinterpret_cast<const u64*>(bytes);
+#endif
+  u64 word;
+  FW_COPY(&word, bytes, sizeof word);
+  return word;
+}
+
+FW_INLINE void store_u64(u8* bytes, u64 word) {
+#ifdef __CUDACC__
+  if (u64(bytes) % 8 == 0) return void(*reinterpret_cast<u64*>(bytes) = word);
+#endif
+  FW_COPY(bytes, &word, sizeof word);
+}
+
+FW_INLINE u32 reverse_bytes(u32 x) {
+  return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
+}
+
+FW_INLINE u64 reverse_bytes(u64 x) {
+  return u64(reverse_bytes(u32(x))) << 32 | reverse_bytes(u32(x >> 32));
+}
 
 // A 256-bit value, low word first: the form of seeds, scalars, encoded points and table entries.
 struct alignas(16) Words256 {
   u32 word[8];
+
+  static FW_INLINE Words256 load(const u8* bytes) {
+    Words256 value;
+    FW_UNROLL
+    for (int i = 0; i < 4; i++) {
+      const u64 pair = load_u64(bytes + 8 * i);
+      value.word[2 * i] = pair, value.word[2 * i + 1] = pair >> 32;
+    }
+    return value;
+  }
+
+  FW_INLINE u64 pair(int i) const { return u64(word[2 * i + 1]) << 32 | word[2 * i]; }
+
+  FW_INLINE void store(u8* bytes) const {
+    FW_UNROLL
+    for (int i = 0; i < 4; i++) store_u64(bytes + 8 * i, pair(i));
+  }
+
+  // Nonzero if they differ.
+  FW_INLINE u32 difference(const Words256& other) const {
+    u32 any = 0;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) any |= word[i] ^ other.word[i];
+    return any;
+  }
+
+  // These remove 1 to 31 bits from one end, and return them.
+  FW_INLINE u32 take_low(int bits) {
+    const u32 taken = word[0] & ((1u << bits) - 1);
+    FW_UNROLL
+    for (int i = 0; i < 7; i++) word[i] = word[i] >> bits | word[i + 1] << (32 - bits);
+    word[7] >>= bits;
+    return taken;
+  }
+
+  FW_INLINE u32 take_high(int bits) {
+    const u32 taken = word[7] >> (32 - bits);
+    FW_UNROLL
+    for (int i = 7; i > 0; i--) word[i] = word[i] << bits | word[i - 1] >> (32 - bits);
+    word[0] <<= bits;
+    return taken;
+  }
 };

@@ -1,6 +1,5 @@
 """What the AES kernels share: their grids, their keys, and the layout of a batch."""
 
-import struct
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.aes_protocol import BLOCK
-from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import WARP, Kernel, argument, divide_up, instance, structure
 from fieldwarp._backends.protocols import Array, HostBytes, Shape
 from fieldwarp._backends.spans import Keys, Spans
 
@@ -78,7 +77,7 @@ class Launcher:
         return self._secrets[-1]
 
     def launch(self, kernel: Kernel, threads: int, *arguments: Any, resident: int = 1) -> None:
-        """For work that would keep `threads` busy. An array or None is passed as its address.
+        """For work that would keep `threads` busy.
 
         A kernel with tables loops, in at most `resident` blocks on each multiprocessor. As many
         multiprocessors as can get a warp's work take part, since each has its own look-up unit.
@@ -87,22 +86,10 @@ class Launcher:
             blocks = min(resident * self.gpu.multiprocessors, divide_up(threads, WARP))
         else:
             blocks = divide_up(threads, kernel.threads)
-        self.gpu.launch(kernel, blocks, *map(self._argument, arguments))
+        self.gpu.launch(kernel, blocks, *(argument(self.gpu, value) for value in arguments))
 
     def structure(self, *fields: Any) -> bytes:
-        """Of 64-bit fields as `launch` takes them, `Spans`, `Segments` and other structures."""
-        values = map(self._argument, fields)
-        return b"".join(v if isinstance(v, bytes) else struct.pack("q", v) for v in values)
-
-    def _argument(self, value: Any) -> int | bytes:
-        if isinstance(value, int | bytes):
-            return value
-        if isinstance(value, Segments):
-            return self.structure(*value)
-        if isinstance(value, Spans):
-            stride = value.data.strides[0] if len(value) > 1 else 0
-            return self.structure(value.data, value.offsets, value.data.shape[-1], stride)
-        return 0 if value is None else self.gpu.address(value)
+        return structure(self.gpu, *fields)
 
     def schedules(self, keys: Keys, decrypt: bool = False) -> bytes:
         """A kernel's `Schedules`. A key for each message is expanded on the card."""

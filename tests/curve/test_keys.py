@@ -7,7 +7,7 @@ import oracles
 import pytest
 
 from fieldwarp import _backends
-from fieldwarp._backends.cuda import ed25519 as launcher
+from fieldwarp._backends.cuda import curve as launcher
 from fieldwarp.ed25519 import PrivateKeys, scalar_base_mult
 
 
@@ -31,7 +31,8 @@ def test_public_keys_on_awkward_counts(device, count, rng):
 
 
 def test_a_thread_takes_several_batches(emulated_gpu, monkeypatch, rng):
-    monkeypatch.setattr(launcher, "_BATCH", 2)
+    work = launcher._WORKS["base_multiples"]
+    monkeypatch.setitem(launcher._WORKS, "base_multiples", work._replace(batch=2))
     monkeypatch.setattr(emulated_gpu, "multiprocessors", 1)
     seeds = rng.integers(0, 256, (1700, 32), np.uint8)
     public = PrivateKeys.from_seeds(seeds, device="cuda").public_keys()
@@ -64,7 +65,7 @@ def test_one_item_and_in_place(device, rng):
 def test_generated_keys_are_fresh_and_consistent(device):
     keys = PrivateKeys.generate(40, device=device)
     home = _backends.choose_device(device)
-    public, seeds = home.download(keys.public_keys()), home.download(keys._seeds)
+    public, seeds = home.download(keys.public_keys()), home.download(keys._secrets)
     assert keys.device == home.name
     assert list(map(bytes, public)) == list(map(oracles.public_key, seeds))
     others = home.download(PrivateKeys.generate(40, device=device).public_keys())
@@ -77,7 +78,7 @@ def test_keys_keep_their_own_seeds_and_wipe_them(device, rng):
     keys = PrivateKeys.from_seeds(seeds, device=device)
     seeds[:] = 7
     assert list(map(bytes, keys.public_keys())) == expected
-    kept = PrivateKeys.generate(3, device=device)._seeds
+    kept = PrivateKeys.generate(3, device=device)._secrets
     assert not kept.any()
     del keys
     assert (seeds == 7).all()

@@ -1,0 +1,85 @@
+"""Launching curve.cu."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance, structure
+from fieldwarp._backends.curve import Curve
+from fieldwarp._backends.curve_tables import base_table
+from fieldwarp._backends.protocols import HostBytes
+from fieldwarp._backends.spans import Spans
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
+
+# Eight bits are 3% faster on an H100, but spill secret registers to memory.
+WINDOW_BITS = 7
+_THREADS, _ELEMENT_BYTES, _PENDING_BYTES = 128, 32, 128
+
+
+class _Work(NamedTuple):
+    #: In C++, with {} for the field.
+    name: str
+    #: As many as a multiprocessor holds without spilling registers.
+    blocks: int = 4
+    has_option: bool = False
+    #: The most items of a thread that share an inversion, or none if they need none.
+    batch: int = 0
+    slot_elements: int = 0
+    inlined: bool = True
+
+    @property
+    def kernel(self) -> Kernel:
+        field = instance("Field32", self.inlined)
+        name = instance(
+            "curve::run", f"curve::{self.name.format(field, field)}", field, self.blocks
+        )
+        return Kernel("curve.cu", name, _THREADS)
+
+
+_STEPS = _Work("", has_option=True, slot_elements=512)
+_WORKS = {
+    "base_multiples": _Work(
+        f"BaseMultiples<{{}}, curve::ShuffledTable<{WINDOW_BITS}>>", has_option=True, batch=32
+    ),
+    "expansion": _Work("Expansion"),
+    "hash_to_scalar": _Work("HashToScalar"),
+    "multiply_add": _Work("MultiplyAdd"),
+    "verification": _Work(
+        "Verification<{}>", 3, has_option=True, batch=16, slot_elements=9 * 4, inlined=False
+    ),
+    "exchange": _Work("Exchange<{}>", batch=16),
+    "seed_search": _Work("SeedSearch<{}>", has_option=True, batch=64),
+    "edwards_search": _STEPS._replace(name="StepSearch<{}, curve::EdwardsWalk<{}>>", blocks=3),
+    "montgomery_search": _STEPS._replace(name="StepSearch<{}, curve::MontgomeryWalk<{}>>"),
+}
+
+
+def kernels() -> Iterator[Kernel]:
+    return (work.kernel for work in _WORKS.values())
+
+
+class CudaCurve(Curve):
+    variable_time_bits, reach = 16, 4096
+
+    def __init__(self, gpu: "Gpu") -> None:
+        super().__init__(gpu)
+        self._gpu = gpu
+
+    def _arranged_table(self) -> HostBytes:
+        # From [group][lane][part] to the [group][part][lane] of ShuffledTable.
+        return base_table(WINDOW_BITS).reshape(-1, 32, 6, 16).swapaxes(1, 2)
+
+    def width(self, work: str) -> int:
+        return self._gpu.multiprocessors * _WORKS[work].blocks * _THREADS
+
+    def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None:
+        gpu, plan = self._gpu, _WORKS[work]
+        blocks = divide_up(min(count, self.width(work)), _THREADS)
+        threads = blocks * _THREADS
+        batch = min(plan.batch, divide_up(count, threads))
+        pending = gpu.empty((batch, threads, _PENDING_BYTES))
+        slots = gpu.empty((plan.slot_elements, threads, _ELEMENT_BYTES))
+        fields = structure(gpu, out, *inputs, *[int(option)] * plan.has_option)
+        arguments = fields, count, gpu.address(pending), max(batch, 1), gpu.address(slots)
+        gpu.launch(plan.kernel, blocks, *arguments)

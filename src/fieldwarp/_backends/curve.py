@@ -1,0 +1,117 @@
+"""The primitives of Ed25519, X25519 and the searches, over a device that runs shared/curve.
+
+Operands are `Spans` on the device. An input of one row serves every item.
+"""
+
+from abc import ABC, abstractmethod
+from enum import IntEnum
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldwarp._backends import curve_tables
+from fieldwarp._backends.key_filter import KeyFilter
+from fieldwarp._backends.protocols import Array, Device, HostBytes
+from fieldwarp._backends.spans import Spans
+
+#: Of a seed, a scalar or an encoded point.
+SIZE = 32
+#: The hits that a search has room for.
+MOST_HITS = 4096
+
+
+class Form(IntEnum):
+    """What the input of `base_multiples` is, and what its output."""
+
+    SCALAR_TO_POINT = 0
+    SEED_TO_POINT = 1
+    SECRET_TO_X25519 = 2
+    SCALAR_TO_ADDEND = 3
+
+
+class Curve(ABC):
+    #: Of the table that is indexed by digits: 8 or 16.
+    variable_time_bits: int
+    #: How many steps a search takes at most from each scalar, in each direction.
+    reach: int
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._steps = cache(lambda walk: device.upload(curve_tables.steps(walk, self.reach)))
+
+    @abstractmethod
+    def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None: ...
+
+    @abstractmethod
+    def _arranged_table(self) -> HostBytes:
+        """The base point's multiples, as this device selects from them in constant time."""
+
+    @abstractmethod
+    def width(self, work: str) -> int:
+        """How many items of that work the device does at once."""
+
+    @cached_property
+    def _secret_table(self) -> Spans:
+        return _row(self._device.upload(self._arranged_table()))
+
+    @cached_property
+    def _variable_time_table(self) -> Spans:
+        scalars = self._device.upload(curve_tables.window_scalars(self.variable_time_bits))
+        table = self._device.xp.zeros((len(scalars), 3 * SIZE), np.uint8)
+        self.base_multiples(Spans(table), Spans(scalars), Form.SCALAR_TO_ADDEND)
+        self._device.synchronize()  # Any stream may use it.
+        return _row(table)
+
+    def base_multiples(self, out: Spans, values: Spans, form: Form) -> None:
+        self._run("base_multiples", len(out), out, values, self._secret_table, option=form)
+
+    def expand(self, out: Spans, seeds: Spans) -> None:
+        """The clamped scalar of each seed, and then the prefix of its nonces."""
+        self._run("expansion", len(out), out, seeds)
+
+    def sign(self, out: Spans, keys: Spans, messages: Spans) -> None:
+        """A key is its scalar, its prefix, and the public key that we derived from them."""
+        scalars, prefixes, public = (Spans(keys.data[:, at : at + SIZE]) for at in (0, 32, 64))
+        r, s, count = Spans(out.data[:, :SIZE]), Spans(out.data[:, SIZE:]), len(out)
+        nonces = Spans(self._device.empty((count, SIZE)))
+        try:
+            self._run("hash_to_scalar", count, nonces, prefixes, Spans(keys.data[:1, :0]), messages)
+            self.base_multiples(r, nonces, Form.SCALAR_TO_POINT)
+            self._run("hash_to_scalar", count, s, r, public, messages)
+            self._run("multiply_add", count, s, s, scalars, nonces)
+        finally:
+            nonces.data.fill(0)
+
+    def verify(
+        self, verdicts: Spans, keys: Spans, signatures: Spans, messages: Spans, zip215: bool
+    ) -> None:
+        count, r = len(verdicts), Spans(signatures.data[:, :SIZE])
+        challenges = Spans(self._device.empty((count, SIZE)))
+        self._run("hash_to_scalar", count, challenges, r, keys, messages)
+        inputs = keys, signatures, challenges, self._variable_time_table
+        self._run("verification", count, verdicts, *inputs, option=zip215)
+
+    def exchange(self, out: Spans, secrets: Spans, peers: Spans) -> None:
+        self._run("exchange", len(out), out, secrets, peers)
+
+    def search(self, work: str, secrets: Spans, wanted: KeyFilter, reach: int) -> NDArray[np.int64]:
+        """A row for each hit: its secret's index, and by how many eights it lies from that.
+
+        `work` is "seed_search", "edwards_search" or "montgomery_search". The first has no reach.
+        """
+        device = self._device
+        parts: tuple[Array, ...] = wanted.bitmap, wanted.heads, wanted.residues
+        hits, filters = (
+            device.xp.zeros((MOST_HITS + 1, 2), np.int64),
+            map(device.start_upload, parts),
+        )
+        steps = self._steps(work)[:reach] if reach else hits[:0]
+        inputs = secrets, self._variable_time_table, *map(_row, (*filters, steps))
+        self._run(work, len(secrets), _row(hits), *inputs, option=wanted.modulus)
+        found = device.download(hits)
+        return found[1 : 1 + found[0, 0]]
+
+
+def _row(array: Array) -> Spans:
+    return Spans(array.reshape(-1).view(np.uint8)[None])

@@ -1,0 +1,104 @@
+// Multiples of the base point B, with one addition for each window of the scalar and no doubling.
+//
+// A Table has bits(), windows(), and pick(window, index), which returns the Addend of
+// (index + 1) 2^(bits window) B. Each processor has one that hides `index` from the memory system.
+#pragma once
+#include "shared/curve/edwards.h"
+#include "shared/curve/hashes.h"
+#include "shared/curve/share.h"
+
+namespace curve {
+
+// For any 256-bit scalar. Signed digits need room for one carry beyond it.
+template <int BITS>
+struct SecretTable {
+  Span entries;
+
+  static FW_INLINE constexpr int bits() { return BITS; }
+  static FW_INLINE constexpr int windows() { return 256 / BITS + 1; }
+  FW_INLINE bool fits() const {
+    return entries.size == i64(sizeof(Addend)) * windows() << (BITS - 1);
+  }
+};
+
+// For scalars below 2^255, whose digits it shows. Its windows have 8 or 16 bits.
+struct VariableTimeTable {
+  Span entries;
+
+  static FW_INLINE constexpr i64 bytes(int bits) {
+    return i64(sizeof(Addend)) * (256 / bits) << (bits - 1);
+  }
+  FW_INLINE int bits() const { return entries.size == bytes(16) ? 16 : 8; }
+  FW_INLINE int windows() const { return 256 / bits(); }
+  FW_INLINE bool fits() const {
+    return entries.size == bytes(bits()) && u64(entries.data) % alignof(Addend) == 0;
+  }
+
+  FW_INLINE Addend pick(int window, u32 index) const {
+    return reinterpret_cast<const Addend*>(entries.data)[window << (bits() - 1) | index];
+  }
+};
+
+FW_INLINE Addend or_identity(Addend q, u32 identity) {
+  FW_UNROLL
+  for (int i = 0; i < 8; i++) {
+    q.sum.word[i] = choose<u32>(identity, i == 0, q.sum.word[i]);
+    q.difference.word[i] = choose<u32>(identity, i == 0, q.difference.word[i]);
+    q.product.word[i] &= ~identity;
+  }
+  return q;
+}
+
+// point + scalar B. Digits run from 1 - half to half.
+template <class Field, class Table>
+FW_INLINE Extended<Field> add_base_multiple(const Table& table, Words256 scalar,
+                                            Extended<Field> point = Extended<Field>::identity()) {
+  const u32 half = 1 << (table.bits() - 1);
+  u32 carry = 0;
+  FW_NO_UNROLL
+  for (int window = 0; window < table.windows(); window++) {
+    const u32 digit = scalar.take_low(table.bits()) + carry;
+    carry = (half - digit) >> 31;
+    const u32 negative = mask_of(carry), size = choose(negative, 2 * half - digit, digit);
+    const Addend entry = table.pick(window, (size - 1) & (half - 1));
+    point = add(point, or_identity(entry, mask_if_equal(size, 0)), negative);
+  }
+  return point;
+}
+
+// In constant time, with a table that is.
+template <class Field, class Table>
+struct BaseMultiples : Needs {
+  static constexpr int OPERANDS = 3;
+  static constexpr bool WHOLE_WARPS = true;
+  // What an input is, and what an output.
+  enum Form : i64 { SCALAR_TO_POINT, SEED_TO_POINT, SECRET_TO_X25519, SCALAR_TO_ADDEND };
+
+  Spans out, values, table;
+  Form form;
+
+  bool fits() const {
+    const i64 size = form == SCALAR_TO_ADDEND ? sizeof(Addend) : 32;
+    return out.size == size && values.size == 32 && Table{{table[0]}}.fits();
+  }
+
+  FW_INLINE void run(const Share<Field>& share) const {
+    const auto make = [&](i64 item) -> Fractions<Field> {
+      Words256 scalar = Words256::load(values[item].data);
+      if (form == SEED_TO_POINT) scalar = digest_of_seed(scalar).low;
+      if (form == SEED_TO_POINT || form == SECRET_TO_X25519) scalar = clamped(scalar);
+      const Extended<Field> p = add_base_multiple<Field>(Table{{table[0]}}, scalar);
+      if (form == SECRET_TO_X25519) return {small_element<Field>(0), p.z + p.y, p.z - p.y};
+      return {p.x, p.y, p.z};
+    };
+    share.divide(make, [&](i64 item, const Field& x, const Field& y) {
+      u8* bytes = out[item].data;
+      if (form != SCALAR_TO_ADDEND) return encode(x, y).store(bytes);
+      (y + x).canonical().store(bytes);
+      (y - x).canonical().store(bytes + 32);
+      ((x + x) * y * curve_d<Field>()).canonical().store(bytes + 64);
+    });
+  }
+};
+
+}  // namespace curve

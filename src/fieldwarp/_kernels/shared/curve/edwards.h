@@ -1,0 +1,96 @@
+// Points of Ed25519's curve. The formulas are complete: Z is never zero. Coordinates have weight 1.
+#pragma once
+#include "shared/curve/field.h"
+
+namespace curve {
+
+// (X : Y : Z : T) stands for x = X / Z and y = Y / Z, with T = X Y / Z.
+template <class Field>
+struct Extended {
+  Field x, y, z, t;
+
+  static FW_INLINE Extended identity() {
+    const Field zero = small_element<Field>(0), one = small_element<Field>(1);
+    return {zero, one, one, zero};
+  }
+};
+
+// An affine point as addition wants it, in a table: y + x, y - x and 2 d x y.
+struct Addend {
+  Words256 sum, difference, product;
+};
+
+// The same of any point, with 2 Z.
+template <class Field>
+struct Cached {
+  Field sum, difference, product, twice_z;
+
+  static FW_INLINE Cached of(const Extended<Field>& p) {
+    return {p.y + p.x, p.y - p.x, (p.t + p.t) * curve_d<Field>(), p.z + p.z};
+  }
+};
+
+// `d` is twice the product of both Z.
+template <class Field>
+FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const Field& difference,
+                              const Field& product, const Field& d, u32 negate) {
+  const Field a = (p.y - p.x) * Field::choose(negate, sum, difference);
+  const Field b = (p.y + p.x) * Field::choose(negate, difference, sum);
+  const Field c = p.t * product, e = b - a, h = b + a, below = d - c, above = d + c;
+  const Field f = Field::choose(negate, above, below), g = Field::choose(negate, below, above);
+  return {e * f, g * h, f * g, e * h};
+}
+
+// p + q, or p - q where the mask `negate` is set.
+template <class Field>
+FW_INLINE Extended<Field> add(const Extended<Field>& p, const Addend& q, u32 negate) {
+  return add(p, Field::from(q.sum), Field::from(q.difference), Field::from(q.product), p.z + p.z,
+             negate);
+}
+
+template <class Field>
+FW_INLINE Extended<Field> add(const Extended<Field>& p, const Cached<Field>& q, u32 negate) {
+  return add(p, q.sum, q.difference, q.product, p.z * q.twice_z, negate);
+}
+
+// 2^times p. Only the last doubling needs to give T.
+template <class Field>
+FW_INLINE Extended<Field> doubled(Extended<Field> p, int times) {
+  FW_NO_UNROLL
+  while (times--) {
+    const Field xx = p.x.square(), yy = p.y.square(), zz = p.z.square();
+    const Field h = xx + yy, e = h - (p.x + p.y).square(), g = xx - yy, f = zz + zz + g;
+    p.x = e * f, p.y = g * h, p.z = f * g;
+    if (!times) p.t = e * h;
+  }
+  return p;
+}
+
+template <class Field>
+FW_INLINE Words256 encode(const Field& x, const Field& y) {
+  Words256 encoded = y.canonical();
+  encoded.word[7] |= x.canonical().word[0] << 31;
+  return encoded;
+}
+
+// Returns whether there is such a point. A y from p on is reduced, and an x of 0 may have any sign.
+template <class Field>
+FW_INLINE bool decode(Extended<Field>& point, const Words256& encoded) {
+  const Field one = small_element<Field>(1), y = coordinate<Field>(encoded), yy = y.square();
+  const Field v = curve_d<Field>() * yy + one, root = candidate_root(yy - one, v);
+  const Field scaled = v * root.square();
+  const u32 plain = if_zero(scaled + one - yy), turned = if_zero(scaled + yy - one);
+  Field x = root * Field::choose(plain, one, root_of_minus_one<Field>());
+  const u32 wrong_sign = mask_of((x.canonical().word[0] ^ encoded.word[7] >> 31) & 1);
+  x = x * Field::choose(wrong_sign, small_element<Field>(0) - one, one);
+  point = {x, y, one, x * y};
+  return plain | turned;
+}
+
+// The eight points whose order divides 8 have y = 0, y^2 = 1, or x^2 = -y^2.
+template <class Field>
+FW_INLINE bool has_small_order(const Field& x, const Field& y) {
+  return if_zero(x * y * (x.square() + y.square()));
+}
+
+}  // namespace curve

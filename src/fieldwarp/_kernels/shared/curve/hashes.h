@@ -1,0 +1,101 @@
+// The steps of Ed25519 (RFC 8032, 5.1) that need no curve: SHA-512, and arithmetic on scalars.
+#pragma once
+#include "shared/curve/scalars.h"
+#include "shared/curve/share.h"
+#include "shared/sha512.h"
+
+namespace curve {
+
+// The eight bytes at `at` as a big-endian word, where the message is followed by a single one bit.
+FW_INLINE u64 padded_word(Span message, i64 at) {
+  if (at + 8 <= message.size) return reverse_bytes(load_u64(message.data + at));
+  if (at > message.size) return 0;
+  u64 word = 0;
+  FW_NO_UNROLL
+  for (i64 i = at; i < message.size; i++) word = word << 8 | message.data[i];
+  return (word << 8 | 0x80) << 8 * (at + 7 - message.size);
+}
+
+// SHA-512 of the first 32 or all 64 bytes of `head`, and then the message.
+FW_INLINE Words512 digest(const Words512& head, int head_bytes, Span message) {
+  constexpr int BLOCK_BYTES = sizeof(sha512::Block), LENGTH_BYTES = 16;
+  const i64 size = head_bytes + message.size;
+  sha512::State state;
+  FW_NO_UNROLL
+  for (i64 start = 0; start <= size + LENGTH_BYTES; start += BLOCK_BYTES) {
+    sha512::Block block;
+    FW_UNROLL
+    for (int i = 0; i < 16; i++) {
+      const i64 at = start + 8 * i - head_bytes;
+      block.word[i] = i < 8 && at < 0 ? reverse_bytes((i < 4 ? head.low : head.high).pair(i % 4))
+                                      : padded_word(message, at);
+    }
+    if (start + BLOCK_BYTES > size + LENGTH_BYTES) block.word[15] = 8 * size;
+    sha512::compress(state, block);
+  }
+  Words512 result;
+  FW_UNROLL
+  for (int i = 0; i < 16; i++)
+    (i < 8 ? result.low : result.high).word[i % 8] =
+        reverse_bytes(u32(state.word[i / 2] >> (i % 2 ? 0 : 32)));
+  return result;
+}
+
+// The low half, once clamped, is the key's scalar. The high half is the prefix of its nonces.
+FW_INLINE Words512 digest_of_seed(const Words256& seed) {
+  return digest({seed, {}}, 32, {nullptr, 0});
+}
+
+// The scalar and the prefix of each seed.
+struct Expansion : Needs {
+  static constexpr int OPERANDS = 2;
+  Spans out, seeds;
+
+  bool fits() const { return out.size == 64 && seeds.size == 32; }
+
+  template <class Field>
+  FW_INLINE void run(const Share<Field>& share) const {
+    for (int i = 0; i < share.count; i++) {
+      const Words512 halves = digest_of_seed(Words256::load(seeds[share.item(i)].data));
+      clamped(halves.low).store(out[share.item(i)].data);
+      halves.high.store(out[share.item(i)].data + 32);
+    }
+  }
+};
+
+// The digest of first || second || message, reduced. `second` may be empty.
+struct HashToScalar : Needs {
+  static constexpr int OPERANDS = 4;
+  Spans out, first, second, messages;
+
+  bool fits() const { return out.size == 32 && first.size == 32 && (second.size | 32) == 32; }
+
+  template <class Field>
+  FW_INLINE void run(const Share<Field>& share) const {
+    for (int i = 0; i < share.count; i++) {
+      const i64 item = share.item(i);
+      const Words512 head = {Words256::load(first[item].data),
+                             second.size ? Words256::load(second[item].data) : Words256{}};
+      reduced(digest(head, 32 + second.size, messages[item])).store(out[item].data);
+    }
+  }
+};
+
+struct MultiplyAdd : Needs {
+  static constexpr int OPERANDS = 4;
+  Spans out, a, b, c;
+
+  bool fits() const { return out.size == 32 && a.size == 32 && b.size == 32 && c.size == 32; }
+
+  template <class Field>
+  FW_INLINE void run(const Share<Field>& share) const {
+    for (int i = 0; i < share.count; i++) {
+      const auto value = [&](const Spans& rows) {
+        return Words256::load(rows[share.item(i)].data);
+      };
+      multiply_add(value(a), value(b), value(c)).store(out[share.item(i)].data);
+    }
+  }
+};
+
+}  // namespace curve

@@ -1,0 +1,119 @@
+// Searches for public keys that pass a filter. Their tables are indexed by secret digits.
+#pragma once
+#include "shared/curve/base.h"
+#include "shared/curve/walks.h"
+
+namespace curve {
+
+// The index of the first of the ascending values that is not below `wanted`.
+template <class T>
+FW_INLINE int lower_bound(const T* values, int count, T wanted) {
+  int first = 0;
+  while (first < count) {
+    const int middle = (first + count) / 2;
+    if (values[middle] < wanted)
+      first = middle + 1;
+    else
+      count = middle;
+  }
+  return first;
+}
+
+// What the searches share. All operands but `secrets` are single rows, as Python's KeyFilter has
+// them.
+struct Search : Needs {
+  // `hits` holds their number and a spare word, and then an item and a step for each that fits.
+  Spans hits, secrets, table, bitmap, heads, residues, steps;
+  i64 modulus;
+
+  static constexpr int OPERANDS = 7;
+
+  bool fits() const {
+    const bool aligned =
+        (u64(hits.data) | u64(heads.data) | u64(residues.data) | u64(steps.data)) % 4 == 0;
+    return hits.size >= 16 && secrets.size == 32 && VariableTimeTable{table[0]}.fits() &&
+           bitmap.size == 1 << 13 && 0 < modulus && modulus >> 32 == 0 && aligned;
+  }
+
+  FW_INLINE void offer(const Words256& key, i64 item, i64 step) const {
+    const u32 first_bytes = reverse_bytes(key.word[0]) >> 16;
+    if (!(bitmap.data[first_bytes / 8] >> first_bytes % 8 & 1) || !passes(key)) return;
+    u64* words = reinterpret_cast<u64*>(hits.data);
+#ifdef __CUDA_ARCH__
+    const u64 at = 2 + 2 * atomicAdd(words, 1ULL);
+#else
+    const u64 at = 2 + 2 * words[0]++;
+#endif
+    if (at + 2 <= hits.size / sizeof(u64)) words[at] = item, words[at + 1] = step;
+  }
+
+  FW_INLINE bool passes(Words256 key) const {
+    const u64 *bounds = reinterpret_cast<const u64*>(heads.data), head = reverse_bytes(key.pair(0));
+    const int bound_count = heads.size / sizeof(u64), at = lower_bound(bounds, bound_count, head);
+    if (at == bound_count || (at % 2 == 0 && bounds[at] != head)) return false;
+    u64 residue = reverse_bytes(key.word[7]) & (modulus - 1);
+    if (modulus & (modulus - 1)) {
+      residue = 0;
+      FW_NO_UNROLL
+      for (int i = 0; i < 16; i++)
+        residue = (residue << 16 | reverse_bytes(key.take_low(16)) >> 16) % modulus;
+    }
+    const u32* wanted = reinterpret_cast<const u32*>(residues.data);
+    const int count = residues.size / sizeof(u32), found = lower_bound<u32>(wanted, count, residue);
+    return found < count && wanted[found] == residue;
+  }
+};
+
+// Each secret is a seed.
+template <class Field>
+struct SeedSearch : Search {
+  FW_INLINE void run(const Share<Field>& share) const {
+    const auto make = [&](i64 item) -> Fractions<Field> {
+      const Words256 scalar = clamped(digest_of_seed(Words256::load(secrets[item].data)).low);
+      const Extended<Field> p = add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar);
+      return {p.x, p.y, p.z};
+    };
+    share.divide(make,
+                 [&](i64 item, const Field& x, const Field& y) { offer(encode(x, y), item, 0); });
+  }
+};
+
+// Each secret is a scalar s, once clamped. The keys are those of s + 8 j and s - 8 j, for j from 1
+// to the number of `steps`. Each pair has one denominator, and a run of pairs one inversion.
+template <class Field, class Walk>
+struct StepSearch : Search {
+  static constexpr int RUN = 512, SLOT_ELEMENTS = RUN;
+
+  bool fits() const { return Search::fits() && u64(steps.data) % alignof(Words256) == 0; }
+
+  FW_INLINE void run(const Share<Field>& share) const {
+    using Step = typename Walk::Step;
+    const Step* all = reinterpret_cast<const Step*>(steps.data);
+    const int reach = steps.size / sizeof(Step);
+    for (int i = 0; i < share.count; i++) {
+      const i64 item = share.item(i);
+      const Words256 scalar = clamped(Words256::load(secrets[item].data));
+      const Walk walk(add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar));
+      for (int first = 0; first < reach; first += RUN) {
+        const int count = smaller(+RUN, reach - first);
+        Field product = small_element<Field>(1);
+        FW_NO_UNROLL
+        for (int j = 0; j < count; j++) {
+          share.template slot<Field>(j) = product;
+          product = product * walk.denominator(all[first + j]);
+        }
+        Field inverse = invert(product) * walk.scale;
+        FW_NO_UNROLL
+        for (int j = count - 1; j >= 0; j--) {
+          const Step& step = all[first + j];
+          const Pair<Field> pair = walk.pair(step, inverse * share.template slot<Field>(j));
+          inverse = inverse * walk.denominator(step);
+          offer(pair.ahead.canonical(), item, first + j + 1);
+          offer(pair.behind.canonical(), item, -(first + j + 1));
+        }
+      }
+    }
+  }
+};
+
+}  // namespace curve

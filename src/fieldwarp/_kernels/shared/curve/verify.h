@@ -1,0 +1,77 @@
+// Verification of signatures (R, S) under keys A, each by itself. Nothing here is secret.
+//
+// Both rules refuse an S from L on and an A off the curve, and compute S B - k A.
+//   strict:  A is canonical and not of small order; the result is not of small order either, and
+//   its
+//            encoding is R's bytes.
+//   ZIP 215: R is on the curve, and 8 times the result's distance from it is the identity.
+#pragma once
+#include "shared/curve/base.h"
+
+namespace curve {
+
+// -k p, for k below 2^253, in windows of four bits, with digits from -8 to 7.
+template <class Field>
+FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& share, Words256 k,
+                                                         const Extended<Field>& p) {
+  const auto multiple = [&](int i) -> Cached<Field>& {
+    return share.template slot<Cached<Field>>(i);
+  };
+  Extended<Field> sum = Extended<Field>::identity();
+  multiple(0) = Cached<Field>::of(sum), multiple(1) = Cached<Field>::of(sum = p);
+  FW_NO_UNROLL
+  for (int i = 2; i <= 8; i++) multiple(i) = Cached<Field>::of(sum = add(sum, multiple(1), 0));
+
+  constexpr u32 MINUS_EIGHTS = ~0x88888888u;  // Taking this off adds 8 to each digit.
+  subtract(k, {{MINUS_EIGHTS + 1, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS,
+                MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS}});
+  sum = Extended<Field>::identity();
+  FW_NO_UNROLL
+  for (int window = 0; window < 64; window++) {
+    const int digit = int(k.take_high(4)) - 8;
+    sum = doubled(sum, window ? 4 : 0);
+    sum = add(sum, multiple(digit < 0 ? -digit : digit), mask_of(digit > 0));
+  }
+  return sum;
+}
+
+template <class Field>
+struct Verification : Needs {
+  static constexpr int OPERANDS = 5, SLOT_ELEMENTS = 9 * 4;
+  Spans verdicts, keys, signatures, challenges, table;
+  i64 zip215;
+
+  bool fits() const {
+    return verdicts.size == 1 && keys.size == 32 && signatures.size == 64 &&
+           challenges.size == 32 && VariableTimeTable{table[0]}.fits();
+  }
+
+  FW_INLINE void run(const Share<Field>& share) const {
+    const auto make = [&](i64 item) -> Fractions<Field> {
+      const u8* signature = signatures[item].data;
+      Extended<Field> point;
+      bool valid = decode(point, Words256::load(keys[item].data));
+      if (!zip215)
+        valid &= !encode(point.x, point.y).difference(Words256::load(keys[item].data)) &&
+                 !has_small_order(point.x, point.y);
+      point = variable_time_negated_multiple(share, Words256::load(challenges[item].data), point);
+      const Words256 s = Words256::load(signature + 32);
+      valid &= is_reduced(s);
+      point = add_base_multiple(VariableTimeTable{table[0]}, s, point);
+      if (zip215) {
+        share.template slot<Cached<Field>>(0) = Cached<Field>::of(point);
+        valid &= decode(point, Words256::load(signature));
+        point = doubled(add(point, share.template slot<Cached<Field>>(0), ~0u), 3);
+      }
+      *verdicts[item].data = valid;
+      return {point.x, point.y, point.z};
+    };
+    share.divide(make, [&](i64 item, const Field& x, const Field& y) {
+      const Words256 wanted = zip215 ? Words256{{1}} : Words256::load(signatures[item].data);
+      *verdicts[item].data &=
+          !encode(x, y).difference(wanted) && (zip215 || !has_small_order(x, y));
+    });
+  }
+};
+
+}  // namespace curve

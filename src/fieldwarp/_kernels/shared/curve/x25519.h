@@ -1,0 +1,50 @@
+// The X25519 function (RFC 7748, 5), by Montgomery's ladder, in constant time.
+#pragma once
+#include "shared/curve/scalars.h"
+#include "shared/curve/share.h"
+
+namespace curve {
+
+// Of the curve v^2 = u^3 + A u^2 + u.
+constexpr u32 MONTGOMERY_A = 486662;
+
+// The u of scalar P, as y / z, for a clamped scalar.
+template <class Field>
+FW_INLINE Fractions<Field> ladder(Words256 scalar, const Field& u) {
+  const Field zero = small_element<Field>(0), one = small_element<Field>(1);
+  // Two points that differ by P. The first is the one that the last step doubled.
+  Field x2 = one, z2 = zero, x3 = u, z3 = one;
+  u32 last_bit = scalar.take_high(1);
+  FW_NO_UNROLL
+  for (int i = 0; i < 255; i++) {
+    const u32 bit = scalar.take_high(1), other = mask_of(bit ^ last_bit);
+    const Field sum2 = x2 + z2, difference2 = x2 - z2, sum3 = x3 + z3, difference3 = x3 - z3;
+    // Their sum does not depend on which is which.
+    const Field da = difference3 * sum2, cb = sum3 * difference2;
+    const Field aa = Field::choose(other, sum3, sum2).square();
+    const Field bb = Field::choose(other, difference3, difference2).square(), e = aa - bb;
+    x3 = (da + cb).square(), z3 = u * (da - cb).square();
+    x2 = aa * bb, z2 = e * (aa + small_element<Field>((MONTGOMERY_A - 2) / 4) * e);
+    last_bit = bit;
+  }
+  return {zero, x2, z2};  // The scalar is even, so the first point is the result.
+}
+
+template <class Field>
+struct Exchange : Needs {
+  static constexpr int OPERANDS = 3;
+  Spans out, secrets, peers;
+
+  bool fits() const { return out.size == 32 && secrets.size == 32 && peers.size == 32; }
+
+  FW_INLINE void run(const Share<Field>& share) const {
+    const auto make = [&](i64 item) {
+      return ladder(clamped(Words256::load(secrets[item].data)),
+                    coordinate<Field>(Words256::load(peers[item].data)));
+    };
+    share.divide(
+        make, [&](i64 item, const Field&, const Field& u) { u.canonical().store(out[item].data); });
+  }
+};
+
+}  // namespace curve

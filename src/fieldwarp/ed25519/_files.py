@@ -1,0 +1,97 @@
+"""Key files: PKCS#8 and SubjectPublicKeyInfo in PEM, and OpenSSH's. No message quotes them."""
+
+import base64
+import os
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
+
+from fieldwarp._streams import Output
+
+FilePath = str | os.PathLike[str]
+
+_LONGEST_FILE = 64 << 10
+_FORMATS = {
+    "pkcs8": (PrivateFormat.PKCS8, Encoding.PEM, PublicFormat.SubjectPublicKeyInfo),
+    "openssh": (PrivateFormat.OpenSSH, Encoding.OpenSSH, PublicFormat.OpenSSH),
+}
+
+
+def write_pair(
+    create: Callable[..., AbstractContextManager[Output]],
+    name: str,
+    seed: bytes,
+    format: str,
+    password: bytes | None,
+) -> None:
+    """`create(name, private=...)` opens a file. If either is refused, neither appears."""
+    if format not in _FORMATS:
+        raise ValueError(f"unknown format {format!r}; use 'pkcs8' or 'openssh'")
+    private_format, *public_format = _FORMATS[format]
+    encryption = (
+        serialization.NoEncryption()
+        if password is None
+        else serialization.BestAvailableEncryption(password)
+    )
+    key = Ed25519PrivateKey.from_private_bytes(seed)
+    try:
+        private = key.private_bytes(Encoding.PEM, private_format, encryption)
+    except UnsupportedAlgorithm:
+        raise ValueError("a password for an OpenSSH key needs the bcrypt package") from None
+    public = key.public_key().public_bytes(*public_format)  # type: ignore[arg-type]
+    with create(f"{name}.pub", private=False) as second, create(name, private=True) as first:
+        first.write(private)
+        second.write(public.rstrip() + b"\n")
+
+
+def load_seed(path: FilePath, password: bytes | None) -> bytes:
+    text = _read(path)
+    if b"PRIVATE KEY-----" not in text:
+        raise ValueError(f"{path}: not a private key in PKCS#8 PEM or OpenSSH format")
+    ssh = re.search(rb"BEGIN OPENSSH PRIVATE KEY-----(.*?)-----", text, re.S)
+    load = serialization.load_ssh_private_key if ssh else serialization.load_pem_private_key
+    try:
+        key = load(text, password)
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise ValueError(f"{path}: the key cannot be read: {_first_sentence(error)}") from None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise ValueError(f"{path}: not an Ed25519 key, but {type(key).__name__}")
+    if ssh and key.public_key().public_bytes_raw() not in base64.b64decode(ssh[1]):
+        raise ValueError(f"{path}: the public key in the file is not that of its seed")
+    return key.private_bytes_raw()
+
+
+def load_public_key(path: FilePath) -> bytes:
+    """The 32 bytes of the key in a PEM file or on an OpenSSH `ssh-ed25519` line."""
+    text = _read(path)
+    if b"PRIVATE KEY-----" in text:
+        raise ValueError(f"{path}: a private key, where a public one is wanted")
+    lines = re.findall(rb"^(?:ssh|ecdsa|sk)-\S+\s+\S+", text, re.M)
+    if len(lines) + text.count(b"-----BEGIN PUBLIC KEY") != 1:
+        raise ValueError(f"{path}: not one public key in PEM or OpenSSH format")
+    load = serialization.load_ssh_public_key if lines else serialization.load_pem_public_key
+    try:
+        key = load(lines[0] if lines else text)
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise ValueError(f"{path}: the key cannot be read: {_first_sentence(error)}") from None
+    if not isinstance(key, Ed25519PublicKey) or text.startswith(b"sk-"):
+        raise ValueError(f"{path}: not a plain Ed25519 key")
+    return key.public_bytes_raw()
+
+
+def _read(path: FilePath) -> bytes:
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(_LONGEST_FILE + 1)
+    if len(text) > _LONGEST_FILE:
+        raise ValueError(f"{path}: too large for a key file")
+    return "\n".join(filter(None, map(str.strip, text.split("\n")))).encode() + b"\n"
+
+
+def _first_sentence(error: Exception) -> str:
+    return str(error).split(". ")[0].rstrip(".")

@@ -1,0 +1,247 @@
+"""Private keys, and what is made with them."""
+
+import operator
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from fieldwarp._arrays import NATIVE, Call, Place, Secret, enter
+from fieldwarp._arrays.batches import Batch, locate_batch
+from fieldwarp._arrays.items import (
+    common_count,
+    failures,
+    run_items,
+    shape_like,
+    view_items,
+    view_messages,
+)
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cpu.curve import SECONDS_PER_POINT
+from fieldwarp._backends.cpu.threads import thread_count
+from fieldwarp._backends.curve import SIZE, Curve, Form
+from fieldwarp._backends.protocols import Array, Device, Shape
+from fieldwarp._backends.spans import Spans
+from fieldwarp._streams import create
+from fieldwarp.ed25519._files import FilePath, load_seed, write_pair
+
+
+def scalar_base_mult(scalars: Any, *, out: Any = None, device: str | None = None) -> Any:
+    """The encoded point s B for each s, any 256-bit little-endian value. Nothing is clamped."""
+    return base_multiples(scalars, "scalar", Form.SCALAR_TO_POINT, out, device)
+
+
+def base_multiples(values: Any, item: str, form: Form, out: Any, device: str | None) -> Any:
+    def kernel(curve: Curve, target: Spans, source: Spans) -> None:
+        curve.base_multiples(target, source, form)
+
+    with Call(locate_batch(values, f"{item}s")) as call:
+        source = view_items(call, values, item, SIZE)
+        target = Batch(call.result(shape_like(values, source, SIZE), out), source.length)
+        run_items(call, kernel, target, [source], device, SECONDS_PER_POINT)
+        return call.finish()
+
+
+class PrivateKeys(Secret):
+    """A batch of private keys, made by `generate`, `load` or one of the `from_` methods.
+
+    It keeps a copy of its secrets, which it wipes when it is collected, and cannot be pickled.
+    Results are of the kind that the secrets came in. `device` names where the keys are used.
+    """
+
+    #: A row for each key: its seed, or else its scalar and its prefix.
+    _secrets: Array
+    _shape: Shape
+    _place: Place
+    _device: str | None
+    _worker: Device
+
+    def __init__(self) -> None:
+        raise TypeError("use PrivateKeys.from_seeds or PrivateKeys.generate")
+
+    @classmethod
+    def from_seeds(cls, seeds: Any, *, device: str | None = None) -> Self:
+        """Keys from 32-byte seeds, RFC 8032's private keys."""
+        return cls._copying(seeds, "seed", SIZE, device)
+
+    @classmethod
+    def from_key_pairs(cls, pairs: Any, *, device: str | None = None) -> Self:
+        """Keys from 64 bytes as libsodium, Go and Solana keep them: a seed, and its public key."""
+        keys = cls._copying(pairs, "key pair", 2 * SIZE, device)
+        with Call(keys._place) as call:
+            claimed, keys._secrets = keys._secrets[:, SIZE:], keys._secrets[:, :SIZE]
+            wrong = failures(call, (keys._signing[:, 2 * SIZE :] == claimed).all(axis=1))
+        if wrong.size:
+            raise ValueError(
+                f"key pair {wrong[0]} does not end in the public key of its seed;"
+                " a scalar and a prefix go to from_expanded"
+            )
+        return keys
+
+    @classmethod
+    def from_expanded(cls, expanded: Any, *, device: str | None = None) -> Self:
+        """Keys from 64 bytes as Tor keeps them: a clamped scalar and a prefix, but no seed."""
+        keys = cls._copying(expanded, "expanded key", 2 * SIZE, device)
+        with Call(keys._place) as call:
+            low, high = keys._secrets[:, 0], keys._secrets[:, SIZE - 1]
+            wrong = failures(call, (low & 7 == 0) & (high >> 6 == 1))
+        if wrong.size:
+            raise ValueError(
+                f"expanded key {wrong[0]} does not start with a clamped scalar;"
+                " a seed and a public key go to from_key_pairs"
+            )
+        return keys
+
+    @classmethod
+    def generate(cls, count: int, *, device: str | None = None) -> Self:
+        """Fresh keys from the operating system's generator. Results are NumPy or CuPy arrays."""
+        count = operator.index(count)
+        if count < 0:
+            raise ValueError(f"the number of keys must not be negative, but is {count}")
+        home = choose_device(device, cpu_seconds=_cpu_seconds(count))
+        seeds = np.frombuffer(bytearray(os.urandom(count * SIZE)), np.uint8).reshape(count, SIZE)
+        place = Place(NATIVE, home)
+        with enter(place):
+            keys = cls._holding(home.upload(seeds), (count, SIZE), place, device)
+        if home is not CPU:
+            seeds.fill(0)
+        return keys
+
+    @classmethod
+    def load(
+        cls,
+        paths: FilePath | Iterable[FilePath],
+        *,
+        password: bytes | None = None,
+        device: str | None = None,
+    ) -> Self:
+        """A key from each PKCS#8 or OpenSSH file. Results are `bytes`."""
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return cls.from_seeds(b"".join(load_seed(path, password) for path in paths), device=device)
+
+    @classmethod
+    def _copying(cls, value: Any, item: str, size: int, device: str | None) -> Self:
+        with Call(locate_batch(value, f"{item}s")) as call:
+            batch = view_items(call, value, item, size)
+            secrets = batch.view.copy().reshape(batch.length, size)
+            return cls._holding(secrets, shape_like(value, batch, SIZE), call.home, device)
+
+    @classmethod
+    def _holding(cls, secrets: Array, shape: Shape, place: Place, device: str | None) -> Self:
+        keys = cls.__new__(cls)
+        keys._wipe_when_collected(secrets, place.device)
+        keys._secrets, keys._shape, keys._place, keys._device = secrets, shape, place, device
+        seconds = _cpu_seconds(len(secrets))
+        keys._worker = choose_device(device, home=place.device, cpu_seconds=seconds)
+        return keys
+
+    @property
+    def device(self) -> str:
+        """Where public keys are derived: "cpu" or "cuda:N"."""
+        return self._worker.name
+
+    def public_keys(self) -> Any:
+        """The 32-byte public keys, in the kind and shape that the secrets had."""
+        form = Form.SEED_TO_POINT if self._has_seeds else Form.SCALAR_TO_POINT
+
+        def kernel(curve: Curve, target: Spans, secrets: Spans) -> None:
+            curve.base_multiples(target, Spans(secrets.data[:, :SIZE]), form)
+
+        with Call(self._place) as call:
+            self._derive(call, kernel, call.result(self._shape, None))
+            return call.finish()
+
+    def sign(self, messages: Any, *, out: Any = None, device: str | None = None) -> Any:
+        """A 64-byte signature of each message, in rows: under a key each, or one key for all.
+
+        The result is on a GPU if the messages or the keys are, and else of the messages' kind. The
+        messages must not change during the call, as they are read twice. The first call also
+        derives the public keys, which are part of each signature.
+        """
+        signing, home = self._signing, locate_batch(messages, "messages")
+        at_keys = home.device is CPU and self._place.device is not CPU
+        with Call(self._place if at_keys else home) as call:
+            texts = view_messages(call, messages)
+            keys = Batch(
+                signing if call.home == self._place else call.view(signing, "keys"), len(self)
+            )
+            count = common_count({"keys": keys, "messages": texts})
+            target = Batch(call.result((count, 2 * SIZE), out), count)
+            if call.in_place:
+                raise ValueError("out overlaps the messages")
+            run_items(
+                call, Curve.sign, target, [keys, texts], device or self._device, SECONDS_PER_POINT
+            )
+            return call.finish()
+
+    def save(
+        self,
+        path: FilePath,
+        *,
+        format: Literal["pkcs8", "openssh"] = "pkcs8",
+        password: bytes | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a single key to a file of mode 0600, and its public key to that name + ".pub"."""
+        if len(self) != 1:
+            raise ValueError(f"a file holds one key, not {len(self)}; save keys[i] for each")
+        if not self._has_seeds:
+            raise ValueError("an expanded key has no seed, which is what a key file holds")
+        with enter(self._place):
+            seed = self._place.device.download(self._secrets).tobytes()
+
+        def opened(name: str, *, private: bool) -> Any:
+            return create(name, replace=overwrite, how_to_replace="overwrite=True", private=private)
+
+        write_pair(opened, os.fspath(path), seed, format, password)
+
+    @property
+    def _has_seeds(self) -> bool:
+        return bool(self._secrets.shape[1] == SIZE)
+
+    @cached_property
+    def _signing(self) -> Array:
+        """A row for each key: its scalar, its prefix and its public key."""
+
+        def kernel(curve: Curve, target: Spans, secrets: Spans) -> None:
+            scalars, expanded, public = (
+                Spans(target.data[:, part]) for part in np.s_[:32, :64, 64:]
+            )
+            if self._has_seeds:
+                curve.expand(expanded, secrets)
+            else:
+                expanded.data[...] = secrets.data
+            curve.base_multiples(public, scalars, Form.SCALAR_TO_POINT)
+
+        home = self._place.device
+        with Call(self._place) as call:
+            signing, call.finish = home.empty((len(self), 3 * SIZE)), home.synchronize
+            self._wipe_when_collected(signing, home)
+            self._derive(call, kernel, signing)
+            call.finish()  # A call on any stream may follow.
+        return signing
+
+    def _derive(self, call: Call, kernel: Any, target: Array) -> None:
+        secrets = [Batch(self._secrets, len(self))]
+        run_items(call, kernel, Batch(target, len(self)), secrets, self.device, SECONDS_PER_POINT)
+
+    def __len__(self) -> int:
+        return len(self._secrets)
+
+    def __getitem__(self, index: int | slice) -> Self:
+        """A copy of one key or of some."""
+        if not isinstance(index, slice):
+            index = range(len(self))[index]
+            index = slice(index, index + 1)
+        with enter(self._place):
+            secrets = self._secrets[index].copy()
+            return self._holding(secrets, (len(secrets), SIZE), self._place, self._device)
+
+    def __repr__(self) -> str:
+        return f"<PrivateKeys: {len(self)} on {self.device}>"
+
+
+def _cpu_seconds(count: int) -> float:
+    return count * SECONDS_PER_POINT / thread_count()

@@ -1,0 +1,98 @@
+"""Verification, with a verdict for each signature."""
+
+from typing import Any, Literal
+
+import numpy as np
+from cryptography import exceptions
+from numpy.typing import NDArray
+
+from fieldwarp._arrays import Call
+from fieldwarp._arrays.batches import Batch
+from fieldwarp._arrays.items import (
+    common_count,
+    failures,
+    home_of,
+    run_items,
+    view_items,
+    view_messages,
+)
+from fieldwarp._backends.cpu.curve import SECONDS_PER_LADDER
+from fieldwarp._backends.curve import SIZE, Curve
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.spans import Spans
+
+Rule = Literal["strict", "zip215"]
+
+
+class InvalidSignature(exceptions.InvalidSignature):
+    """`indices` is a NumPy array of the signatures that are not valid."""
+
+    def __init__(self, indices: NDArray[np.intp]) -> None:
+        super().__init__(indices)
+        self.indices = indices
+
+    def __str__(self) -> str:
+        more = f", nor are {self.indices.size - 1} more" if self.indices.size > 1 else ""
+        return f"signature {self.indices[0]} is not valid{more}"
+
+
+def verify(
+    public_keys: Any,
+    signatures: Any,
+    messages: Any,
+    *,
+    rule: Rule = "strict",
+    device: str | None = None,
+) -> None:
+    """Raise `InvalidSignature` unless all are valid. See `verify_each`."""
+    with _call(public_keys, signatures, messages) as call:
+        wrong = failures(call, _verdicts(call, public_keys, signatures, messages, rule, device))
+    if wrong.size:
+        raise InvalidSignature(wrong)
+
+
+def verify_each(
+    public_keys: Any,
+    signatures: Any,
+    messages: Any,
+    *,
+    rule: Rule = "strict",
+    device: str | None = None,
+) -> Any:
+    """A boolean array, whose entries depend neither on the device nor on the rest of the batch.
+
+    "strict" is libsodium's rule, which refuses non-canonical and small-order points. "zip215"
+    allows both and multiplies by the cofactor, as some consensus protocols require.
+    """
+    with _call(public_keys, signatures, messages) as call:
+        verdicts = _verdicts(call, public_keys, signatures, messages, rule, device)
+        return call.home.kind.wrap(verdicts, call.home.device)
+
+
+def _call(keys: Any, signatures: Any, messages: Any) -> Call:
+    return Call(home_of({"signatures": signatures, "messages": messages, "public_keys": keys}))
+
+
+def _verdicts(
+    call: Call, keys: Any, signatures: Any, messages: Any, rule: str, device: str | None
+) -> Array:
+    if rule not in ("strict", "zip215"):
+        raise ValueError(f"unknown rule {rule!r}; use 'strict' or 'zip215'")
+    inputs = {
+        "public keys": view_items(call, keys, "public key", SIZE),
+        "signatures": view_items(call, signatures, "signature", 2 * SIZE),
+        "messages": view_messages(call, messages),
+    }
+    count, given = common_count(inputs), inputs["signatures"].length
+    # Otherwise an empty signature, or an empty list of keys, would pass without a check.
+    if given != count or count < inputs["messages"].length:
+        needed = max(count, inputs["messages"].length)
+        raise ValueError(f"there must be {needed} signatures, each with a key, not {given}")
+    verdicts, call.finish = call.home.device.empty((count,)), lambda: None
+
+    def kernel(curve: Curve, out: Spans, keys: Spans, signatures: Spans, messages: Spans) -> None:
+        curve.verify(out, keys, signatures, messages, zip215=rule == "zip215")
+
+    run_items(call, kernel, Batch(verdicts, count), [*inputs.values()], device, SECONDS_PER_LADDER)
+    call.finish()
+    return verdicts.view(np.bool_)
