@@ -50,7 +50,7 @@ site:
 	touch $@
 
 .venv/group-%: pyproject.toml .venv/created
-	$(PYTHON) -m pip install --quiet --group $*
+	$(PYTHON) -m pip install --quiet --no-compile --group $*
 	touch $@
 
 unexport FILE

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from fieldwarp import DeviceError
-from fieldwarp._backends.cuda import aes, arithmetic, curve, elimination, field, limits
+from fieldwarp._backends.cuda import aes, arithmetic, blake3, curve, elimination, field, limits
 from fieldwarp._backends.cuda.kernel import SOURCES, Kernel
 
 # The most shared memory of a thread block, from the CUDA programming guide.
@@ -17,6 +17,7 @@ SMALL = Kernel("rows.cu", "rows::find_nonzero", 256)
 
 def kernels(architecture):
     yield from aes.kernels()
+    yield from blake3.KERNELS
     yield from curve.kernels()
     yield from field.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from limits.kernels(architecture)

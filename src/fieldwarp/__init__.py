@@ -11,17 +11,30 @@ __all__ = [
     "Matrix",
     "Ragged",
     "aes",
+    "blake3",
     "cobblestone",
     "ed25519",
     "erasure",
     "fields",
     "linalg",
+    "sealed",
     "vanity",
     "x25519",
 ]
 
 if TYPE_CHECKING:
-    from fieldwarp import aes, cobblestone, ed25519, erasure, fields, linalg, vanity, x25519
+    from fieldwarp import (
+        aes,
+        blake3,
+        cobblestone,
+        ed25519,
+        erasure,
+        fields,
+        linalg,
+        sealed,
+        vanity,
+        x25519,
+    )
     from fieldwarp._arrays.batches import Ragged
     from fieldwarp._backends import DeviceError
     from fieldwarp._matrix import Matrix

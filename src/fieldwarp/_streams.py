@@ -1,12 +1,33 @@
 """Reading that no short read ends, and outputs that appear whole or not at all."""
 
 import errno
+import fcntl
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+#: A path, or a file that is open in binary mode.
+File = str | os.PathLike[str] | BinaryIO
+_TEMPORARY = ".fieldwarp-{}.part"
+
+
+def open_source(source: File) -> AbstractContextManager[BinaryIO]:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb")
+    if not hasattr(source, "read"):
+        raise TypeError(f"source must be a path or a binary file, not {type(source).__name__}")
+    return nullcontext(source)
+
+
+def open_target(target: File, overwrite: bool) -> AbstractContextManager["Output"]:
+    if isinstance(target, str | os.PathLike):
+        return create(os.fspath(target), replace=overwrite, how_to_replace="overwrite=True")
+    if not hasattr(target, "write"):
+        raise TypeError(f"target must be a path or a binary file, not {type(target).__name__}")
+    return nullcontext(Output(target, None))
 
 
 def read_exactly(stream: BinaryIO, size: int) -> bytes:
@@ -43,6 +64,11 @@ class Output:
             if hasattr(self.stream, "flush"):
                 self.stream.flush()
 
+    def sync(self) -> None:
+        with _blaming(self._name):
+            if self.stream.seekable() and not Path(self._name or "").is_char_device():
+                os.fsync(self.stream.fileno())
+
 
 @contextmanager
 def create(
@@ -75,25 +101,42 @@ def _may_write_directly(name: str, force: bool, how: str) -> bool:
 @contextmanager
 def _renamed_into_place(name: str, force: bool, private: bool) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(name))
-    temporary = target.with_name(f".fieldwarp-{os.urandom(8).hex()}.part")
+    temporary = target.with_name(_TEMPORARY.format(os.urandom(8).hex()))
     replacing = target.exists()
     mode = 0o600 if private else target.stat().st_mode & 0o777 if replacing else 0o666
     with _blaming(name):
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with os.fdopen(descriptor, "wb", buffering=0) as stream:
+            with suppress(OSError):  # The lock only shows that the file has a living owner.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield stream
             with _blaming(name):
                 if replacing and os.fstat(descriptor).st_mode & 0o777 != mode:
                     os.fchmod(descriptor, mode)  # The umask is for new files only.
                 if replacing or private:
                     os.fsync(descriptor)  # A crash must lose neither the old file nor a new key.
-                stream.close()
+                os.close(
+                    os.dup(descriptor)
+                )  # Closing reports late errors, but would drop the lock.
                 if not force:
                     target.touch(mode, exist_ok=False)  # Fails if the name was taken meanwhile.
                 temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def is_temporary(path: Path) -> bool:
+    return path.match(_TEMPORARY.format("*"))
+
+
+def remove_abandoned(folder: Path) -> None:
+    """The temporary files of processes that were killed. An empty one may not be locked yet."""
+    for path in folder.glob(_TEMPORARY.format("*")):
+        with suppress(OSError), path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if file.read(1):
+                path.unlink()
 
 
 @contextmanager

@@ -84,4 +84,5 @@ def _exchange(
         raise ValueError("out overlaps the one secret that all exchanges need")
     run_items(call, Curve.exchange, Batch(target, count), [own, theirs], device, SECONDS_PER_LADDER)
     shared = call.finish()
-    return shared, target.reshape(count, SIZE).max(axis=1) != 0
+    rows = target if target.flags.c_contiguous else call.wiped(target.copy())
+    return shared, call.wiped(rows.reshape(count, SIZE).max(axis=1)) != 0

@@ -47,7 +47,23 @@ def test_every_row_has_a_figure_and_a_limit(report, device, part, subjects):
             assert 0 < row["memory"]["peak"] < row["memory"]["bound"]
 
 
-def test_every_peer_is_timed(report, missing):
+def test_sealed_rows_on_the_cpu(report):
+    rows = report("sealed --device cpu")
+    assert [row["work"].split()[1].rstrip(",") for row in rows] == [
+        "seal",
+        "unseal",
+        "check",
+        "repair",
+    ]
+    assert all(0 < row["memory"]["peak"] < row["memory"]["bound"] for row in rows)
+
+
+def test_sealed_rows_on_a_gpu(report, gpu):
+    assert peers_of(report("sealed --device cuda")) == {"safetensors"}
+
+
+def test_every_peer_is_timed(report, missing, program):
+    program("age"), program("minisign")
     for name in "isal", "m4ri", "m4rie":
         try:
             peers._load(name)
@@ -55,7 +71,7 @@ def test_every_peer_is_timed(report, missing):
             missing("tools", str(error))
     assert peers_of(report("--device cpu")) == {
         *("cryptography", "PyNaCl", "ISA-L", "zfec"),
-        *("galois", "M4RI", "M4RIE", "python-flint", "random"),
+        *("galois", "M4RI", "M4RIE", "python-flint", "random", "age + zfec + minisign"),
     }
 
 

@@ -81,10 +81,12 @@ def test_the_wrong_file_is_named_for_what_it_is(run):
     run("openssl genpkey -algorithm x25519 -out other")
     run("openssl pkey -in other -pubout -out other.pub")
     Path("two.pub").write_text(Path("key.pub").read_text() * 2)
+    Path("two").write_text(Path("key").read_text() * 2)
     Path("large").write_bytes(bytes(1 << 20))
     for load, name, cause in [
         (PrivateKeys.load, "key", "key: the key cannot be read: Password was not given"),
-        (PrivateKeys.load, "key.pub", "not a private key"),
+        (PrivateKeys.load, "key.pub", "not one private key"),
+        (PrivateKeys.load, "two", "not one private key"),
         (PrivateKeys.load, "other", "not an Ed25519 key"),
         (PrivateKeys.load, "large", "too large"),
         (ed25519.load_public_key, "key", "a private key, where a public one is wanted"),

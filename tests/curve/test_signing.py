@@ -83,6 +83,8 @@ def test_64_bytes_are_never_guessed_at(device):
     pair = SEED + oracles.public_key(SEED)
     with pytest.raises(ValueError, match="key pair 1 does not end in the public key of its seed"):
         PrivateKeys.from_key_pairs([pair, SEED + oracles.public_key(SEED[::-1])], device=device)
+    with pytest.raises(ValueError, match="use from_key_pairs"):
+        PrivateKeys.from_seeds(pair, device=device)
     for first, last in [(1, 64), (0, 0), (0, 192)]:
         with pytest.raises(ValueError, match="does not start with a clamped scalar"):
             PrivateKeys.from_expanded(bytes([first, *[0] * 30, last]) + bytes(32), device=device)
@@ -112,5 +114,9 @@ def test_bad_arguments():
         keys.sign([b""] * 3)
     with pytest.raises(TypeError, match="messages must be bytes"):
         keys.sign("text")
+    with pytest.raises(TypeError, match="padded strings"):
+        keys.sign(np.array([b"one", b"three"]))
+    with pytest.raises(IndexError, match="no key 2 among 2"):
+        keys[2]
     with pytest.raises(ValueError, match="out overlaps the messages"):
         keys.sign(buffer, out=buffer)

@@ -122,11 +122,11 @@ def test_auto_keeps_a_small_batch_on_the_cpu(emulated_gpu, monkeypatch):
 @pytest.mark.parametrize(
     ("operands", "message"),
     [
-        ((KEY, b"", b"text"), "must be 1 signatures, each with a key, not 0"),
-        ((b"", b"", b"text"), "must be 1 signatures"),
-        (([], SIGNATURE, b"text"), "each with a key"),
-        ((KEY, SIGNATURE, []), "must be 0 signatures"),
-        ((KEY, SIGNATURE, [b"text", b"text"]), "must be 2 signatures"),
+        ((KEY, b"", b"text"), "public keys: 1, signatures: 0, messages: 1"),
+        ((b"", b"", b"text"), "each message needs a signature and a key"),
+        (([], SIGNATURE, b"text"), "public keys: 0, signatures: 1"),
+        ((KEY, SIGNATURE, []), "signatures: 1, messages: 0"),
+        ((KEY, SIGNATURE, [b"text", b"text"]), "signatures: 1, messages: 2"),
         ((KEY * 3, SIGNATURE * 2, b"text"), "3 public keys, 2 signatures"),
         ((KEY, SIGNATURE[:63], b"text"), "is 64 bytes, and 63 is no multiple"),
         ((KEY, [SIGNATURE, b"short"], b"text"), "number 1 has 5"),

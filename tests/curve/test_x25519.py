@@ -59,7 +59,7 @@ def test_a_zero_result_raises_with_its_index(device):
 
 def test_bad_arguments():
     buffer = np.ones((2, 32), np.uint8)
-    assert x25519.exchange(NINE, buffer[:0]) == b""
+    assert x25519.exchange(NINE, buffer[:0]).shape == (0, 32)
     with pytest.raises(ValueError, match="2 secrets, 3 peers"):
         x25519.exchange(NINE * 2, NINE * 3)
     with pytest.raises(ValueError, match="each peer key is 32 bytes"):

@@ -10,6 +10,7 @@ import math
 import mmap
 import os
 import subprocess
+import threading
 import weakref
 from contextlib import nullcontext
 from functools import cache
@@ -77,10 +78,10 @@ class Stream:
         self._gpu, self.downloads = gpu, []
 
     def __enter__(self):
-        self._gpu.current_stream = self
+        self._gpu.of_thread.stream = self
 
     def __exit__(self, *_):
-        self._gpu.current_stream = None
+        pass
 
     def synchronize(self):
         for target, contents in self.downloads:
@@ -98,7 +99,7 @@ class EmulatedGpu(Gpu):
         self.curve.variable_time_bits, self.curve.reach = 8, 600
         self._build_folder = build_folder
         self._entry = cache(self._build)
-        self._pinned = weakref.WeakValueDictionary()
+        self._pinned, self.of_thread = weakref.WeakValueDictionary(), threading.local()
 
     def activate(self):
         return nullcontext()
@@ -131,14 +132,15 @@ class EmulatedGpu(Gpu):
         return pinned
 
     def is_pinned(self, array):
-        return any(np.may_share_memory(array, pinned) for pinned in self._pinned.values())
+        alive = (reference() for reference in self._pinned.valuerefs())
+        return any(each is not None and np.may_share_memory(array, each) for each in alive)
 
     def start_copy(self, target, source):
         assert target.flags.c_contiguous
         assert source.flags.c_contiguous
         assert not target.size or self.is_pinned(target) != self.is_pinned(source)
         if self.is_pinned(target):
-            self.current_stream.downloads.append((target, source.copy()))
+            self.of_thread.stream.downloads.append((target, source.copy()))
             target[...] = 0x5A
         else:
             target[...] = source

@@ -220,6 +220,8 @@ def test_what_the_filter_cannot_see_is_still_tested():
         ("solana", {"suffix": "2" * 33}, "32 characters"),
         ("ssh", {"prefix": ["A", "Zed"]}, "starts with 'Zed'.*A to P"),
         ("ssh", {"prefix": SSH_FIXED}, "selects nothing"),
+        ("ssh", {"prefix": "ssh-ed25519 Bo"}, "wrong or incomplete"),
+        ("ssh", {"prefix": SSH_FIXED[:20]}, "wrong or incomplete"),
         ("ssh", {"prefix": "A" * 43, "suffix": "B"}, "both starts with"),
         ("ssh", {"suffix": "a" * 17, "ignore_case": True}, "131,072 spellings.*limit is 100,000"),
         ("wireguard", {"suffix": "B="}, "ends with 'B='.*AEIMQUYcgkosw048"),

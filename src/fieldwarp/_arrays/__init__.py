@@ -4,7 +4,6 @@ from fieldwarp._arrays.bulk import (
     bytes_in_shape,
     host_bytes,
     require_single_bytes,
-    run_kernel,
     transform_bytes,
 )
 from fieldwarp._arrays.call import Call
@@ -24,6 +23,5 @@ __all__ = [
     "locate",
     "move",
     "require_single_bytes",
-    "run_kernel",
     "transform_bytes",
 ]

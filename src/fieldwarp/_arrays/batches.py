@@ -106,7 +106,7 @@ def _wrong_item(messages: Sequence[Any], name: str) -> TypeError:
     )
     return TypeError(
         f"the items of {name} must be bytes, but number {index} is {type(item).__name__};"
-        " arrays go in rows, or for data with offsets, pass a fieldwarp.Ragged"
+        " pass one array with a row for each, or for messages with offsets a fieldwarp.Ragged"
     )
 
 

@@ -57,20 +57,13 @@ def transform_bytes(
         target = call.result(bytes_in_shape(source), out)
         seconds = source.size * seconds_per_byte
         call.choose(device, seconds, source, target)
-        run_kernel(call, kernel, target, source, unit, seconds)
+        if target.flags.c_contiguous and not source.flags.c_contiguous:
+            target.reshape(source.shape)[...] = source
+            source = target
+        flat, room = call.read(source), call.write(target)
+
+        def job(stage: Stage, part: slice) -> None:
+            kernel(call.worker, stage.receive(room[part]), stage.send(flat[part]), part.start)
+
+        call.run(job, flat.size, multiple=unit, seconds=seconds)
         return call.finish()
-
-
-def run_kernel(
-    call: Call, kernel: Kernel, target: Array, source: Array, unit: int, seconds: float
-) -> None:
-    """Fill `target` from `source`, both at the call's home."""
-    if target.flags.c_contiguous and not source.flags.c_contiguous:
-        target.reshape(source.shape)[...] = source
-        source = target
-    data, out = call.read(source), call.write(target)
-
-    def job(stage: Stage, part: slice) -> None:
-        kernel(call.worker, stage.receive(out[part]), stage.send(data[part]), part.start)
-
-    call.run(job, data.size, multiple=unit, seconds=seconds)

@@ -25,6 +25,7 @@ class Call(ExitStack):
         self.home, self.worker = home, home.device
         #: Whether `out` is the main operand's memory.
         self.in_place = False
+        self._main: str | None = None
         self._inputs: list[tuple[str, Array]] = []
 
     def __enter__(self) -> Self:
@@ -45,6 +46,7 @@ class Call(ExitStack):
 
         The main operand comes first.
         """
+        self._main = self._main or name
         kind, device = place = locate(value, name)
         look, home = kind.view_bytes if as_bytes else kind.view, self.home.device
         if device is home:
@@ -89,10 +91,10 @@ class Call(ExitStack):
             raise ValueError(
                 f"out holds {target.size} bytes, but the result has {math.prod(shape)}"
             )
-        for index, (name, source) in enumerate(self._inputs):
+        for name, source in self._inputs:
             if not overlap(target, source, device):
                 continue
-            if index:
+            if name != self._main:
                 raise ValueError(f"out overlaps {name}")
             self.in_place = _start_together(target, source, device, by_rows)
             if not self.in_place:
@@ -100,6 +102,11 @@ class Call(ExitStack):
                     "out overlaps the input; it must start where that does, or be apart from it"
                 )
         return target
+
+    def own_result(self, shape: Shape) -> Array:
+        """A new array at home that stays the device's own. It is filled once `finish` returns."""
+        self.finish = lambda: None
+        return self.home.device.empty(shape)
 
     def _join(self, place: Place) -> None:
         if place != self.home:

@@ -20,9 +20,9 @@ _LONGEST_FOR_AUTO, _LEAST_FOR_AUTO = 4096, 4096
 
 
 def home_of(operands: Mapping[str, Any]) -> Place:
-    """The place of the first operand that is on a GPU, or else that of the first."""
-    places = [locate_batch(value, name) for name, value in operands.items()]
-    return next((place for place in places if place.device is not CPU), places[0])
+    """The place of the first operand that is on a GPU, or else an array, or else of the first."""
+    places = (locate_batch(value, name) for name, value in operands.items())
+    return min(places, key=lambda place: (place.device is CPU, place.kind is BYTES))
 
 
 def view_items(call: Call, value: Any, item: str, size: int) -> Batch:
@@ -48,6 +48,8 @@ def view_items(call: Call, value: Any, item: str, size: int) -> Batch:
 def view_messages(call: Call, value: Any) -> Batch:
     """A batch, or one flat message."""
     if not is_batch(value):
+        if isinstance(value, np.ndarray) and value.ndim and value.dtype.kind == "S":
+            raise TypeError("messages is an array of padded strings; pass its .tolist()")
         return Batch(call.view(value, "messages"), 1)
     batch = view_batch(call, value, "messages")
     return Batch(batch.view, 1) if batch.length == 1 else batch

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fieldwarp._backends.spans import Spans
+
 if TYPE_CHECKING:
     from fieldwarp._backends.aes_protocol import AesKernels
     from fieldwarp._backends.curve import Curve
@@ -57,6 +59,9 @@ class Device(Protocol):
 
     @property
     def curve(self) -> "Curve": ...
+
+    def blake3(self, out: Spans, messages: Spans) -> None:
+        """The 32-byte digest of each."""
 
     def field(self, order: int, polynomial: int | None) -> "FieldKernels":
         """The kernels of a prime field, or of GF(2^m) under that polynomial."""

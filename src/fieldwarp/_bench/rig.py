@@ -12,6 +12,7 @@ import numpy as np
 
 from fieldwarp import aes
 from fieldwarp._backends import CPU
+from fieldwarp._backends.cpu.threads import thread_count
 from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._bench.row import Scale
 
@@ -30,6 +31,7 @@ class WrongResult(ValueError):
 class Rig:
     def __init__(self, device: Device, quick: bool, threads: int) -> None:
         self.device, self.quick, self.threads = device, quick, threads
+        self.most_threads = thread_count()
         self.is_cpu = device is CPU
         self.name = device.name
         if self.is_cpu:

@@ -14,6 +14,11 @@ def open_input(name: str) -> AbstractContextManager[BinaryIO]:
     return nullcontext(sys.stdin.buffer)
 
 
+def input_size(name: str) -> int | None:
+    """If it is a regular file."""
+    return Path(name).stat().st_size if name != "-" and Path(name).is_file() else None
+
+
 def input_label(name: str) -> str:
     """What a message calls this input."""
     return "standard input" if name == "-" else name

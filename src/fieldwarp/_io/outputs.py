@@ -3,7 +3,9 @@
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
+from fieldwarp._io.inputs import input_size
 from fieldwarp._streams import Output, create
 
 
@@ -23,3 +25,10 @@ def open_output(
         if binary and output.stream.isatty():
             raise ValueError("the output is binary and would go to a terminal; name a file with -o")
         yield output
+
+
+def require_other_than(output: str, *key_files: str) -> None:
+    for key_file in key_files:
+        exist = input_size(output) is not None and input_size(key_file) is not None
+        if exist and Path(output).samefile(key_file):
+            raise ValueError(f"{output}: the output would replace the key file")

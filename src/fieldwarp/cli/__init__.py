@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import fieldwarp
-from fieldwarp.cli import bench, cipher, info, keygen, matrix, vanity
+from fieldwarp.cli import bench, cipher, info, keygen, matrix, sealing, vanity
 from fieldwarp.cli.endings import tidy_endings
 
 # Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
@@ -21,6 +21,8 @@ app.command()(bench.bench)
 app.command()(cipher.encrypt)
 app.command()(cipher.decrypt)
 app.command()(vanity.vanity)
+for command in sealing.seal, sealing.unseal, sealing.check, sealing.repair:
+    app.command()(command)
 app.add_typer(keygen.app, name="keygen")
 app.add_typer(matrix.app, name="matrix")
 

@@ -21,6 +21,7 @@ class Part(StrEnum):
     erasure = "erasure"
     ed25519 = "ed25519"
     vanity = "vanity"
+    sealed = "sealed"
     hard = "hard"
 
 

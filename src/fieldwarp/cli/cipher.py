@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import typer
 
-from fieldwarp._io.inputs import input_label, open_input, require_one_pipe
+from fieldwarp._io.inputs import input_label, input_size, open_input, require_one_pipe
 from fieldwarp._io.keys import read_secret
-from fieldwarp._io.outputs import open_output
+from fieldwarp._io.outputs import open_output, require_other_than
 from fieldwarp.cli.options import Device, Force
-from fieldwarp.cli.progress import byte_progress
+from fieldwarp.cli.progress import counted
 
 
 class Mode(StrEnum):
@@ -173,34 +172,18 @@ def _convert(
 
     require_one_pipe(source, key_file)
     converter, key = cipher.converter(), _key(key_file, cipher.mode)
-    if _is_file(output) and _is_file(key_file) and Path(output).samefile(key_file):
-        raise ValueError(f"{output}: the output would replace the key file")
-    size = Path(source).stat().st_size if _is_file(source) and not cipher.range else None
+    require_other_than(output, key_file)
+    size = None if cipher.range else input_size(source)
     with (
         open_input(source) as stream,
         open_output(output, force=force, binary=True) as target,
-        byte_progress("decrypting" if cipher.decrypting else "encrypting", size) as advance,
+        counted("decrypting" if cipher.decrypting else "encrypting", stream, size) as counting,
     ):
         try:
-            for piece in converter(key=key, source=_Counted(stream, advance), device=device):
+            for piece in converter(key=key, source=counting, device=device):
                 target.write(piece)
         except InvalidTag as error:
             raise ValueError(f"{input_label(source)}: {error}") from None
-
-
-class _Counted:
-    """A stream that reports how much is read from it."""
-
-    def __init__(self, stream: BinaryIO, advance: Callable[[int], None]) -> None:
-        self._stream, self._advance = stream, advance
-
-    def read(self, size: int) -> bytes:
-        piece = self._stream.read(size)
-        self._advance(len(piece or b""))
-        return piece
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
 
 
 def _key(name: str, mode: Mode) -> bytes:
@@ -211,7 +194,3 @@ def _key(name: str, mode: Mode) -> bytes:
             f" {', '.join(map(str, smaller))} or {largest} bytes, not {len(key)}"
         )
     return key
-
-
-def _is_file(name: str) -> bool:
-    return name != "-" and Path(name).is_file()

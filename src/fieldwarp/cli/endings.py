@@ -16,14 +16,14 @@ def tidy_endings() -> Iterator[None]:
         yield
     except SystemExit as ending:
         if ending.code == 128 + signal.SIGINT:  # What Typer makes of Ctrl-C.
-            _tell("interrupted")
+            tell("interrupted")
         raise
     except Exception as error:
         from fieldwarp import DeviceError
 
         if not isinstance(error, OSError | ValueError | MemoryError | DeviceError):
             raise
-        _tell(_cause(error))
+        tell(_cause(error))
         _drop_unwritable_output()
         sys.exit(1)
     finally:
@@ -38,10 +38,13 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
-def _tell(message: str) -> None:
-    """A file's name in the message can neither break the line nor steer the terminal."""
-    line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
-    typer.echo(f"fieldwarp: {line}", err=True)
+def printable(text: str) -> str:
+    """A file's name in it can neither break the line nor steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def tell(message: str) -> None:
+    typer.echo(f"fieldwarp: {printable(message)}", err=True)
 
 
 def _drop_unwritable_output() -> None:

@@ -49,6 +49,6 @@ def signing(
     """Write an Ed25519 key pair. Only you can read the private key."""
     from fieldwarp.ed25519._files import write_pair
 
-    if output == "-" or output.startswith("/dev/"):
+    if output == "-":
         raise ValueError("a pair is two files; name the private one with -o")
     write_pair(partial(open_output, force=force), output, os.urandom(32), format, None)

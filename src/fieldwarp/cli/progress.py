@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from fieldwarp._progress import watching
 
@@ -23,6 +23,28 @@ def byte_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None
     with _display(DownloadColumn(), TransferSpeedColumn()) as display:
         task = display.add_task(verb, total=total)
         yield lambda count: display.advance(task, count)
+
+
+@contextmanager
+def counted(verb: str, stream: BinaryIO, total: int | None) -> Iterator[Any]:
+    """Yields the stream, in a form that shows how much has been read from it."""
+    with byte_progress(verb, total) as advance:
+        yield _Counted(stream, advance)
+
+
+class _Counted:
+    """A stream that reports how much is read from it."""
+
+    def __init__(self, stream: BinaryIO, advance: Callable[[int], None]) -> None:
+        self._stream, self._advance = stream, advance
+
+    def read(self, size: int) -> bytes:
+        piece = self._stream.read(size)
+        self._advance(len(piece or b""))
+        return piece
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 @contextmanager

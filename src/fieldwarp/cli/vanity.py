@@ -99,8 +99,8 @@ def vanity(
     try:
         with report.watching() as watch:
             search.run(folder, progress=watch)
-    except (KeyboardInterrupt, SystemExit):
-        report.conclude()
+    except (KeyboardInterrupt, SystemExit, OSError):
+        report.conclude()  # A key that could not be saved may still be shown.
         raise
     report.conclude()
     if len(search.keys) < count:
@@ -169,7 +169,7 @@ class _Report:
 
     def _print_new(self) -> None:
         for key in self._search.keys[self._printed :]:
-            typer.echo(f"{key.address}\t{key.path}")
+            typer.echo(f"{key.address}\t{key.path or 'not saved'}")
             if self._show_secret:
                 typer.echo(key.secret_text())
             self._printed += 1

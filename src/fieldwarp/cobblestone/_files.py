@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from pathlib import Path
-from typing import Any, BinaryIO
+from contextlib import ExitStack
+from typing import Any
 
-from fieldwarp._streams import Output, can_seek, create
+from fieldwarp._streams import File, can_seek, open_source, open_target
 from fieldwarp.cobblestone._buffers import decrypt_part
 from fieldwarp.cobblestone._format import Range
 from fieldwarp.cobblestone._streams import decrypted, encrypted
-
-File = str | os.PathLike[str] | BinaryIO
 
 
 def encrypt_file(
@@ -27,7 +24,7 @@ def encrypt_file(
 
     A path's file appears whole or not at all, and replaces one only with `overwrite`.
     """
-    with _opened(source) as stream:
+    with open_source(source) as stream:
         _write(encrypted(key, stream, context, device), target, overwrite)
 
 
@@ -46,7 +43,7 @@ def decrypt_file(
 
     The errors are those of `decrypt`. An open file may have got verified chunks before one.
     """
-    with _opened(source) as stream:
+    with open_source(source) as stream:
         _write(decrypted(key, stream, Range(start, stop), context, device), target, overwrite)
 
 
@@ -67,28 +64,13 @@ def decrypt_range(
     wanted = Range(start, stop)
     if not (isinstance(source, str | os.PathLike) or hasattr(source, "read")):
         return decrypt_part(key, source, wanted, context, device)
-    with _opened(source) as stream, ExitStack() as stack:
+    with open_source(source) as stream, ExitStack() as stack:
         if can_seek(stream):
             stack.callback(stream.seek, stream.tell())
         return b"".join(map(bytes, decrypted(key, stream, wanted, context, device)))
 
 
-def _opened(source: File) -> AbstractContextManager[BinaryIO]:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).open("rb")
-    if not hasattr(source, "read"):
-        raise TypeError(f"source must be a path or a binary file, not {type(source).__name__}")
-    return nullcontext(source)
-
-
 def _write(pieces: Iterable[memoryview], target: File, overwrite: bool) -> None:
-    opened: AbstractContextManager[Output]
-    if isinstance(target, str | os.PathLike):
-        opened = create(os.fspath(target), replace=overwrite, how_to_replace="overwrite=True")
-    elif hasattr(target, "write"):
-        opened = nullcontext(Output(target, None))
-    else:
-        raise TypeError(f"target must be a path or a binary file, not {type(target).__name__}")
-    with opened as output:
+    with open_target(target, overwrite) as output:
         for piece in pieces:
             output.write(piece)

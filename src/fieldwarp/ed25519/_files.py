@@ -31,6 +31,17 @@ def write_pair(
     password: bytes | None,
 ) -> None:
     """`create(name, private=...)` opens a file. If either is refused, neither appears."""
+    if Path(name).is_char_device() or Path(name).is_fifo() or name == "/dev/stdout":
+        raise ValueError(f"{name}: a pair is two files, and this is not a file")
+    private, public = encoded_pair(seed, format, password)
+    with create(name, private=True) as first, create(f"{name}.pub", private=False) as second:
+        first.write(private)
+        second.write(public)
+
+
+def encoded_pair(seed: bytes, format: str, password: bytes | None = None) -> tuple[bytes, bytes]:
+    """The contents of the private and of the public file."""
+    _require_bytes(password)
     if format not in _FORMATS:
         raise ValueError(f"unknown format {format!r}; use 'pkcs8' or 'openssh'")
     private_format, *public_format = _FORMATS[format]
@@ -45,15 +56,19 @@ def write_pair(
     except UnsupportedAlgorithm:
         raise ValueError("a password for an OpenSSH key needs the bcrypt package") from None
     public = key.public_key().public_bytes(*public_format)  # type: ignore[arg-type]
-    with create(f"{name}.pub", private=False) as second, create(name, private=True) as first:
-        first.write(private)
-        second.write(public.rstrip() + b"\n")
+    return private, public.rstrip() + b"\n"
+
+
+def _require_bytes(password: object) -> None:
+    if not isinstance(password, bytes | None):
+        raise TypeError(f"the password must be bytes, not {type(password).__name__}")
 
 
 def load_seed(path: FilePath, password: bytes | None) -> bytes:
+    _require_bytes(password)
     text = _read(path)
-    if b"PRIVATE KEY-----" not in text:
-        raise ValueError(f"{path}: not a private key in PKCS#8 PEM or OpenSSH format")
+    if len(re.findall(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----", text)) != 1:
+        raise ValueError(f"{path}: not one private key in PKCS#8 PEM or OpenSSH format")
     ssh = re.search(rb"BEGIN OPENSSH PRIVATE KEY-----(.*?)-----", text, re.S)
     load = serialization.load_ssh_private_key if ssh else serialization.load_pem_private_key
     try:
@@ -80,7 +95,7 @@ def load_public_key(path: FilePath) -> bytes:
         key = load(lines[0] if lines else text)
     except (ValueError, UnsupportedAlgorithm) as error:
         raise ValueError(f"{path}: the key cannot be read: {_first_sentence(error)}") from None
-    if not isinstance(key, Ed25519PublicKey) or text.startswith(b"sk-"):
+    if not isinstance(key, Ed25519PublicKey) or (lines and lines[0].startswith(b"sk-")):
         raise ValueError(f"{path}: not a plain Ed25519 key")
     return key.public_bytes_raw()
 

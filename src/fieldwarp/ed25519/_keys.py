@@ -1,5 +1,6 @@
 """Private keys, and what is made with them."""
 
+import hmac
 import operator
 import os
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from fieldwarp._arrays import NATIVE, Call, Place, Secret, enter
+from fieldwarp._arrays import BYTES, NATIVE, Call, Place, Secret, enter
 from fieldwarp._arrays.batches import Batch, locate_batch
 from fieldwarp._arrays.items import (
     common_count,
@@ -64,7 +65,14 @@ class PrivateKeys(Secret):
     @classmethod
     def from_seeds(cls, seeds: Any, *, device: str | None = None) -> Self:
         """Keys from 32-byte seeds, RFC 8032's private keys."""
-        return cls._copying(seeds, "seed", SIZE, device)
+        keys = cls._copying(seeds, "seed", SIZE, device)
+        # As two seeds, a key pair would give a second key that anyone can derive.
+        if len(keys) == 2 and keys._place.kind is BYTES:
+            first, second = keys._secrets
+            public = base_multiples(first, "seed", Form.SEED_TO_POINT, None, "cpu")
+            if hmac.compare_digest(public.data, second.data):
+                raise ValueError("these 64 bytes are a seed and its public key; use from_key_pairs")
+        return keys
 
     @classmethod
     def from_key_pairs(cls, pairs: Any, *, device: str | None = None) -> Self:
@@ -217,10 +225,11 @@ class PrivateKeys(Secret):
 
         home = self._place.device
         with Call(self._place) as call:
-            signing, call.finish = home.empty((len(self), 3 * SIZE)), home.synchronize
+            signing = call.own_result((len(self), 3 * SIZE))
             self._wipe_when_collected(signing, home)
             self._derive(call, kernel, signing)
-            call.finish()  # A call on any stream may follow.
+            call.finish()
+            home.synchronize()  # A call on any stream may follow.
         return signing
 
     def _derive(self, call: Call, kernel: Any, target: Array) -> None:
@@ -233,8 +242,9 @@ class PrivateKeys(Secret):
     def __getitem__(self, index: int | slice) -> Self:
         """A copy of one key or of some."""
         if not isinstance(index, slice):
-            index = range(len(self))[index]
-            index = slice(index, index + 1)
+            if not -len(self) <= operator.index(index) < len(self):
+                raise IndexError(f"there is no key {index} among {len(self)}")
+            index = slice(index, index + 1 or None)
         with enter(self._place):
             secrets = self._secrets[index].copy()
             return self._holding(secrets, (len(secrets), SIZE), self._place, self._device)

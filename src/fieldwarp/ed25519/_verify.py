@@ -86,9 +86,9 @@ def _verdicts(
     count, given = common_count(inputs), inputs["signatures"].length
     # Otherwise an empty signature, or an empty list of keys, would pass without a check.
     if given != count or count < inputs["messages"].length:
-        needed = max(count, inputs["messages"].length)
-        raise ValueError(f"there must be {needed} signatures, each with a key, not {given}")
-    verdicts, call.finish = call.home.device.empty((count,)), lambda: None
+        counts = ", ".join(f"{name}: {batch.length}" for name, batch in inputs.items())
+        raise ValueError(f"each message needs a signature and a key, but the counts are {counts}")
+    verdicts = call.own_result((count,))
 
     def kernel(curve: Curve, out: Spans, keys: Spans, signatures: Spans, messages: Spans) -> None:
         curve.verify(out, keys, signatures, messages, zip215=rule == "zip215")

@@ -62,7 +62,14 @@ class Key(Secret):
 
 def require_writable(folder: Folder) -> None:
     """Create the folder if it is missing, and fail now if keys could not be saved there."""
-    _draft_within(folder).rmdir()
+    draft = _draft_within(folder)
+    try:
+        (draft / "trial").write_bytes(bytes(1024))
+    except OSError as error:
+        error.filename = os.fspath(folder)
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _draft_within(folder: Folder) -> Path:

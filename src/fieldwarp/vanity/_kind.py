@@ -3,9 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
 from fieldwarp.vanity._engine import Method
 from fieldwarp.vanity._numerals import ANY_ENDING, Ending
 
@@ -59,8 +56,3 @@ class Kind(ABC):
         if self.method is not Method.SEEDS:
             raise ValueError("this kind of key has no seed")
         return self
-
-
-def pem(seed: bytes, form: PrivateFormat = PrivateFormat.PKCS8) -> bytes:
-    key = Ed25519PrivateKey.from_private_bytes(seed)
-    return key.private_bytes(Encoding.PEM, form, NoEncryption())

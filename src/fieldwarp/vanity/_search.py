@@ -33,7 +33,7 @@ class Search(Secret):
         self,
         kind: str,
         *,
-        prefix: str | Iterable[str] = (),
+        prefix: str | Iterable[str] | None = None,
         suffix: str | None = None,
         ignore_case: bool = False,
         count: int = 1,
@@ -44,7 +44,7 @@ class Search(Secret):
         self._kind = kind_named(kind).from_seed() if from_seed else kind_named(kind)
         self._count, self._device = operator.index(count), device
         self._timeout = math.inf if timeout is None else timeout
-        prefixes = [prefix] if isinstance(prefix, str) else list(prefix)
+        prefixes = [prefix] if isinstance(prefix, str) else list(prefix or ())
         texts = prefixes if suffix is None else [*prefixes, suffix]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError("a prefix or a suffix must be a str")

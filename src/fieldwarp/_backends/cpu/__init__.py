@@ -16,6 +16,7 @@ from fieldwarp._backends.cpu.gfp import CpuGfp
 from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.cpu.threads import split, thread_count
 from fieldwarp._backends.protocols import Job, Shape, Stage
+from fieldwarp._backends.spans import Spans
 
 __all__ = ["Cpu", "seconds_per_mac"]
 
@@ -43,6 +44,12 @@ class Cpu:
         from fieldwarp._backends.cpu import aes
 
         return aes.kernels(aes.variant())
+
+    def blake3(self, out: Spans, messages: Spans) -> None:
+        from blake3 import blake3
+
+        for digest, message in zip(out, messages, strict=True):
+            digest.data[:] = blake3(message.data).digest()
 
     def field(self, order: int, polynomial: int | None) -> CpuField:
         return _field(order, polynomial)

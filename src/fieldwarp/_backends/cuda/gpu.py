@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fieldwarp._backends.cuda import pipeline
+from fieldwarp._backends.cuda import blake3, pipeline
 from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.field import CudaField
 from fieldwarp._backends.cuda.kernel import Argument, Kernel
 from fieldwarp._backends.cuda.product import product_variant
 from fieldwarp._backends.protocols import Array, HostBytes, Job, Shape
+from fieldwarp._backends.spans import Spans
 
 _WINDOW = struct.Struct("4q")
 
@@ -112,6 +113,9 @@ class Gpu(ABC):
     @cached_property
     def curve(self) -> CudaCurve:
         return CudaCurve(self)
+
+    def blake3(self, out: Spans, messages: Spans) -> None:
+        blake3.launch(self, out, messages)
 
     def field(self, order: int, polynomial: int | None) -> CudaField:
         return self._fields(order, polynomial)

@@ -4,8 +4,9 @@ import os
 from base64 import b32encode, b64encode
 from hashlib import sha3_256, sha512
 
+from fieldwarp.ed25519._files import encoded_pair
 from fieldwarp.vanity._engine import Method
-from fieldwarp.vanity._kind import Export, Kind, pem
+from fieldwarp.vanity._kind import Export, Kind
 from fieldwarp.vanity._numerals import ANY_ENDING, Ending, Numerals
 
 _VERSION = b"\x03"
@@ -56,7 +57,7 @@ class _OnionFromSeed(Onion):
         expanded[0] &= 0b1111_1000
         expanded[31] = expanded[31] & 0b0011_1111 | 0b0100_0000
         files, text = self._export_expanded(bytes(expanded), public)
-        return Export(files | {"key.pem": pem(secret)}, text)
+        return Export(files | {"key.pem": encoded_pair(secret, "pkcs8")[0]}, text)
 
 
 KIND = Onion()

@@ -1,9 +1,10 @@
 """OpenSSH's Ed25519 keys. The address is the line of `authorized_keys`."""
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from fieldwarp.vanity._kind import Export, Kind, pem
+from fieldwarp.ed25519._files import encoded_pair
+from fieldwarp.vanity._kind import Export, Kind
 from fieldwarp.vanity._numerals import BASE64, Ending, Numerals
 
 _TYPE, _FIXED = "ssh-ed25519 ", "AAAAC3NzaC1lZDI1NTE5AAAAI"
@@ -22,8 +23,8 @@ class Ssh(Kind):
         return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
 
     def export(self, secret: bytes, public: bytes) -> Export:
-        private = pem(secret, PrivateFormat.OpenSSH)
-        files = {"id_ed25519": private, "id_ed25519.pub": f"{self.address(public)}\n".encode()}
+        private, line = encoded_pair(secret, "openssh")
+        files = {"id_ed25519": private, "id_ed25519.pub": line}
         return Export(files, private.decode().rstrip())
 
     def starting(self, prefix: str) -> list[range]:
@@ -33,7 +34,11 @@ class Ssh(Kind):
         return _NUMERALS.ending(suffix)
 
     def bare_prefix(self, typed: str) -> str:
-        return typed.removeprefix(_TYPE).removeprefix(_FIXED)
+        bare = typed.removeprefix(_TYPE)
+        is_from_the_start = bare != typed or bare.startswith(_FIXED[:8])
+        if is_from_the_start and not bare.startswith(_FIXED):
+            raise ValueError(f"the prefix {typed!r} is wrong or incomplete: {self.rule}")
+        return bare.removeprefix(_FIXED)
 
 
 KIND = Ssh()

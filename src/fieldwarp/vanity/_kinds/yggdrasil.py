@@ -11,7 +11,8 @@ from ipaddress import IPv6Address
 from itertools import product
 from math import prod
 
-from fieldwarp.vanity._kind import Export, Kind, pem
+from fieldwarp.ed25519._files import encoded_pair
+from fieldwarp.vanity._kind import Export, Kind
 from fieldwarp.vanity._numerals import Ending
 
 _FIRST_GROUP, _GROUPS, _TAIL_BITS = 0x200, 7, 112
@@ -37,7 +38,13 @@ class Yggdrasil(Kind):
     def export(self, secret: bytes, public: bytes) -> Export:
         pair = (secret + public).hex()
         settings = json.dumps({"PublicKey": public.hex(), "PrivateKey": pair}, indent=2)
-        return Export({"yggdrasil.conf": f"{settings}\n".encode(), "key.pem": pem(secret)}, pair)
+        return Export(
+            {
+                "yggdrasil.conf": f"{settings}\n".encode(),
+                "key.pem": encoded_pair(secret, "pkcs8")[0],
+            },
+            pair,
+        )
 
     def starting(self, prefix: str) -> list[range]:
         tails = {tail for groups in _layouts_matching(prefix) for tail in _enclosing(groups)}

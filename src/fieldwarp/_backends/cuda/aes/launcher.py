@@ -1,13 +1,14 @@
 """What the AES kernels share: their grids, their keys, and the layout of a batch."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.aes_protocol import BLOCK
 from fieldwarp._backends.cuda.kernel import WARP, Kernel, argument, divide_up, instance, structure
+from fieldwarp._backends.cuda.segments import Segments
 from fieldwarp._backends.protocols import Array, HostBytes, Shape
 from fieldwarp._backends.spans import Keys, Spans
 
@@ -43,16 +44,6 @@ def _round_keys(key: bytes, decrypt: bool) -> HostBytes:
 def schedule(key: bytes, decrypt: bool = False) -> bytes:
     """A kernel's `Schedule`."""
     return _round_keys(key, decrypt).tobytes() + _rounds(len(key)).to_bytes(BLOCK, "little")
-
-
-class Segments(NamedTuple):
-    """As in segments.cuh."""
-
-    ends: Array | None
-    each: int
-    messages: int
-    total: int
-    size: int
 
 
 class Launcher:
@@ -102,13 +93,10 @@ class Launcher:
         return schedules
 
     def segments(self, count: int, *parts: Spans) -> Segments:
-        """Of messages that consist of these parts. Unequal lengths make this wait for the card."""
+        """Of messages that consist of these parts."""
         warps = self.gpu.multiprocessors * THREADS_WITH_KEYS // WARP
         share = sum(part.data.size for part in parts) // (warps * _SEGMENTS_PER_WARP)
         size = min(max(share - share % _SEGMENT_UNIT, _SEGMENT_UNIT), _LONGEST_SEGMENT)
         sizes = [part.sizes for part in parts]
         counts = sum((each + (size - 1)) // size for each in sizes) * (sum(sizes) > _LONGEST_SHORT)
-        if isinstance(counts, int):
-            return Segments(None, counts, count, counts * count, size)
-        ends = counts.cumsum()
-        return Segments(ends, 0, count, int(ends[-1]), size)
+        return Segments.of(counts, count, size)

@@ -1,7 +1,7 @@
 // CBC on a batch of streams. Encryption is serial, so it has a thread for each stream. Decryption
 // shares out long streams by segments, and look-ups bound its speed, as in ECB.
 #include "aes/rounds.cuh"
-#include "aes/segments.cuh"
+#include "segments.cuh"
 
 namespace aes::cbc {
 

@@ -1,11 +1,12 @@
 // GCM (NIST SP 800-38D) on a batch of messages.
 //
-// `begin` does all of a short message. A long one goes on, to encrypt, through `crypt`, `hash`,
-// `gather` and `end`. To decrypt, `crypt` comes last, so nothing is written before its tag is
-// checked. Shared memory bounds both passes: 197 accesses a block for AES-256, and 64 for GHASH.
+// `begin` does all of a short message. A long one has a warp for each segment. It goes on, to
+// encrypt, through `crypt`, `hash`, `gather` and `end`. To decrypt, `crypt` comes last, so nothing
+// is written before its tag is checked. Shared memory bounds both passes: 197 accesses a block for
+// AES-256, and 64 for GHASH.
 #include "aes/ghash.cuh"
 #include "aes/run.cuh"
-#include "aes/segments.cuh"
+#include "segments.cuh"
 
 namespace aes::gcm {
 

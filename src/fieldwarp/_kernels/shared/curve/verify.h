@@ -1,10 +1,8 @@
 // Verification of signatures (R, S) under keys A, each by itself. Nothing here is secret.
 //
 // Both rules refuse an S from L on and an A off the curve, and compute S B - k A.
-//   strict:  A is canonical and not of small order; the result is not of small order either, and
-//   its
-//            encoding is R's bytes.
-//   ZIP 215: R is on the curve, and 8 times the result's distance from it is the identity.
+// The strict rule wants A canonical, neither A nor the result of small order, and R's bytes as the
+// result's encoding. ZIP 215 wants R on the curve, and 8 times its distance from the result zero.
 #pragma once
 #include "shared/curve/base.h"
 

@@ -1,10 +1,8 @@
-// How a batch is shared out. A short message is the work of one thread. A long one is cut into
-// segments, numbered through the whole batch, and each of those is the work of a warp.
+// A batch whose messages are cut into segments of one size, which are numbered through all of it.
+// A message without any is short, and left to a single thread.
 #pragma once
 #include "shared/spans.h"
 #include "threads.cuh"
-
-namespace aes {
 
 struct Segment {
   i64 message, index;  // The index counts within the message.
@@ -37,5 +35,3 @@ struct Segments {
     return {whole.data + index * bytes, smaller(bytes, whole.size - index * bytes)};
   }
 };
-
-}  // namespace aes

@@ -1,0 +1,16 @@
+"""Sealed sets, in files that stay in memory: on a RAM disk if there is one."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Row
+from fieldwarp._bench.sealed import commands, loading
+
+_RAM_DISK = Path("/dev/shm")
+
+
+def rows(rig: Rig) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=_RAM_DISK if _RAM_DISK.is_dir() else None) as folder:
+        yield from (commands if rig.is_cpu else loading).rows(rig, Path(folder))

@@ -1,0 +1,101 @@
+"""The commands as processes on two cores, beside age, zfec and minisign one after the other."""
+
+import filecmp
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+from fieldwarp import ed25519
+from fieldwarp._bench import limits
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Memory, Row, Scale
+from fieldwarp._io.keys import encode_secret
+
+_MOST_BYTES, _TIMES_PEERS, _PEERS = 512 << 20, 4, "age + zfec + minisign"
+# The peak is read from within: the system's own figure would include the parent's memory.
+_FIELDWARP = """
+import atexit, pathlib, fieldwarp.cli
+atexit.register(lambda: pathlib.Path("status").write_text(open("/proc/self/status").read()))
+fieldwarp.cli.main()
+"""
+
+
+def rows(rig: Rig, folder: Path) -> Iterator[Row]:
+    """They come with the CPU's last group of rows, whatever its number of threads."""
+    if sys.platform != "linux" or rig.threads != rig.most_threads:
+        return
+    size, shell = rig.choose(gpu=0, cpu=1 << 30, quick=1 << 20), _Shell(folder)
+    rig.random((size,)).tofile(folder / "plain")
+    (folder / "key").write_bytes(encode_secret(rig.rng.bytes(32)))
+    ed25519.PrivateKeys.generate(1).save(folder / "id")
+    theirs = (
+        _peers(shell) if all(map(shutil.which, ("age", "minisign"))) and find_spec("zfec") else {}
+    )
+    for line in [
+        "seal plain -o set --signing-key id --key key",
+        "unseal set -o copy --signer id.pub --key key",
+        "check set --signer id.pub",
+        "repair set --signer id.pub",
+    ]:
+        verb = line.split()[0]
+        work = f"fieldwarp {verb}, {size >> 20} MiB, 10+4, two cores"
+        if verb == "repair":
+            for shard in sorted((folder / "set").iterdir())[:4]:
+                shard.unlink()
+        seconds = shell.run([sys.executable, "-c", _FIELDWARP, *line.split()])
+        peak = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) << 10
+        if verb == "unseal":
+            rig.require(filecmp.cmp(folder / "plain", folder / "copy", shallow=False), work)
+            (folder / "copy").unlink()
+        peers = {_PEERS: theirs[verb]} if verb in theirs else {}
+        bar = theirs[verb] / _TIMES_PEERS if peers and not rig.quick else None
+        limit, memory = limits.memory_copy(rig, size // 16).of(2 * size), Memory(peak, _MOST_BYTES)
+        yield Row(work, rig.name, Scale("GB/s", size), seconds, limit, peers, bar, memory)
+
+
+class _Shell:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._cores = folder, sorted(os.sched_getaffinity(0))[:2]
+
+    def run(self, *commands: list[str]) -> float:
+        """Their seconds together."""
+        start = time.perf_counter()
+        for command in commands:
+            subprocess.run(
+                command,
+                cwd=self.folder,
+                check=True,
+                capture_output=True,
+                env=os.environ | {"FIELDWARP_THREADS": str(len(self._cores))},
+                preexec_fn=lambda: os.sched_setaffinity(0, self._cores),
+            )
+        return time.perf_counter() - start
+
+
+def _peers(shell: _Shell) -> dict[str, float]:
+    """Each shard is signed. To unseal, the first ten are verified and joined."""
+
+    def zfec(tool: str) -> list[str]:
+        return [sys.executable, "-c", f"from zfec.cmdline_{tool} import main; main()"]
+
+    shards = [f"theirs.{number:02}_14.fec" for number in range(14)]
+    shell.run(["age-keygen", "-o", "age"], ["minisign", "-G", "-W", "-p", "sign.pub", "-s", "sign"])
+    seal = shell.run(
+        ["age", "-e", "-i", "age", "-o", "theirs", "plain"],
+        [*zfec("zfec"), "-q", "-k", "10", "-m", "14", "theirs"],
+        ["minisign", "-S", "-s", "sign", "-m", *shards],
+    )
+    (shell.folder / "theirs").unlink()
+    unseal = shell.run(
+        *(["minisign", "-V", "-q", "-p", "sign.pub", "-m", shard] for shard in shards[:10]),
+        [*zfec("zunfec"), "-o", "theirs", *shards[:10]],
+        ["age", "-d", "-i", "age", "-o", "theirs.plain", "theirs"],
+    )
+    for path in shell.folder.glob("theirs*"):
+        path.unlink()
+    return {"seal": seal, "unseal": unseal}

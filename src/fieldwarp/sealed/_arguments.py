@@ -1,0 +1,63 @@
+"""Keys, paths and codes as callers give them."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fieldwarp import ed25519
+from fieldwarp._arrays import host_bytes
+from fieldwarp.erasure import ReedSolomon
+
+FilePath = str | os.PathLike[str]
+Paths = FilePath | Sequence[FilePath]
+
+
+def paths_in(path: Paths) -> list[Path]:
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    if not paths:
+        raise ValueError("there must be at least one path")
+    return paths
+
+
+def one_signing_key(key: ed25519.PrivateKeys | FilePath) -> ed25519.PrivateKeys:
+    if isinstance(key, str | os.PathLike):
+        return ed25519.PrivateKeys.load(key)
+    if not isinstance(key, ed25519.PrivateKeys):
+        raise TypeError(f"signing_key must be PrivateKeys or a path, not {type(key).__name__}")
+    if len(key) != 1:
+        raise ValueError(f"signing_key must hold one key, not {len(key)}")
+    return key
+
+
+def public_key(signer: Any) -> bytes:
+    if isinstance(signer, str | os.PathLike):
+        return ed25519.load_public_key(signer)
+    return _of_32_bytes(signer, "the signer's public key")
+
+
+def secret_key(key: Any) -> bytes | None:
+    return None if key is None else _of_32_bytes(key, "the key of a sealed set")
+
+
+def _of_32_bytes(value: Any, name: str) -> bytes:
+    raw = host_bytes(value, name)
+    if len(raw) != 32:
+        raise ValueError(f"{name} must be 32 bytes, not {len(raw)}")
+    return raw
+
+
+def code_of(shards: str | tuple[int, int]) -> ReedSolomon:
+    if not isinstance(shards, str):
+        return ReedSolomon(*shards)
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*\+\s*([0-9]{1,9})\s*", shards)
+    if not match:
+        raise ValueError(f"shards must be data + parity, such as 10+4, not {shards!r}")
+    return ReedSolomon(int(match[1]), int(match[2]))
+
+
+def set_id_of(text: str | None) -> bytes | None:
+    if text is not None and not re.fullmatch(r"[0-9a-fA-F]{32}", text.strip()):
+        raise ValueError(f"a set id is 32 hexadecimal digits, not {text!r}")
+    return None if text is None else bytes.fromhex(text)

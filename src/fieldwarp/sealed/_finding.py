@@ -1,0 +1,102 @@
+"""Which set some files hold, and which of them holds each shard."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldwarp import blake3, ed25519
+from fieldwarp.sealed import _arguments, _format
+from fieldwarp.sealed._format import Manifest
+from fieldwarp.sealed._shard_files import ShardFile, files_in
+
+
+class Lost(ValueError):
+    """No manifest is the signer's, or a stripe has too few blocks."""
+
+
+class ShardSet:
+    """A manifest that the trusted key has signed, and the files that may hold its blocks."""
+
+    def __init__(self, signed: tuple[bytes, bytes], signer: bytes, files: list[ShardFile]) -> None:
+        self.manifest, self.ending = Manifest.parse(signed[0]), _format.ending(*signed)
+        self.signer, self.id = signer, self.manifest.set_id.hex()
+        #: The number of each file's shard; and for each number, all files that may have its blocks.
+        self.numbers: dict[ShardFile, int] = {}
+        self.sources: dict[int, list[ShardFile]] = defaultdict(list)
+        #: Shards of other sets, and files of which nothing is left.
+        self.foreign: list[ShardFile] = []
+        for file in sorted(files, key=lambda file: file.header is None):
+            numbers = self._numbers_of(file)
+            if numbers:
+                self.numbers[file] = min(numbers, key=lambda number: number in self.sources)
+            elif file.looks_like_a_shard:
+                self.foreign.append(file)
+            for number in numbers:
+                self.sources[number].append(file)
+        self.sources = dict(self.sources)
+
+    @property
+    def missing(self) -> list[int]:
+        return sorted({*range(self.manifest.code.total_shards)} - {*self.numbers.values()})
+
+    @property
+    def shard_size(self) -> int:
+        return self.manifest.offset_of(self.manifest.stripes) + len(self.ending)
+
+    @property
+    def may_decode(self) -> bool:
+        return len(self.sources) >= self.manifest.code.data_shards or not self.manifest.stripes
+
+    def _numbers_of(self, file: ShardFile) -> list[int]:
+        manifest = self.manifest
+        if header := file.header:
+            is_ours = (header.version, header.set_id) == (_format.VERSION, manifest.set_id)
+            return [header.number] * (is_ours and header.number < manifest.code.total_shards)
+        # Without a header, its blocks tell. Several shards can have the same block, such as zeros.
+        possible: set[int] = set()
+        for stripe in range(manifest.stripes)[: None if file.looks_like_a_shard else 1]:
+            block = file.read(manifest.offset_of(stripe), manifest.block_size_in(stripe))
+            digest = np.frombuffer(blake3.digests(block), np.uint8)
+            matches = np.flatnonzero((manifest.table[stripe] == digest).all(axis=1)).tolist()
+            if len(matches) == 1:
+                return [matches[0]]
+            possible.update(matches)
+        return sorted(possible)
+
+
+def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
+    paths, signer = _arguments.paths_in(path), _arguments.public_key(signer)
+    wanted, files = _arguments.set_id_of(set_id), list(files_in(paths))
+    sets: dict[bytes, ShardSet] = {}
+    for file in files:
+        if (file.header and file.header.set_id in sets) or not (signed := file.signed_manifest()):
+            continue
+        message = _format.SIGNATURE_LABEL + signed[0]
+        is_signed = ed25519.verify_each(signer, signed[1], message)[0]
+        if is_signed and (found := Manifest.parse(signed[0]).set_id) not in sets:
+            sets[found] = ShardSet(signed, signer, files)
+    if not sets:
+        raise _nothing_found(paths, files)
+    if wanted is not None:
+        if wanted not in sets:
+            others = ", ".join(each.id for each in sets.values())
+            raise Lost(f"there is no set {wanted.hex()} of this signer, only {others}")
+        return sets[wanted]
+    if len(rivals := [each.id for each in sets.values() if each.may_decode]) > 1:
+        raise ValueError(f"there are several sets of this signer; name one: {', '.join(rivals)}")
+    return max(sets.values(), key=lambda each: (each.may_decode, len(each.sources)))
+
+
+def _nothing_found(paths: list[Path], files: list[ShardFile]) -> ValueError:
+    where = ", ".join(map(str, paths))
+    versions = {file.version for file in files} - {0}
+    if versions and min(versions) > _format.VERSION:
+        return _format.LaterVersion(min(versions))
+    if not any(file.looks_like_a_shard for file in files):
+        return Lost(f"{where}: nothing there is sealed, and what is not signed is never read")
+    return Lost(
+        f"{where}: no manifest bears this signer's signature;"
+        " the signer is wrong, or every copy is damaged or cut off"
+    )

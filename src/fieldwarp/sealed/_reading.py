@@ -1,0 +1,151 @@
+"""The original bytes of a set, verified and decrypted on a device."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fieldwarp._arrays import NATIVE, Call, Place
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.protocols import Array, Device
+from fieldwarp._progress import report_progress
+from fieldwarp._streams import File, open_target
+from fieldwarp.cobblestone._format import CHUNK, Chunks
+from fieldwarp.sealed import _arguments, _format
+from fieldwarp.sealed._blocks import Blocks
+from fieldwarp.sealed._finding import ShardSet, find
+from fieldwarp.sealed._format import UNIT
+
+# A window of blocks is read while the one before it is worked on.
+_CPU_WINDOW, _GPU_WINDOW = 32 << 20, 128 << 20
+
+
+class DamageWarning(UserWarning):
+    """The result is right, but the set has lost some of its margin. `repair` restores that."""
+
+
+def unseal(
+    path: _arguments.Paths,
+    target: File,
+    *,
+    signer: Any,
+    key: Any = None,
+    set_id: str | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> None:
+    """Write the original file. A path's file appears whole or not at all.
+
+    An open file gets verified bytes only, but may have got some before an error.
+    """
+    shards, worker = find(path, signer, set_id), choose_device(device)
+    with (
+        Call(Place(NATIVE, worker)) as call,
+        Reader(call, shards, key) as reader,
+        open_target(target, overwrite) as output,
+    ):
+        for start, piece in reader.pieces(0, shards.manifest.size):
+            output.write(worker.download(piece).data)
+            report_progress((start + piece.size) / max(shards.manifest.size, 1))
+    warn_of_damage(shards, reader)
+
+
+def warn_of_damage(shards: ShardSet, *readers: Blocks) -> None:
+    """Of what reading has met. Only `check` reads the parity too."""
+    total = shards.manifest.code.total_shards
+    bad = {file for file in shards.numbers if not file.header or file.size != shards.shard_size}
+    notes = {
+        "damaged": sorted(str(file.path) for file in bad.union(*(r.damaged for r in readers))),
+        f"missing, of shards 0 to {total - 1}": map(str, shards.missing),
+        "not of this set": (str(file.path) for file in shards.foreign),
+    }
+    if lines := [f"{what}: {text}" for what, some in notes.items() if (text := ", ".join(some))]:
+        warnings.warn("; ".join(lines), DamageWarning, stacklevel=3)
+
+
+class Reader(Blocks):
+    def __init__(self, call: Call, shards: ShardSet, key: Any) -> None:
+        device: Device = call.home.device
+        key, header = _arguments.secret_key(key), shards.manifest.cipher_header
+        if key and not header:
+            raise ValueError("a key was given, but the set is not encrypted")
+        if header and not key:
+            raise ValueError("the set is encrypted, and needs its key")
+        self._call, self._chunks = call, None
+        if key and header:
+            context = _format.context(shards.manifest.set_id, shards.signer)
+            self._chunks = Chunks.opening(key, header, context, device.name)
+        super().__init__(shards, device)
+
+    def pieces(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
+        """Bytes `start` to `stop`, in pieces with their offsets. Each lasts until the next."""
+        # Even a last chunk that is empty is verified.
+        if start >= stop and not (self._chunks and stop == self.manifest.size):
+            return
+        if not self._chunks:
+            yield from self._payload(start, stop)
+            return
+        is_end = stop == self.manifest.size
+        end = self.manifest.payload_size if is_end else -(-stop // CHUNK) * UNIT
+        end = min(end, self.manifest.payload_size)
+        room = self.device.empty((0,))
+        try:
+            for at, sealed in self._payload(start // CHUNK * UNIT, end):
+                first = at // UNIT * CHUNK
+                size = min(-(-sealed.size // UNIT) * CHUNK, self.manifest.size - first)
+                if room.size < size:
+                    room.fill(0)
+                    room = self.device.empty((size,))
+                with Call(self._call.home) as call:
+                    self._chunks.decrypt(call, room[:size], sealed, at // UNIT)
+                yield max(start, first), room[:size][max(start - first, 0) : stop - first]
+        finally:
+            room.fill(0)
+
+    def _payload(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
+        # The padding after the payload is read with its end, so that all agree on what is lost.
+        padding = self.manifest.code.data_shards * UNIT * (stop == self.manifest.payload_size)
+        windows = list(self._windows(start, stop + padding))
+        room = max(len(places) * size for _, size, places in windows)
+        buffers = [self.device.empty((room,)) for _ in windows[:2]]
+
+        def begin(index: int) -> tuple[Array, Callable[[], list[bool]]]:
+            _, size, places = windows[index]
+            rows = buffers[index % 2][: len(places) * size].reshape(-1, size)
+            return rows, self.start(rows, places, [self.first_source(n) for _, n in places])
+
+        ahead = begin(0)
+        for index, (at, _, places) in enumerate(windows):
+            rows, verdicts = ahead
+            if index + 1 < len(windows):
+                ahead = begin(index + 1)
+            self._mend(rows, places, verdicts())
+            if at < stop:
+                yield max(start, at), rows.reshape(-1)[max(start - at, 0) : stop - at]
+
+    def _windows(self, start: int, stop: int) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
+        """Runs of data blocks of one size: their offset in the payload, that size, and places."""
+        manifest, k = self.manifest, self.manifest.code.data_shards
+        stripe_bytes, last = k * manifest.block_size, manifest.stripes - 1
+        most = max((_CPU_WINDOW if self.device is CPU else _GPU_WINDOW) // stripe_bytes, 1) * k
+        for first_stripe, stripes in (0, last), (last, 1):
+            base, size = first_stripe * stripe_bytes, manifest.block_size_in(first_stripe)
+            blocks = range(stripes * k)[
+                max(start - base, 0) // size : max(-((base - stop) // size), 0)
+            ]
+            for index in (
+                range(blocks.start - blocks.start % k, blocks.stop, most) if blocks else ()
+            ):
+                run = range(max(index, blocks.start), min(index + most, blocks.stop))
+                yield base + run.start * size, size, [divmod(first_stripe * k + i, k) for i in run]
+
+    def _mend(self, rows: Array, places: list[tuple[int, int]], verdicts: list[bool]) -> None:
+        bad: dict[int, dict[int, int]] = defaultdict(dict)
+        for index, ((stripe, number), ok) in enumerate(zip(places, verdicts, strict=True)):
+            if not ok:
+                bad[stripe][number] = index
+        for stripe, wanted in bad.items():
+            good = {n: rows[i] for i, (s, n) in enumerate(places) if s == stripe and verdicts[i]}
+            rebuilt = self.rebuild(stripe, list(wanted), good, tried=True)
+            for index, block in zip(wanted.values(), rebuilt, strict=True):
+                rows[index] = block

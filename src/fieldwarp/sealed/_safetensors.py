@@ -1,0 +1,75 @@
+"""The header of a safetensors file. Its library reads and writes only whole files on the host."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+#: For each name in a header: the frameworks' name, and the bytes of an element.
+DTYPES = {
+    "BOOL": ("bool", 1),
+    **{f"U{bits}": (f"uint{bits}", bits // 8) for bits in (8, 16, 32, 64)},
+    **{f"I{bits}": (f"int{bits}", bits // 8) for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": (f"float{bits}", bits // 8) for bits in (16, 32, 64)},
+    "BF16": ("bfloat16", 2),
+    "F8_E4M3": ("float8_e4m3fn", 1),
+    "F8_E5M2": ("float8_e5m2", 1),
+    "F8_E8M0": ("float8_e8m0fnu", 1),
+    "C64": ("complex64", 8),
+}
+METADATA = "__metadata__"
+_LONGEST_HEADER, _FIRST_READ = 100_000_000, 64 << 10
+
+
+class Entry(NamedTuple):
+    #: A key of DTYPES.
+    dtype: str
+    shape: tuple[int, ...]
+    #: In the file.
+    start: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * DTYPES[self.dtype][1]
+
+
+def header_for(entries: Mapping[str, Entry], metadata: Mapping[str, str] | None) -> bytes:
+    """For tensors that follow it in this order."""
+    fields: dict[str, object] = {} if metadata is None else {METADATA: dict(metadata)}
+    end = 0
+    for name, entry in entries.items():
+        offsets = [end, end := end + entry.size]
+        fields[name] = {"dtype": entry.dtype, "shape": entry.shape, "data_offsets": offsets}
+    text = json.dumps(fields, separators=(",", ":"), ensure_ascii=False).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > _LONGEST_HEADER:
+        raise ValueError(f"the names and metadata take more than {_LONGEST_HEADER:,} bytes")
+    return len(text).to_bytes(8, "little") + text
+
+
+def parse(read: Callable[[int], bytes], size: int) -> tuple[dict[str, Entry], dict[str, str]]:
+    """The tensors in order, and the metadata. `read(n)` gives the file's first n bytes."""
+    start = read(min(size, _FIRST_READ))
+    end = 8 + int.from_bytes(start[:8], "little")
+    if end > min(size, 8 + _LONGEST_HEADER):
+        raise ValueError("the sealed file is not a safetensors file; `unseal` gives it as it is")
+    text = (start if end <= len(start) else read(end))[8:end]
+    try:
+        fields, entries = json.loads(text), {}
+        metadata = dict(fields.pop(METADATA, None) or {})
+        for name, field in sorted(fields.items(), key=lambda item: item[1]["data_offsets"]):
+            if field["dtype"] not in DTYPES:
+                raise ValueError(f"{name} has the unknown dtype {field['dtype']}")
+            entry = entries[name] = Entry(field["dtype"], tuple(field["shape"]), end)
+            is_shape = len(entry.shape) <= 64 and all(
+                type(n) is int and n >= 0 for n in entry.shape
+            )
+            at = end - 8 - len(text)
+            if not is_shape or field["data_offsets"] != [at, at + entry.size]:
+                raise ValueError(f"the shape or the offsets of {name} are wrong")
+            end += entry.size
+        if end != size:
+            raise ValueError("its tensors do not fill it")
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise ValueError(f"the sealed file is not a valid safetensors file: {error}") from None
+    return entries, metadata

@@ -1,0 +1,139 @@
+"""Dicts of tensors in sealed safetensors files."""
+
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+from fieldwarp import ed25519
+from fieldwarp._arrays import NATIVE, Call, Place
+from fieldwarp._backends import CPU
+from fieldwarp.sealed import _arguments, _safetensors
+from fieldwarp.sealed._finding import ShardSet, find
+from fieldwarp.sealed._frameworks import Framework, entry_of, pieces_of
+from fieldwarp.sealed._reading import Reader, warn_of_damage
+from fieldwarp.sealed._safetensors import DTYPES, Entry
+from fieldwarp.sealed._writing import seal
+
+
+def save_file(
+    tensors: Mapping[str, Any],
+    path: _arguments.Paths,
+    metadata: Mapping[str, str] | None = None,
+    *,
+    signing_key: ed25519.PrivateKeys | _arguments.FilePath,
+    key: Any = None,
+    shards: str | tuple[int, int] | None = None,
+    overwrite: bool = True,
+    device: str | None = None,
+) -> str:
+    """Seal tensors of any framework and device, as `seal` does a file. Returns the set's id."""
+    texts = [*tensors, *chain.from_iterable((metadata or {}).items())]
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError("the tensors' names, and the keys and values of metadata, must be str")
+    if _safetensors.METADATA in tensors:
+        raise ValueError(f"no tensor can be called {_safetensors.METADATA}")
+    entries = {name: entry_of(name, tensor) for name, tensor in tensors.items()}
+    # The widest elements come first, so that every tensor is aligned in the file.
+    entries = dict(sorted(entries.items(), key=lambda item: -DTYPES[item[1].dtype][1]))
+    header = memoryview(_safetensors.header_for(entries, metadata))
+    stream: Any = _Stream(chain([header], *(pieces_of(tensors[name]) for name in entries)))
+    return seal(
+        stream,
+        path,
+        signing_key=signing_key,
+        key=key,
+        shards=shards,
+        overwrite=overwrite,
+        device=device,
+    )
+
+
+def load_file(
+    path: _arguments.Paths,
+    *,
+    signer: Any,
+    key: Any = None,
+    framework: str = "torch",
+    device: str | int | None = "auto",
+    set_id: str | None = None,
+    names: Iterable[str] | None = None,
+) -> dict[str, Any]:
+    """The tensors, or only those in `names`, for which only their own blocks are read.
+
+    `device` is where they will live, by default a GPU if the framework has one. The stored bytes
+    are hashed, repaired and decrypted there. Nothing is returned before all has been checked.
+    """
+    target, shards = Framework(framework, device), find(path, signer, set_id)
+    entries, _, first_reader = _contents(shards, key)
+    wanted = {*entries} if names is None else {names} if isinstance(names, str) else {*names}
+    if unknown := wanted - entries.keys():
+        raise KeyError(f"the file has no tensor {min(unknown)!r}")
+    entries = {name: entry for name, entry in entries.items() if name in wanted}
+    dtypes = {name: target.dtype(name, entry) for name, entry in entries.items()}
+    with Call(target.place) as call, Reader(call, shards, key) as reader:
+        tensors = {
+            name: target.typed(flat, dtypes[name], entries[name])
+            for run in _runs(entries, shards.manifest.block_size)
+            for name, flat in _filled(run, reader, target.place)
+        }
+    warn_of_damage(shards, first_reader, reader)
+    return tensors
+
+
+def load_metadata(
+    path: _arguments.Paths, *, signer: Any, key: Any = None, set_id: str | None = None
+) -> dict[str, str]:
+    shards = find(path, signer, set_id)
+    _, metadata, reader = _contents(shards, key)
+    warn_of_damage(shards, reader)
+    return metadata
+
+
+def _contents(shards: ShardSet, key: Any) -> tuple[dict[str, Entry], dict[str, str], Reader]:
+    with Call(Place(NATIVE, CPU)) as call, Reader(call, shards, key) as reader:
+
+        def read(size: int) -> bytes:
+            return b"".join(piece.tobytes() for _, piece in reader.pieces(0, size))
+
+        return *_safetensors.parse(read, shards.manifest.size), reader
+
+
+def _runs(entries: Mapping[str, Entry], gap: int) -> list[dict[str, Entry]]:
+    """Tensors so close that they may share a block are read together."""
+    runs: list[dict[str, Entry]] = []
+    end = 0
+    for name, entry in entries.items():
+        if not runs or entry.start > end + gap:
+            runs.append({})
+        runs[-1][name], end = entry, entry.start + entry.size
+    return runs
+
+
+def _filled(run: dict[str, Entry], reader: Reader, place: Place) -> Iterator[tuple[str, Any]]:
+    """Each tensor's bytes in memory of its own, which is allocated while later blocks arrive."""
+    first, last = next(iter(run.values())), next(reversed(run.values()))
+    pieces = reader.pieces(first.start, last.start + last.size)
+    at, piece = 0, place.device.empty((0,))
+    for name, entry in run.items():
+        flat, finish = place.kind.allocate((entry.size,), place.device)
+        done = 0
+        while done < entry.size:
+            while entry.start + done >= at + piece.size:
+                at, piece = next(pieces)
+            part = piece[entry.start + done - at :][: entry.size - done]
+            place.device.xp.copyto(flat[done : done + part.size], part)
+            done += part.size
+        yield name, finish()
+    deque(pieces, 0)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, pieces: Iterator[memoryview]) -> None:
+        self._pieces, self._rest = pieces, memoryview(b"")
+
+    def read(self, size: int = -1) -> Any:
+        self._rest = self._rest or next(self._pieces, self._rest)
+        piece, self._rest = self._rest[:size], self._rest[size:]
+        return piece

@@ -1,0 +1,157 @@
+"""Sealing: one pass from a stream to the shards, a stripe at a time."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from fieldwarp import blake3, cobblestone, ed25519
+from fieldwarp._arrays import NATIVE, Call, Place, host_bytes
+from fieldwarp._backends import choose_device
+from fieldwarp._backends.cpu.threads import split
+from fieldwarp._backends.protocols import Device, HostBytes
+from fieldwarp._streams import File, Output, create, open_source, read_exactly, remove_abandoned
+from fieldwarp.cobblestone._format import CHUNK, HEADER, Chunks
+from fieldwarp.erasure import ReedSolomon
+from fieldwarp.sealed import _arguments, _format
+from fieldwarp.sealed._format import UNIT, Header, Manifest
+from fieldwarp.sealed._shard_files import files_in, name_for
+
+_WRITE_SECONDS_PER_BYTE = 0.5e-9
+
+
+def seal(
+    source: File,
+    path: _arguments.Paths,
+    *,
+    signing_key: ed25519.PrivateKeys | _arguments.FilePath,
+    key: Any = None,
+    shards: str | tuple[int, int] | None = None,
+    overwrite: bool = False,
+    device: str | None = None,
+) -> str:
+    """Seal a file or a pipe, and return the new set's id.
+
+    Without `shards`, `path` is one file. With "10+4" or (10, 4), it is a folder or a list of them,
+    which get the shards in turn. `overwrite` replaces the file, or the sets in those folders.
+    """
+    signing_key, key = _arguments.one_signing_key(signing_key), _arguments.secret_key(key)
+    code, paths = _arguments.code_of(shards or (1, 0)), _arguments.paths_in(path)
+    worker, set_id = choose_device(device), os.urandom(_format.SET_ID)
+    if shards is None and len(paths) > 1:
+        raise ValueError("without shards a set is one file, so it takes one path")
+    context = _format.context(set_id, host_bytes(signing_key.public_keys(), "the public key"))
+    chunks = Chunks.fresh(key, context, worker.name) if key else None
+    with ExitStack() as stack:
+        stream = stack.enter_context(open_source(source))
+        if isinstance(source, str | os.PathLike):
+            _require_room(Path(source).stat().st_size, code)
+        if shards is not None:
+            stack.enter_context(_replacing_sets(paths, overwrite))
+            paths = [paths[n % len(paths)] / name_for(set_id, n) for n in range(code.total_shards)]
+        outputs = stack.enter_context(shard_outputs(paths, overwrite))
+        for number, output in enumerate(outputs):
+            output.write(Header(_format.VERSION, number, set_id).to_bytes())
+        size, digests = 0, bytearray()
+        for count, blocks, hashes in _stripes(stream, code, chunks, worker):
+            _require_room(size := size + count, code)
+            write_each(outputs, blocks)
+            digests += hashes.tobytes()
+        header, block_size = chunks.header if chunks else None, _format.block_size_for(code)
+        manifest = Manifest(set_id, code, block_size, size, header, bytes(digests)).to_bytes()
+        signature = signing_key.sign(_format.SIGNATURE_LABEL + manifest, device="cpu")
+        ending = _format.ending(manifest, host_bytes(signature, "the signature"))
+        for output in outputs:
+            output.write(ending)
+    return set_id.hex()
+
+
+def _require_room(size: int, code: ReedSolomon) -> None:
+    units = _format.most_stripes(code) * code.data_shards * _format.block_size_for(code) // UNIT
+    if size >= units * CHUNK:
+        raise ValueError(
+            f"a set of {code.data_shards}+{code.parity_shards} shards holds less than"
+            f" {units * CHUNK:,} bytes"
+        )
+
+
+def _stripes(
+    stream: BinaryIO, code: ReedSolomon, chunks: Chunks | None, device: Device
+) -> Iterator[tuple[int, HostBytes, HostBytes]]:
+    """For each: how many bytes of the source it took, its blocks, and their digests."""
+    k, units = code.data_shards, code.data_shards * _format.block_size_for(code) // UNIT
+    wanted, first, is_last = units * (CHUNK if chunks else UNIT), 0, False
+    with device.activate():
+        memory = device.empty((code.total_shards * _format.block_size_for(code),))
+    while not is_last:
+        plain = np.frombuffer(read_exactly(stream, wanted), np.uint8)
+        is_last = plain.size < wanted
+        size = cobblestone.encrypted_size(plain.size) - HEADER if chunks else plain.size
+        size = size if is_last else units * UNIT
+        if not size:
+            return
+        block_size = _format.shrunk_block_size(size, code)
+        blocks = memory[: code.total_shards * block_size].reshape(-1, block_size)
+        with Call(Place(NATIVE, device)) as call:
+            there = call.view(plain, "the source").reshape(-1)
+            if chunks:
+                chunks.encrypt(call, memory[:size], there, first)
+            else:
+                memory[:size] = there
+            memory[size : k * block_size] = 0
+            code.encode(blocks[:k], out=blocks[k:], device=device.name)
+            digests = blake3.digests(blocks, device=device.name)
+            stripe = plain.size, device.download(blocks), device.download(digests)
+        yield stripe
+        first += units
+
+
+def write_each(outputs: Sequence[Output], blocks: Sequence[HostBytes] | HostBytes) -> None:
+    def job(part: slice) -> None:
+        for output, block in zip(outputs[part], blocks[part], strict=True):
+            output.write(block.data)
+
+    seconds = len(outputs) * blocks[0].size * _WRITE_SECONDS_PER_BYTE
+    split(job, len(outputs), multiple=1, seconds=seconds)
+
+
+@contextmanager
+def shard_outputs(paths: Sequence[Path], replace: bool) -> Iterator[list[Output]]:
+    """None of the files gets its name before all are whole and on their disks."""
+    for folder in {path.parent for path in paths}:
+        remove_abandoned(folder)
+    with ExitStack() as stack:
+        files = (
+            create(str(path), replace=replace, how_to_replace="overwrite=True") for path in paths
+        )
+        outputs = list(map(stack.enter_context, files))
+        yield outputs
+        for output in outputs:
+            output.sync()
+
+
+@contextmanager
+def _replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[None]:
+    """Old shards go only once the new ones are in place. New folders go after an error."""
+    made = []
+    try:
+        for folder in folders:
+            if not folder.is_dir():
+                folder.mkdir()
+                made.append(folder)
+        old = [file.path for file in files_in(folders) if file.version]
+        if old and not overwrite:
+            message = "holds a sealed set already; --force or overwrite=True replaces it"
+            raise FileExistsError(errno.EEXIST, message, str(old[0].parent))
+        yield
+    except BaseException:
+        for folder in reversed(made):
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+    for path in old:
+        path.unlink(missing_ok=True)

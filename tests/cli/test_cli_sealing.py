@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import sets
+from sets import HEADER, KEY, PLAIN, SIGNING
+
+SEAL, UNSEAL = "seal --signing-key id --key key", "unseal --signer id.pub --key key"
+
+
+@pytest.fixture(autouse=True)
+def _files(cli):
+    SIGNING.save("id")
+    Path("key").write_text(KEY.hex())
+    Path("plain").write_bytes(PLAIN)
+
+
+def shards(folder="set"):
+    return sorted(Path(folder).glob("*.shard"))
+
+
+def test_a_pipe_through_two_folders_and_back(cli, device):
+    set_id = cli.ok(f"{SEAL} - -o a -o b --device {device}", stdin=PLAIN).decode().strip()
+    assert (len(shards("a")), len(shards("b"))) == (7, 7)
+    assert cli.ok(f"{UNSEAL} b a -o - --set-id {set_id} --device {device}") == PLAIN
+
+
+def test_check_tells_whole_repairable_and_lost_apart(cli):
+    cli.ok(f"{SEAL} plain -o set --shards 3+2")
+    files, check = shards(), "check set --signer id.pub"
+    assert cli.ok(check).decode().endswith("whole: every stripe can lose 2 more\n")
+    sets.flip(files[1], HEADER)
+    files[4].unlink()
+    status, out, _ = cli.run(check)
+    assert status == 3
+    assert out.decode().splitlines()[2:] == [
+        f"    1  {files[1]}: bad blocks 0",
+        f"    2  {files[2]}: good",
+        f"    3  {files[3]}: good",
+        "    4  missing",
+        "repairable: every stripe can lose 0 more",
+    ]
+    status, out, err = cli.run(f"{UNSEAL} set -o -")
+    assert (status, out) == (0, PLAIN)
+    assert err.startswith(f"fieldwarp: restored, but damaged: {files[1]}; missing")
+    assert cli.ok("repair set --signer id.pub").decode().split() == [str(files[1]), str(files[4])]
+    assert json.loads(cli.ok(f"{check} --json"))["state"] == "whole"
+    for file in files[:3]:
+        file.write_bytes(b"")
+    status, out, _ = cli.run(f"{check} --json")
+    assert (status, json.loads(out)["margin"]) == (4, -1)
+    assert cli.run("repair set --signer id.pub")[0] == 4
+    assert "cannot be restored" in cli.refused(f"{UNSEAL} set -o plain --force")
+    assert Path("plain").read_bytes() == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{SEAL} plain -o set", "holds a sealed set already; --force"),
+        (f"{SEAL} plain -o new --shards 10", "such as 10+4"),
+        (f"{SEAL} plain -o -", "name a folder"),
+        (f"{SEAL} absent -o new", "absent: No such file"),
+        ("seal plain -o new --signing-key id.pub", "not one private key"),
+        ("unseal set -o new --signer id --key key", "a private key, where a public one is wanted"),
+        ("unseal set -o new --signer id.pub", "needs its key"),
+        ("unseal set -o new --signer id.pub --key other", "the key or the context is wrong"),
+        (f"{UNSEAL} set -o key --force", "would replace the key file"),
+        (f"{UNSEAL} set -o plain", "already exists"),
+    ],
+)
+def test_mistakes_are_named(cli, line, cause):
+    cli.ok(f"{SEAL} plain -o set")
+    Path("other").write_text(KEY[::-1].hex())
+    before = sets.contents()
+    assert cause in cli.refused(line)
+    assert sets.contents() == before
+    assert not Path("new").exists()
+
+
+def kill_once_it_writes(process, count):
+    while sum(path.stat().st_size > 0 for path in Path("set").glob(".*.part")) < count:
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.kill()
+    process.wait()
+
+
+def test_a_killed_seal_leaves_the_old_set_and_the_next_one_clears_up(cli, spawn):
+    cli.ok(f"{SEAL} plain -o set --shards 2+1")
+    kill_once_it_writes(spawn(f"{SEAL} - -o set --force"), 14)
+    assert cli.ok(f"{UNSEAL} set -o -") == PLAIN
+    cli.ok(f"{SEAL} plain -o set --shards 2+1 --force")
+    assert len([*Path("set").iterdir()]) == 3
+
+
+@pytest.mark.parametrize("renames", [0, 1])
+def test_a_killed_repair_loses_nothing_and_the_next_one_finishes(cli, renames):
+    cli.ok(f"{SEAL} plain -o set --shards 3+2")
+    before = sets.contents()
+    for file in shards()[:2]:
+        sets.flip(file, HEADER)
+    dying = f"""
+import itertools, os, fieldwarp.cli
+replace, calls = os.replace, itertools.count()
+os.replace = lambda *paths: os.kill(os.getpid(), 9) if next(calls) == {renames} else replace(*paths)
+fieldwarp.cli.main("repair set --signer id.pub".split())
+"""
+    assert subprocess.run([sys.executable, "-c", dying]).returncode == -9
+    assert cli.run(f"{UNSEAL} set -o -")[:2] == (0, PLAIN)
+    assert len(cli.ok("repair set --signer id.pub").split()) == 2 - renames
+    assert sets.contents() == before

@@ -1,0 +1,230 @@
+import errno
+import io
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+import sets
+from sets import BLOCK, HEADER, KEY, PLAIN, SIGNER, SIGNING, flip
+
+from fieldwarp import _streams, cobblestone, ed25519, sealed
+
+
+def check(path="set", **options):
+    return sealed.check(path, signer=SIGNER, **options)
+
+
+def faults(report):
+    return {s.number: (s.bad_blocks, s.bad_frame) for s in report.shards if not s.is_whole}
+
+
+def is_restored(before, device=None):
+    sealed.repair("set", signer=SIGNER, device=device)
+    return check().state == "whole" and {*before.values()} <= {*sets.contents().values()}
+
+
+def test_a_flipped_byte_in_each_of_five_shards(device):
+    files, before = sets.seal(), sets.contents()
+    for number, stripe in [(0, 0), (3, 0), (4, 1), (9, 2), (10, 1)]:
+        flip(files[number], HEADER + stripe * BLOCK + 7)
+    with pytest.warns(sealed.DamageWarning, match=f"damaged: {files[0]}, {files[3]}, {files[4]}"):
+        assert sets.unseal(device=device) == PLAIN
+    report = check(device=device)
+    assert (report.state, report.margin, report.stripes) == ("repairable", 2, 3)
+    assert {n: blocks for n, (blocks, _) in faults(report).items()} == {
+        0: (0,),
+        3: (0,),
+        4: (1,),
+        9: (2,),
+        10: (1,),
+    }
+    assert is_restored(before, device)
+    assert sets.contents() == before
+
+
+def test_truncated_shards_still_give_their_good_blocks():
+    files, before = sets.seal(), sets.contents()
+    for file in files[:4]:
+        file.write_bytes(before[file][: HEADER + BLOCK + 5])
+    for file in files[10:]:
+        flip(file, HEADER)
+    with pytest.warns(sealed.DamageWarning, match=str(files[3])):
+        assert sets.unseal() == PLAIN
+    assert (check().margin, faults(check())[2]) == (0, ((1, 2), True))
+    assert is_restored(before)
+
+
+def test_a_shard_of_another_file_under_the_right_name():
+    files, before = sets.seal(), sets.contents()
+    shutil.copy(sets.seal(PLAIN[::-1], "other")[2], files[2])
+    with pytest.warns(sealed.DamageWarning, match=f"0 to 13: 2; not of this set: {files[2]}"):
+        assert sets.unseal() == PLAIN
+    assert check().ignored == (files[2],)
+    assert is_restored(before)
+    assert files[2].read_bytes() == sorted(Path("other").iterdir())[2].read_bytes()
+
+
+def test_renamed_reordered_and_duplicated_shards_among_other_files():
+    files = sets.seal()
+    for index, file in enumerate(reversed(files)):
+        file.rename(f"set/{index}.dat")
+    shutil.copy("set/5.dat", "set/copy")
+    Path("set/README").write_text("Shards.")
+    Path("set/folder").mkdir()
+    assert sets.unseal() == PLAIN
+    assert (check().state, check().ignored, sealed.repair("set", signer=SIGNER)) == (
+        "whole",
+        (),
+        [],
+    )
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+def test_two_damaged_copies_make_a_whole_one():
+    (file,) = sets.seal(shards="1+0")
+    before, copy = sets.contents(), Path(shutil.copy(file, "set/copy"))
+    flip(file, HEADER)
+    flip(copy, HEADER + BLOCK)
+    assert sets.unseal() == PLAIN
+    assert is_restored(before)
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+@pytest.mark.parametrize("data", [PLAIN[:99], bytes(400_000), b""], ids=["short", "zeros", "empty"])
+def test_shards_without_headers_and_one_manifest(data):
+    files, before = sets.seal(data, key=None), sets.contents()
+    for index, file in enumerate(files):
+        flip(file, index * 2)
+        file.write_bytes(file.read_bytes() + b"appended" if index == 5 else file.read_bytes()[:-70])
+    assert sets.unseal(key=None) == data
+    assert is_restored(before)
+
+
+def test_a_lost_set_changes_and_leaves_nothing():
+    for file in sets.seal()[4:9]:
+        flip(file, HEADER + 2 * BLOCK)
+    Path("old").write_bytes(b"old")
+    before = sets.contents()
+    for target in ("new", "old"):
+        with pytest.raises(sealed.Lost, match="stripe 2 cannot be restored: it has 9 good blocks"):
+            sealed.unseal("set", target, signer=SIGNER, key=KEY, overwrite=True)
+    with pytest.raises(sealed.Lost, match="cannot be repaired"):
+        sealed.repair("set", signer=SIGNER)
+    assert (check().state, check().margin, sets.contents()) == ("lost", -1, before)
+
+
+def test_wrong_keys_and_signers():
+    files = sets.seal()
+    sets.seal(folder="open", key=None)
+    for options, error, message in [
+        ({"key": KEY[::-1]}, cobblestone.WrongKey, "the key .* is wrong"),
+        ({"key": None}, ValueError, "is encrypted, and needs its key"),
+        ({"key": KEY[:16]}, ValueError, "32 bytes, not 16"),
+        ({"path": "open"}, ValueError, "a key was given, but the set is not encrypted"),
+        ({"signer": ed25519.PrivateKeys.generate(1).public_keys()}, sealed.Lost, "signer is wrong"),
+        ({"path": "absent"}, FileNotFoundError, "absent"),
+        ({"set_id": "12"}, ValueError, "32 hexadecimal digits"),
+    ]:
+        with pytest.raises(error, match=message):
+            sets.unseal(**options)
+    for file in files:
+        flip(file, -100)
+    with pytest.raises(sealed.Lost, match="every copy is damaged"):
+        sets.unseal()
+
+
+def test_an_unsigned_file_in_place_of_a_signed_one():
+    Path("model").write_bytes(PLAIN)
+    with pytest.raises(sealed.Lost, match="nothing there is sealed"):
+        sealed.load_file("model", signer=SIGNER, framework="numpy")
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+def test_two_sets_need_an_id_and_an_id_notices_a_rollback():
+    ids = [
+        sealed.seal(io.BytesIO(name.encode()), name, signing_key=SIGNING, key=KEY, shards="2+1")
+        for name in "ab"
+    ]
+    with pytest.raises(ValueError, match=f"several sets .*{ids[0]}, {ids[1]}"):
+        sets.unseal(["a", "b"])
+    assert sets.unseal(["a", "b"], set_id=ids[1].upper()) == b"b"
+    with pytest.raises(sealed.Lost, match=f"no set {ids[1]} of this signer, only {ids[0]}"):
+        sets.unseal("a", set_id=ids[1])
+
+
+def test_each_seal_has_a_fresh_salt_and_replaces_a_set_only_when_told():
+    first = {file.read_bytes()[HEADER:99] for file in sets.seal(shards="1+0")}
+    with pytest.raises(FileExistsError, match="holds a sealed set already"):
+        sets.seal()
+    (file,) = sets.seal(shards="1+0", overwrite=True)
+    assert file.read_bytes()[HEADER:99] not in first
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+def test_several_folders_of_which_one_is_gone():
+    folders = ["a", "b", "c"]
+    sealed.seal(io.BytesIO(PLAIN), folders, signing_key=SIGNING, key=KEY, shards="4+2")
+    before = sets.contents()
+    shutil.rmtree("b")
+    assert sets.unseal(folders) == PLAIN
+    Path("b").mkdir()
+    assert [path.parent.name for path in sealed.repair(folders, signer=SIGNER)] == ["b", "b"]
+    assert sets.contents() == before
+
+
+@pytest.mark.parametrize("failing", ["write", "sync"])
+def test_a_full_disk_leaves_nothing_and_harms_nothing(monkeypatch, failing):
+    flip(sets.seal()[1], HEADER)
+    before, working = sets.contents(), getattr(_streams.Output, failing)
+
+    def full(output, *data):
+        if "-001" in output._name and (not data or len(data[0]) > HEADER):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        working(output, *data)
+
+    monkeypatch.setattr(_streams.Output, failing, full)
+    for call in [
+        lambda: sets.seal(overwrite=True),
+        lambda: sets.seal(folder="new"),
+        lambda: sealed.repair("set", signer=SIGNER),
+    ]:
+        with pytest.raises(OSError, match="No space"):
+            call()
+    assert (sets.contents(), [*Path().iterdir()]) == (before, [Path("set")])
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_random_damage_gives_the_original_exactly_when_enough_is_left(seed, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_THREADS", "1")
+    chooser, plain, key = random.Random(seed), PLAIN[:120_000], KEY if seed % 2 else None
+    files, outcomes = sets.seal(plain, key=key, shards="3+2"), []
+    shards, end = [file.read_bytes() for file in files], HEADER + BLOCK + sets.UNIT
+    blocks = slice(HEADER, HEADER + BLOCK), slice(HEADER + BLOCK, end)
+
+    def damaged(shard):
+        for _ in range(chooser.choice([0, 1, 1, 2])):
+            at = chooser.randrange(
+                *chooser.choice([(0, HEADER), (0, end), (0, end), (end, len(shards[0]))])
+            )
+            noise = chooser.randbytes(chooser.choice([1, 1, 40, 20_000]))
+            shard = chooser.choice(
+                3 * [shard[:at] + noise + shard[at + len(noise) :]] + [shard[:at]]
+            )
+        return shard
+
+    for _ in range(500):
+        left = list(map(damaged, shards))
+        for file, data in zip(chooser.sample(files, 5), left, strict=True):
+            file.write_bytes(data)
+        good = [
+            sum(a[part] == b[part] for a, b in zip(left, shards, strict=True)) for part in blocks
+        ]
+        outcomes.append(min(good) >= 3 and any(shards[0][end:] in data for data in left))
+        if outcomes[-1]:
+            assert sets.unseal(key=key) == plain
+        else:
+            with pytest.raises(sealed.Lost):
+                sets.unseal(key=key)
+    assert 100 < sum(outcomes) < 450

@@ -1,0 +1,162 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import sets
+from sets import KEY, SIGNER, SIGNING
+
+from fieldwarp import DeviceError, sealed
+from fieldwarp.sealed._shard_files import ShardFile
+
+RNG = np.random.default_rng(1)
+TENSORS = {
+    "odd": RNG.integers(0, 256, 70_001, np.uint8),
+    "wide": RNG.random((300, 100)).astype(np.float32),
+    "strided é": RNG.integers(-99, 99, (50, 40), np.int16)[::2].T,
+    "mask": RNG.random(9) < 0.5,
+    "empty": np.zeros((0, 3), np.float16),
+    "scalar": np.array(7, np.int32),
+}
+
+
+def save(tensors=TENSORS, *more, **options):
+    return sealed.save_file(
+        tensors, "model", *more, **{"signing_key": SIGNING, "key": KEY} | options
+    )
+
+
+def load(**options):
+    return sealed.load_file(
+        "model", **{"signer": SIGNER, "key": KEY, "framework": "numpy"} | options
+    )
+
+
+def assert_equal(loaded, expected=TENSORS):
+    assert loaded.keys() == expected.keys()
+    for name, tensor in expected.items():
+        np.testing.assert_array_equal(loaded[name], tensor, strict=True)
+
+
+@pytest.fixture(params=["numpy cpu", "torch cpu", "jax cpu", "cupy cuda", "torch cuda", "jax cuda"])
+def target(request, package):
+    """A framework, a device, and a function that brings a tensor of theirs to NumPy."""
+    name, device = request.param.split()
+    if device == "cuda":
+        request.getfixturevalue("gpu")
+    package(name)
+    read = {"torch": lambda x: x.cpu().numpy(), "cupy": lambda x: x.get()}.get(name, np.asarray)
+    return {"framework": name, "device": device}, read
+
+
+@pytest.mark.parametrize("options", [{}, {"key": None, "shards": (3, 1)}], ids=["file", "shards"])
+def test_each_framework_loads_and_saves(target, options):
+    (where, read), key = target, options.get("key", KEY)
+    save(**options)
+    loaded = load(key=key, **where)
+    assert {tensor.__dlpack_device__()[0] for tensor in loaded.values()} == {
+        1 + (where["device"] == "cuda")
+    }
+    assert_equal({name: read(tensor) for name, tensor in loaded.items()})
+    save(loaded, device=where["device"], **options)
+    assert_equal(safetensors.numpy.load(sets.unseal("model", key=key)))
+
+
+def test_damage_is_repaired_where_the_tensors_go(target):
+    save(shards="3+2")
+    files = sorted(Path("model").iterdir())
+    files[1].unlink()
+    sets.flip(files[2], sets.HEADER + sets.BLOCK)
+    with pytest.warns(sealed.DamageWarning, match=f"{files[2]}; missing"):
+        assert_equal({name: target[1](tensor) for name, tensor in load(**target[0]).items()})
+
+
+def test_narrow_floats(target, package):
+    torch, theirs = package("torch"), package("safetensors.torch")
+    names = ["bfloat16", "float8_e4m3fn", "float8_e5m2"][
+        : 1 if target[0]["framework"] == "cupy" else 3
+    ]
+    tensors = {name: torch.arange(-8.0, 8).reshape(4, 4).to(getattr(torch, name)) for name in names}
+    save(tensors)
+    loaded = load(**target[0])
+    assert [str(loaded[name].dtype).removeprefix("torch.") for name in names] == names
+    save(loaded)
+    for name, tensor in theirs.load(sets.unseal("model")).items():
+        assert (tensor.dtype, tensor.float().tolist()) == (
+            tensors[name].dtype,
+            tensors[name].float().tolist(),
+        )
+
+
+def test_metadata_and_a_file_of_the_library_s_own():
+    save({}, {"note": "x" * 100_000})
+    assert (load(), sealed.load_metadata("model", signer=SIGNER, key=KEY)) == (
+        {},
+        {"note": "x" * 100_000},
+    )
+    tensors = {name: tensor.copy() for name, tensor in TENSORS.items()}
+    safetensors.numpy.save_file(tensors, "plain", {"a": "b"})
+    sealed.seal("plain", "model", signing_key=SIGNING, key=KEY, overwrite=True)
+    assert_equal(load())
+    assert sealed.load_metadata("model", signer=SIGNER, key=KEY) == {"a": "b"}
+
+
+def test_some_tensors_cost_only_their_own_blocks(monkeypatch):
+    tensors = {f"t{i}": np.full(50_000, i, np.uint8) for i in range(40)}
+    save(tensors, shards="4+1")
+    read_into, sizes = ShardFile.read_into, []
+    monkeypatch.setattr(ShardFile, "read_into", lambda *a: sizes.append(a[1].size) or read_into(*a))
+    assert_equal(load(names=["t39", "t20"]), {name: tensors[name] for name in ("t20", "t39")})
+    assert sum(sizes) <= 9 * sets.BLOCK
+    assert_equal(load(names="t7"), {"t7": tensors["t7"]})
+    with pytest.raises(KeyError, match="no tensor 'other'"):
+        load(names=["other"])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        None,
+        [],
+        {"a": {"dtype": "F32", "shape": [2**40], "data_offsets": [0, 2**42]}},
+        {"a": {"dtype": "F32", "shape": [3], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "F32", "shape": [-1, -2], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "F32", "shape": ["a", 10**9], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "F4", "shape": [16], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "U8", "shape": [8]}},
+    ],
+)
+def test_what_is_sealed_must_be_safetensors(header):
+    text = json.dumps(header).encode()
+    size = len(text) if header is not None else 2**60
+    sets.seal(size.to_bytes(8, "little") + text + bytes(8), "model")
+    with pytest.raises(ValueError, match=r"not a (valid )?safetensors file"):
+        load()
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: save({"a": [1]}), TypeError, "the tensor 'a' must be"),
+        (lambda: save({"a": np.zeros(1, ">f4")}), TypeError, "dtype >f4, which safetensors lacks"),
+        (lambda: save({}, {"a": 1}), TypeError, "must be str"),
+        (lambda: save({"__metadata__": np.zeros(1)}), ValueError, "no tensor can be called"),
+        (lambda: save(shards="10-4"), ValueError, r"such as 10\+4"),
+        (lambda: save(shards=(200, 100)), ValueError, "at most 256 shards"),
+        (lambda: save(signing_key=sets.SEED), TypeError, "PrivateKeys or a path"),
+        (lambda: load(framework="tf"), ValueError, "unknown framework"),
+        (lambda: load(framework="numpy", device="cuda"), DeviceError, None),
+    ],
+)
+def test_bad_arguments(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+    assert not [*Path().iterdir()]
+
+
+def test_jax_is_not_given_what_it_would_shorten(package):
+    package("jax")
+    save({"a": np.array([2**40])})
+    with pytest.raises(TypeError, match="set jax_enable_x64"):
+        load(framework="jax", device="cpu")
