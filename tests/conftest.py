@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from fieldwarp._backends.cuda import cupy_gpu, pipeline
 from fieldwarp._backends.protocols import Stage
 from fieldwarp.aes import _cbc, _gcm
 
+# A run in the background starts with Ctrl-C ignored, and would pass that on to its processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 DEVICES = ["cpu", "emulated", "cuda"]

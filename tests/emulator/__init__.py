@@ -71,8 +71,21 @@ def shared_memory(size):
     return guarded((size,))
 
 
+@ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * 4)
+def start_copy(target, source, size, stream):
+    ctypes.memmove(target, source, size)
+    return 0
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint64)
+def synchronize(stream):
+    return 0
+
+
 class Stream:
     """Copies to the host spoil their target at once, and fill it as late as the hardware may."""
+
+    ptr = 0
 
     def __init__(self, gpu):
         self._gpu, self.downloads = gpu, []
@@ -93,6 +106,7 @@ class EmulatedGpu(Gpu):
     name, model, xp = "cuda:0", "emulated Hopper", np
     architecture, multiprocessors = 90, 2
     shared_bytes, memory_bytes = 227 << 10, 1 << 30
+    copy_functions = tuple(ctypes.cast(f, ctypes.c_void_p).value for f in (start_copy, synchronize))
 
     def __init__(self, build_folder):
         super().__init__()

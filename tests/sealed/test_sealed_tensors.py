@@ -8,7 +8,7 @@ import sets
 from sets import KEY, SIGNER, SIGNING
 
 from fieldwarp import DeviceError, sealed
-from fieldwarp.sealed._shard_files import ShardFile
+from fieldwarp.sealed import _blocks
 
 RNG = np.random.default_rng(1)
 TENSORS = {
@@ -105,8 +105,8 @@ def test_metadata_and_a_file_of_the_library_s_own():
 def test_some_tensors_cost_only_their_own_blocks(monkeypatch):
     tensors = {f"t{i}": np.full(50_000, i, np.uint8) for i in range(40)}
     save(tensors, shards="4+1")
-    read_into, sizes = ShardFile.read_into, []
-    monkeypatch.setattr(ShardFile, "read_into", lambda *a: sizes.append(a[1].size) or read_into(*a))
+    read_into, sizes = _blocks._read_into, []
+    monkeypatch.setattr(_blocks, "_read_into", lambda *a: sizes.append(a[0].size) or read_into(*a))
     assert_equal(load(names=["t39", "t20"]), {name: tensors[name] for name in ("t20", "t39")})
     assert sum(sizes) <= 9 * sets.BLOCK
     assert_equal(load(names="t7"), {"t7": tensors["t7"]})

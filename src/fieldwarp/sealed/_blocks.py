@@ -1,53 +1,67 @@
 """Blocks from files to a device, where they are hashed, and rebuilt if they are bad."""
 
+import errno
+import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Self
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
-from fieldwarp import blake3
+from fieldwarp import _native, blake3
 from fieldwarp._backends.cpu.threads import thread_count
 from fieldwarp._backends.cuda.gpu import Gpu
-from fieldwarp._backends.protocols import Array, Device
+from fieldwarp._backends.protocols import Array, Device, HostBytes
 from fieldwarp.sealed._finding import Lost, ShardSet
 from fieldwarp.sealed._shard_files import ShardFile
 
 #: A stripe and a shard's number.
 Place = tuple[int, int]
-# More would only add pinned buffers: the link is full by then.
-_MOST_THREADS = 16
+# More threads would only add pinned buffers: the link is full by then.
+_MOST_THREADS = 12
+# A thread takes so many blocks at a time to a GPU, through a buffer that stays in its cache.
+_BLOCKS_PER_UPLOAD, _PINNED_BYTES = 2, 1 << 20
+# Reading from this fails, as from a damaged disk.
+_NO_FILE = -1
+#: A file descriptor, an offset, and the row to fill.
+_Read = tuple[int, int, Array]
 
 
-class Blocks:
+class Blocks(ExitStack):
     """Used within the device's context. It is a context too, which ends its threads."""
 
     def __init__(self, shards: ShardSet, device: Device) -> None:
+        super().__init__()
         self.shards, self.manifest, self.device = shards, shards.manifest, device
         #: The files in which a bad block has been met.
         self.damaged: set[ShardFile] = set()
-        self._pool = ThreadPoolExecutor(min(thread_count(), _MOST_THREADS), "fieldwarp-read")
+        self._descriptors: dict[ShardFile, int] = {}
         self._own = threading.local()
+        self._pool = ThreadPoolExecutor(min(thread_count(), _MOST_THREADS), "fieldwarp-read")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *details: Any) -> None:
         self._pool.shutdown(cancel_futures=True)
+        super().__exit__(*details)
 
     def start(
         self, rows: Array, places: Sequence[Place], files: Sequence[ShardFile | None]
     ) -> Callable[[], list[bool]]:
         """Begin to read a block into each row. The function waits, and says which are good."""
-        self.device.download(rows[:1, :1])  # Earlier work on this memory must end first.
+        self.device.download(rows[0, :1])  # Earlier work on this memory must end first.
         reads = [
-            file and self._pool.submit(self._read, row, file, stripe)
+            (self._open(file) if file else _NO_FILE, self.manifest.offset_of(stripe), row)
             for row, (stripe, _), file in zip(rows, places, files, strict=True)
+        ]
+        step = _BLOCKS_PER_UPLOAD if isinstance(self.device, Gpu) else 1
+        tasks = [
+            self._pool.submit(self._read, reads[i : i + step]) for i in range(0, len(reads), step)
         ]
 
         def finish() -> list[bool]:
-            whole = [bool(read and read.result()) for read in reads]
+            wait(tasks)
+            whole = [each for task in tasks for each in task.result()]
             good = (self._are_right(rows, places) & whole).tolist()
             self.damaged.update(
                 file for file, ok in zip(files, good, strict=True) if file and not ok
@@ -56,19 +70,28 @@ class Blocks:
 
         return finish
 
-    def _read(self, row: Array, file: ShardFile, stripe: int) -> bool:
-        device, own, offset = self.device, self._own, self.manifest.offset_of(stripe)
+    def _open(self, file: ShardFile) -> int:
+        if file not in self._descriptors:
+            try:
+                self._descriptors[file] = os.open(file.path, os.O_RDONLY)
+            except OSError as error:
+                if error.errno in (errno.EMFILE, errno.ENFILE):
+                    raise
+                return _NO_FILE
+            self.callback(os.close, self._descriptors[file])
+        return self._descriptors[file]
+
+    def _read(self, reads: list[_Read]) -> list[bool]:
+        device, own = self.device, self._own
         if not isinstance(device, Gpu):
-            return file.read_into(row, offset)
+            return [_read_into(row, descriptor, offset) for descriptor, offset, row in reads]
+        jobs = [(descriptor, at, row.size, device.address(row)) for descriptor, at, row in reads]
         with device.activate():
-            if not hasattr(own, "stream"):
-                own.pinned = device.empty_pinned(self.manifest.block_size)
-                own.stream = device.new_stream()
-            if whole := file.read_into(own.pinned[: row.size], offset):
-                with own.stream:
-                    device.start_copy(row, own.pinned[: row.size])
-                own.stream.synchronize()
-        return whole
+            if not hasattr(own, "streams"):
+                own.pinned = device.empty_pinned(_PINNED_BYTES)
+                own.streams = device.new_stream(), device.new_stream()
+            streams = [stream.ptr for stream in own.streams]
+            return _native.upload_from_files(jobs, own.pinned, streams, device.copy_functions)
 
     def _are_right(self, rows: Array, places: Sequence[Place]) -> Array:
         digests = self.device.download(blake3.digests(rows, device=self.device.name))
@@ -108,3 +131,10 @@ class Blocks:
                 f"stripe {stripe} was sealed wrongly: its blocks do not agree with each other"
             )
         return rows
+
+
+def _read_into(target: HostBytes, descriptor: int, offset: int) -> bool:
+    try:
+        return os.preadv(descriptor, [target.data], offset) == target.size
+    except OSError:
+        return False

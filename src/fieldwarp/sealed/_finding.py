@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nacl.exceptions import BadSignatureError
+from nacl.signing import VerifyKey
 
-from fieldwarp import blake3, ed25519
+from fieldwarp import blake3
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import Manifest
 from fieldwarp.sealed._shard_files import ShardFile, files_in
@@ -73,9 +75,7 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     for file in files:
         if (file.header and file.header.set_id in sets) or not (signed := file.signed_manifest()):
             continue
-        message = _format.SIGNATURE_LABEL + signed[0]
-        is_signed = ed25519.verify_each(signer, signed[1], message)[0]
-        if is_signed and (found := Manifest.parse(signed[0]).set_id) not in sets:
+        if _is_signed(signer, *signed) and (found := Manifest.parse(signed[0]).set_id) not in sets:
             sets[found] = ShardSet(signed, signer, files)
     if not sets:
         raise _nothing_found(paths, files)
@@ -87,6 +87,15 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     if len(rivals := [each.id for each in sets.values() if each.may_decode]) > 1:
         raise ValueError(f"there are several sets of this signer; name one: {', '.join(rivals)}")
     return max(sets.values(), key=lambda each: (each.may_decode, len(each.sources)))
+
+
+def _is_signed(signer: bytes, manifest: bytes, signature: bytes) -> bool:
+    """By libsodium, whose rule is our strict one: for one signature, our tables would not pay."""
+    try:
+        VerifyKey(signer).verify(_format.SIGNATURE_LABEL + manifest, signature)
+    except BadSignatureError:
+        return False
+    return True
 
 
 def _nothing_found(paths: list[Path], files: list[ShardFile]) -> ValueError:

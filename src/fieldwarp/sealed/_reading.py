@@ -1,12 +1,14 @@
 """The original bytes of a set, verified and decrypted on a device."""
 
 import warnings
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._progress import report_progress
 from fieldwarp._streams import File, open_target
@@ -16,8 +18,10 @@ from fieldwarp.sealed._blocks import Blocks
 from fieldwarp.sealed._finding import ShardSet, find
 from fieldwarp.sealed._format import UNIT
 
-# A window of blocks is read while the one before it is worked on.
-_CPU_WINDOW, _GPU_WINDOW = 32 << 20, 128 << 20
+# Blocks are read in windows, some ahead of the one that is worked on. A GPU needs few and large
+# ones, but the last should be small, since nothing overlaps the work on it.
+_CPU_WINDOW, _GPU_WINDOW, _LAST_WINDOW = 16 << 20, 384 << 20, 32 << 20
+_AHEAD = 2
 
 
 class DamageWarning(UserWarning):
@@ -43,10 +47,15 @@ def unseal(
         Call(Place(NATIVE, worker)) as call,
         Reader(call, shards, key) as reader,
         open_target(target, overwrite) as output,
+        ThreadPoolExecutor(1, "fieldwarp-write") as writer,
     ):
+        written = writer.submit(output.write, b"")
         for start, piece in reader.pieces(0, shards.manifest.size):
-            output.write(worker.download(piece).data)
+            on_host = worker.download(piece)
+            written.result()
+            written = writer.submit(output.write, on_host.data)
             report_progress((start + piece.size) / max(shards.manifest.size, 1))
+        written.result()
     warn_of_damage(shards, reader)
 
 
@@ -76,9 +85,11 @@ class Reader(Blocks):
             context = _format.context(shards.manifest.set_id, shards.signer)
             self._chunks = Chunks.opening(key, header, context, device.name)
         super().__init__(shards, device)
+        #: How many pieces are valid at a time. On the CPU, one is written while the next is made.
+        self._lasting = 2 if device is CPU else 1
 
     def pieces(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
-        """Bytes `start` to `stop`, in pieces with their offsets. Each lasts until the next."""
+        """Bytes `start` to `stop`, in pieces with their offsets."""
         # Even a last chunk that is empty is verified.
         if start >= stop and not (self._chunks and stop == self.manifest.size):
             return
@@ -88,37 +99,37 @@ class Reader(Blocks):
         is_end = stop == self.manifest.size
         end = self.manifest.payload_size if is_end else -(-stop // CHUNK) * UNIT
         end = min(end, self.manifest.payload_size)
-        room = self.device.empty((0,))
-        try:
-            for at, sealed in self._payload(start // CHUNK * UNIT, end):
-                first = at // UNIT * CHUNK
-                size = min(-(-sealed.size // UNIT) * CHUNK, self.manifest.size - first)
-                if room.size < size:
-                    room.fill(0)
-                    room = self.device.empty((size,))
-                with Call(self._call.home) as call:
-                    self._chunks.decrypt(call, room[:size], sealed, at // UNIT)
-                yield max(start, first), room[:size][max(start - first, 0) : stop - first]
-        finally:
-            room.fill(0)
+        rooms = deque([self.device.empty((0,))] * self._lasting)
+        for at, sealed in self._payload(start // CHUNK * UNIT, end):
+            first = at // UNIT * CHUNK
+            size = min(-(-sealed.size // UNIT) * CHUNK, self.manifest.size - first)
+            rooms.rotate()
+            if rooms[0].size < size:
+                rooms[0] = self._call.wiped(self.device.empty((size,)))
+            with Call(self._call.home) as call:
+                self._chunks.decrypt(call, rooms[0][:size], sealed, at // UNIT)
+            yield max(start, first), rooms[0][:size][max(start - first, 0) : stop - first]
 
     def _payload(self, start: int, stop: int) -> Iterator[tuple[int, Array]]:
         # The padding after the payload is read with its end, so that all agree on what is lost.
         padding = self.manifest.code.data_shards * UNIT * (stop == self.manifest.payload_size)
         windows = list(self._windows(start, stop + padding))
-        room = max(len(places) * size for _, size, places in windows)
-        buffers = [self.device.empty((room,)) for _ in windows[:2]]
+        buffers, started = [], deque[tuple[Array, Callable[[], list[bool]]]]()
 
-        def begin(index: int) -> tuple[Array, Callable[[], list[bool]]]:
-            _, size, places = windows[index]
-            rows = buffers[index % 2][: len(places) * size].reshape(-1, size)
-            return rows, self.start(rows, places, [self.first_source(n) for _, n in places])
+        def begin(size: int, places: list[tuple[int, int]]) -> None:
+            if len(buffers) < _AHEAD + self._lasting:
+                buffers.append(self.device.empty((max(n * len(x) for _, n, x in windows),)))
+            else:
+                buffers.append(buffers.pop(0))
+            rows = buffers[-1][: len(places) * size].reshape(-1, size)
+            started.append(
+                (rows, self.start(rows, places, [self.first_source(n) for _, n in places]))
+            )
 
-        ahead = begin(0)
         for index, (at, _, places) in enumerate(windows):
-            rows, verdicts = ahead
-            if index + 1 < len(windows):
-                ahead = begin(index + 1)
+            for _, size, later in windows[index + len(started) : index + _AHEAD + 1]:
+                begin(size, later)
+            rows, verdicts = started.popleft()
             self._mend(rows, places, verdicts())
             if at < stop:
                 yield max(start, at), rows.reshape(-1)[max(start - at, 0) : stop - at]
@@ -127,17 +138,18 @@ class Reader(Blocks):
         """Runs of data blocks of one size: their offset in the payload, that size, and places."""
         manifest, k = self.manifest, self.manifest.code.data_shards
         stripe_bytes, last = k * manifest.block_size, manifest.stripes - 1
-        most = max((_CPU_WINDOW if self.device is CPU else _GPU_WINDOW) // stripe_bytes, 1) * k
+        most = _CPU_WINDOW
+        if isinstance(self.device, Gpu):
+            most = min(_GPU_WINDOW, self.device.memory_bytes // 32)
         for first_stripe, stripes in (0, last), (last, 1):
             base, size = first_stripe * stripe_bytes, manifest.block_size_in(first_stripe)
-            blocks = range(stripes * k)[
-                max(start - base, 0) // size : max(-((base - stop) // size), 0)
-            ]
-            for index in (
-                range(blocks.start - blocks.start % k, blocks.stop, most) if blocks else ()
-            ):
-                run = range(max(index, blocks.start), min(index + most, blocks.stop))
-                yield base + run.start * size, size, [divmod(first_stripe * k + i, k) for i in run]
+            block, end = max(start - base, 0) // size, min(-((base - stop) // size), stripes * k)
+            while block < end:
+                wanted = min(max((end - block) * size // 3, _LAST_WINDOW), most)
+                # Whole stripes, so that a repair finds the good blocks at hand.
+                run = range(block, min((block // k + max(wanted // stripe_bytes, 1)) * k, end))
+                yield base + block * size, size, [divmod(first_stripe * k + i, k) for i in run]
+                block = run.stop
 
     def _mend(self, rows: Array, places: list[tuple[int, int]], verdicts: list[bool]) -> None:
         bad: dict[int, dict[int, int]] = defaultdict(dict)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._streams import is_temporary
 from fieldwarp.sealed import _format
 from fieldwarp.sealed._format import END_MAGIC, SIGNATURE, TRAILER, Header
@@ -32,11 +31,6 @@ class ShardFile:
             file.seek(offset)
             return file.read(size)
         return b""
-
-    def read_into(self, target: HostBytes, offset: int) -> bool:
-        with suppress(OSError), self.path.open("rb", buffering=0) as file:
-            return os.preadv(file.fileno(), [target.data], offset) == target.size
-        return False
 
     @property
     def version(self) -> int:

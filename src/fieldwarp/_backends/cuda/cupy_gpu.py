@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
 
@@ -120,6 +120,13 @@ class CupyGpu(Gpu):
                 target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
             else:
                 source.data.copy_to_host_async(target.ctypes.data, target.nbytes, stream)
+
+    @cached_property
+    def copy_functions(self) -> tuple[int, int]:
+        driver = ctypes.CDLL("libcuda.so.1")
+        functions = driver.cuMemcpyHtoDAsync_v2, driver.cuStreamSynchronize
+        copy, synchronize = (ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions)
+        return copy, synchronize
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
         # Launches bound a small elimination, and this way costs a third less than a RawKernel's.

@@ -59,7 +59,7 @@ class Gpu(ABC):
 
     @abstractmethod
     def new_stream(self) -> Any:
-        """A context that makes it the current stream, with a `synchronize` method."""
+        """A context that makes it current, with `synchronize()` and its handle, `ptr`."""
 
     @abstractmethod
     def is_pinned(self, array: NDArray[Any]) -> bool: ...
@@ -70,6 +70,11 @@ class Gpu(ABC):
     @abstractmethod
     def start_copy(self, target: Array, source: Array) -> None:
         """Queue a copy between contiguous arrays: one on the card, and one in pinned memory."""
+
+    @property
+    @abstractmethod
+    def copy_functions(self) -> tuple[int, int]:
+        """The addresses of the driver's cuMemcpyHtoDAsync and cuStreamSynchronize."""
 
     @cached_property
     def lanes(self) -> list[Any]:

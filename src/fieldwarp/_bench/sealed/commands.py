@@ -27,7 +27,7 @@ fieldwarp.cli.main()
 
 def rows(rig: Rig, folder: Path) -> Iterator[Row]:
     """They come with the CPU's last group of rows, whatever its number of threads."""
-    if sys.platform != "linux" or rig.threads != rig.most_threads:
+    if not shutil.which("taskset") or rig.threads != rig.most_threads:
         return
     size, shell = rig.choose(gpu=0, cpu=1 << 30, quick=1 << 20), _Shell(folder)
     rig.random((size,)).tofile(folder / "plain")
@@ -67,12 +67,11 @@ class _Shell:
         start = time.perf_counter()
         for command in commands:
             subprocess.run(
-                command,
+                ["taskset", "--cpu-list", ",".join(map(str, self._cores)), *command],
                 cwd=self.folder,
                 check=True,
                 capture_output=True,
                 env=os.environ | {"FIELDWARP_THREADS": str(len(self._cores))},
-                preexec_fn=lambda: os.sched_setaffinity(0, self._cores),
             )
         return time.perf_counter() - start
 

@@ -45,7 +45,8 @@ def rows(rig: Rig, folder: Path) -> Iterator[Row]:
         del loaded, same
         if not shards:
             model.unlink()
-        upload = rig.time(partial(_upload, gpu, plain, rig.threads))[0]
+        counts = {rig.threads - rig.threads * part // 4 for part in range(3)}
+        upload = min(rig.time(partial(_upload, gpu, plain, threads))[0] for threads in counts)
         bar = min(
             [upload / _SHARE_OF_UPLOAD, *(t / _TIMES_SAFETENSORS for t in model_peers.values())]
         )

@@ -11,14 +11,12 @@ using i64 = long long;
 #ifdef __CUDACC__
 #define FW_INLINE __forceinline__
 #define FW_CALLED static __noinline__
-#define FW_COPY memcpy
 #define FW_CONSTANT __constant__ const
 #define FW_UNROLL _Pragma("unroll")
 #define FW_NO_UNROLL _Pragma("unroll 1")
 #else
 #define FW_INLINE inline __attribute__((always_inline))
 #define FW_CALLED static __attribute__((noinline, unused))
-#define FW_COPY __builtin_memcpy
 #define FW_CONSTANT inline constexpr
 #define FW_UNROLL _Pragma("GCC unroll 32")
 #define FW_NO_UNROLL

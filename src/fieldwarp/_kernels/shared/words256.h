@@ -2,21 +2,28 @@
 #include "shared/spans.h"
 
 // Little-endian, at any alignment. A GPU takes eight bytes at once only if they are aligned.
-FW_INLINE u64 load_u64(const u8* bytes) {
 #ifdef __CUDACC__
+FW_INLINE u64 load_u64(const u8* bytes) {
   if (u64(bytes) % 8 == 0) return *reinterpret_cast<const u64*>(bytes);
-#endif
-  u64 word;
-  FW_COPY(&word, bytes, sizeof word);
+  u64 word = 0;
+  FW_NO_UNROLL
+  for (int i = 7; i >= 0; i--) word = word << 8 | bytes[i];
   return word;
 }
 
 FW_INLINE void store_u64(u8* bytes, u64 word) {
-#ifdef __CUDACC__
   if (u64(bytes) % 8 == 0) return void(*reinterpret_cast<u64*>(bytes) = word);
-#endif
-  FW_COPY(bytes, &word, sizeof word);
+  FW_NO_UNROLL
+  for (int i = 0; i < 8; i++) bytes[i] = word >> 8 * i;
 }
+#else
+FW_INLINE u64 load_u64(const u8* bytes) {
+  u64 word;
+  return __builtin_memcpy(&word, bytes, sizeof word), word;
+}
+
+FW_INLINE void store_u64(u8* bytes, u64 word) { __builtin_memcpy(bytes, &word, sizeof word); }
+#endif
 
 FW_INLINE u32 reverse_bytes(u32 x) {
   return x << 24 | (x & 0xFF00) << 8 | (x >> 8 & 0xFF00) | x >> 24;
