@@ -126,6 +126,17 @@ def _renamed_into_place(name: str, force: bool, private: bool) -> Iterator[Binar
         temporary.unlink(missing_ok=True)
 
 
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some network file systems cannot do it for a folder.
+            raise
+    finally:
+        os.close(descriptor)
+
+
 def is_temporary(path: Path) -> bool:
     return path.match(_TEMPORARY.format("*"))
 

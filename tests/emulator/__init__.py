@@ -13,7 +13,7 @@ import subprocess
 import threading
 import weakref
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,6 @@ FLAGS = [
     *(f"-I{folder}" for folder in (HERE, SOURCES, SOURCES / "cuda")),
 ]
 ENTRY = """
-#include "cuda.h"
 #include "{file}"
 extern "C" __attribute__((visibility("default"))) int run(const emulator::Launch* launch) {{
   return emulator::launch({name}, *launch);
@@ -177,13 +176,44 @@ class EmulatedGpu(Gpu):
         outcome = self._entry(kernel.file, kernel.name)(ctypes.byref(launch))
         assert outcome == 0, f"{kernel.name}: {['', 'wrong arguments', 'deadlock'][outcome]}"
 
+    @cached_property
+    def _header(self):
+        """cuda.h, precompiled: its standard headers would take a second of every build."""
+        key = hashlib.sha256(repr((FLAGS, sources_digest())).encode()).hexdigest()[:32]
+        header, partial = (self._build_folder / f"{key}.{end}" for end in ("h", os.getpid()))
+        if not header.exists():
+            command = [
+                os.environ.get("CXX", "c++"),
+                *FLAGS,
+                "-c",
+                "-xc++-header",
+                "-w",
+                "-o",
+                partial,
+            ]
+            subprocess.run([*command, HERE / "cuda.h"], check=True)
+            partial.replace(header.with_suffix(".h.gch"))
+            partial.write_text('#include "cuda.h"\n')
+            partial.replace(header)
+        return header
+
     def _build(self, file, name):
-        source = ENTRY.format(file=file, name=name)
+        # Called products are the same source as inlined ones, and build several times as fast.
+        source = ENTRY.format(file=file, name=name.replace("Field32<true>", "Field32<false>"))
         key = hashlib.sha256(repr((source, FLAGS, sources_digest())).encode()).hexdigest()[:32]
         library = self._build_folder / f"{key}.so"
         if not library.exists():
             partial = library.with_suffix(f".{os.getpid()}")
-            command = [os.environ.get("CXX", "c++"), *FLAGS, "-xc++", "-", "-o", partial]
+            command = [
+                os.environ.get("CXX", "c++"),
+                *FLAGS,
+                "-include",
+                self._header,
+                "-xc++",
+                "-",
+                "-o",
+                partial,
+            ]
             subprocess.run(command, input=source, text=True, check=True)
             partial.replace(library)
         # PyDLL keeps the GIL, since the fibers' state is global.

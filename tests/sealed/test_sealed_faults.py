@@ -101,6 +101,64 @@ def test_shards_without_headers_and_one_manifest(data):
     assert is_restored(before)
 
 
+def test_repair_and_seal_leave_other_files_alone():
+    files = sets.seal(b"short")
+    Path("set/disk.img").write_bytes(bytes(50_000))
+    assert check().state == "whole"
+    files[5].unlink()
+    assert sealed.repair(Path("set").iterdir(), signer=SIGNER) == [files[5]]
+    sealed.seal(io.BytesIO(b""), "set/alone", signing_key=ed25519.PrivateKeys.generate(1))
+    assert len(sets.seal(shards="2+1", overwrite=True)) == 5
+    assert Path("set/disk.img").read_bytes() == bytes(50_000)
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+def test_a_zeroed_start_is_not_taken_for_a_shard_of_zeros():
+    data = PLAIN[:BLOCK] + bytes(BLOCK) + PLAIN[: 2 * BLOCK - 5][::-1]
+    files = sets.seal(data, key=None, shards="2+1")
+    files[0].write_bytes(bytes(HEADER + BLOCK) + files[0].read_bytes()[HEADER + BLOCK :])
+    flip(files[2], HEADER + BLOCK)
+    assert sets.unseal(key=None) == data
+
+
+def test_a_stray_shard_of_an_empty_set_stands_in_for_nothing():
+    files = sets.seal()
+    shutil.copy(sets.seal(b"", "empty", key=None)[0], "set")
+    for file in files[:5]:
+        file.unlink()
+    with pytest.raises(sealed.Lost, match="cannot be restored"):
+        sets.unseal()
+
+
+def test_two_sets_under_one_id_are_refused(monkeypatch):
+    monkeypatch.setattr(
+        "os.urandom", lambda size: bytes(16) if size == 16 else random.randbytes(size)
+    )
+    sets.seal(b"one", "a"), sets.seal(b"two", "b")
+    with pytest.raises(ValueError, match="two different sets"):
+        sets.unseal(["a", "b"], set_id="0" * 32)
+
+
+@pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
+def test_a_dead_disk(monkeypatch):
+    sealed.seal(io.BytesIO(PLAIN), ["a", "b", "c"], signing_key=SIGNING, key=KEY, shards="2+1")
+    iterdir = Path.iterdir
+
+    def failing(path):
+        if path.name == "a":
+            raise OSError(errno.EIO, "Input/output error")
+        return iterdir(path)
+
+    monkeypatch.setattr(Path, "iterdir", failing)
+    assert sets.unseal(["a", "b", "c"]) == PLAIN
+
+
+def test_the_output_is_never_a_shard():
+    files = sets.seal()
+    with pytest.raises(ValueError, match="would replace a shard"):
+        sealed.unseal("set", files[0], signer=SIGNER, key=KEY, overwrite=True)
+
+
 def test_a_lost_set_changes_and_leaves_nothing():
     for file in sets.seal()[4:9]:
         flip(file, HEADER + 2 * BLOCK)

@@ -139,10 +139,11 @@ def test_what_is_sealed_must_be_safetensors(header):
     ("call", "error", "message"),
     [
         (lambda: save({"a": [1]}), TypeError, "the tensor 'a' must be"),
-        (lambda: save({"a": np.zeros(1, ">f4")}), TypeError, "dtype >f4, which safetensors lacks"),
+        (lambda: save({"a": np.zeros(1, ">f4")}), TypeError, "dtype >f4, which cannot be saved"),
         (lambda: save({}, {"a": 1}), TypeError, "must be str"),
         (lambda: save({"__metadata__": np.zeros(1)}), ValueError, "no tensor can be called"),
         (lambda: save(shards="10-4"), ValueError, r"such as 10\+4"),
+        (lambda: save(shards=""), ValueError, "such as 10"),
         (lambda: save(shards=(200, 100)), ValueError, "at most 256 shards"),
         (lambda: save(signing_key=sets.SEED), TypeError, "PrivateKeys or a path"),
         (lambda: load(framework="tf"), ValueError, "unknown framework"),

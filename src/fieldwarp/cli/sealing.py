@@ -82,8 +82,12 @@ def unseal(
     """Verify shards, and write the original file, restored and decrypted."""
     from fieldwarp import sealed
     from fieldwarp.aes import InvalidTag
+    from fieldwarp.sealed._finding import find
+    from fieldwarp.sealed._reading import require_no_shard
 
     require_other_than(output, key or "-", signer)
+    if force and input_size(output) is not None:
+        require_no_shard(output, find(folders, signer, set_id))
     options: dict[str, Any] = {"key": _secret(key), "set_id": set_id, "device": device}
     with (
         _telling_of_damage(),

@@ -49,9 +49,9 @@ def _of_32_bytes(value: Any, name: str) -> bytes:
 
 
 def code_of(shards: str | tuple[int, int]) -> ReedSolomon:
-    if not isinstance(shards, str):
+    if isinstance(shards, tuple | list) and len(shards) == 2:
         return ReedSolomon(*shards)
-    match = re.fullmatch(r"\s*([0-9]{1,9})\s*\+\s*([0-9]{1,9})\s*", shards)
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*\+\s*([0-9]{1,9})\s*", str(shards))
     if not match:
         raise ValueError(f"shards must be data + parity, such as 10+4, not {shards!r}")
     return ReedSolomon(int(match[1]), int(match[2]))

@@ -18,7 +18,7 @@ from fieldwarp.sealed._finding import Lost, ShardSet
 from fieldwarp.sealed._shard_files import ShardFile
 
 #: A stripe and a shard's number.
-Place = tuple[int, int]
+Position = tuple[int, int]
 # More threads would only add pinned buffers: the link is full by then.
 _MOST_THREADS = 12
 # A thread takes so many blocks at a time to a GPU, through a buffer that stays in its cache.
@@ -46,7 +46,7 @@ class Blocks(ExitStack):
         super().__exit__(*details)
 
     def start(
-        self, rows: Array, places: Sequence[Place], files: Sequence[ShardFile | None]
+        self, rows: Array, places: Sequence[Position], files: Sequence[ShardFile | None]
     ) -> Callable[[], list[bool]]:
         """Begin to read a block into each row. The function waits, and says which are good."""
         self.device.download(rows[0, :1])  # Earlier work on this memory must end first.
@@ -93,7 +93,7 @@ class Blocks(ExitStack):
             streams = [stream.ptr for stream in own.streams]
             return _native.upload_from_files(jobs, own.pinned, streams, device.copy_functions)
 
-    def _are_right(self, rows: Array, places: Sequence[Place]) -> Array:
+    def _are_right(self, rows: Array, places: Sequence[Position]) -> Array:
         digests = self.device.download(blake3.digests(rows, device=self.device.name))
         return (digests == self.manifest.table[tuple(np.transpose(places))]).all(axis=1)
 
@@ -111,7 +111,7 @@ class Blocks(ExitStack):
         untried = [
             (number, file)
             for number, files in sorted(self.shards.sources.items())
-            for file in files[tried and number in wanted :]
+            for file in (files[1:] if tried and number in wanted else files)
         ]
         while (lacking := code.data_shards - len(good)) > 0:
             untried = [(number, file) for number, file in untried if number not in good]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from fieldwarp._backends import choose_device
 from fieldwarp._progress import report_progress
+from fieldwarp._streams import remove_abandoned
 from fieldwarp.sealed import _arguments
 from fieldwarp.sealed._blocks import Blocks
 from fieldwarp.sealed._finding import Lost, ShardSet, find
@@ -70,24 +71,27 @@ def repair(
 
     If the set is lost, this raises `Lost` and changes nothing.
     """
+    path = _arguments.paths_in(path)
     shards, worker = find(path, signer, set_id), choose_device(device)
-    manifest = shards.manifest
+    manifest, folders = shards.manifest, [each for each in path if each.is_dir()]
     with worker.activate(), Blocks(shards, worker) as blocks:
         report = _survey(blocks)
         if report.margin < 0:
             raise Lost(
                 f"the set cannot be repaired: a stripe lacks {-report.margin} more good blocks"
             )
+        for folder in folders:
+            remove_abandoned(folder)
         bad = [shard for shard in report.shards if not shard.is_whole]
         if not bad:
             return []
-        numbers, paths = [shard.number for shard in bad], _paths_for(bad, shards, path)
+        numbers, paths = [shard.number for shard in bad], _paths_for(bad, shards, folders)
+        wanted = sorted({*numbers})
         with shard_outputs(paths, replace=True) as outputs:
             for output, number in zip(outputs, numbers, strict=True):
                 output.write(manifest.header_of(number))
             for stripe in range(manifest.stripes):
                 report_progress(stripe / manifest.stripes)
-                wanted = sorted({*numbers})
                 rebuilt = worker.download(blocks.rebuild(stripe, wanted, {}, tried=False))
                 write_each(outputs, [rebuilt[wanted.index(number)] for number in numbers])
             for output in outputs:
@@ -142,9 +146,9 @@ def _frame_is_whole(file: ShardFile, number: int, shards: ShardSet) -> bool:
     )
 
 
-def _paths_for(bad: list[ShardReport], shards: ShardSet, given: _arguments.Paths) -> list[Path]:
+def _paths_for(bad: list[ShardReport], shards: ShardSet, folders: list[Path]) -> list[Path]:
     """A missing shard goes to the folder that has the fewest, under a name that is free."""
-    load = Counter({path: 0 for path in _arguments.paths_in(given) if path.is_dir()})
+    load = Counter(dict.fromkeys(folders, 0))
     load.update(file.path.parent for file in [*shards.numbers] or shards.foreign)
     remains = {file.path.name: file.path for file in shards.foreign if not file.header}
     paths = []

@@ -1,6 +1,5 @@
 """Which set some files hold, and which of them holds each shard."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +23,22 @@ class ShardSet:
     def __init__(self, signed: tuple[bytes, bytes], signer: bytes, files: list[ShardFile]) -> None:
         self.manifest, self.ending = Manifest.parse(signed[0]), _format.ending(*signed)
         self.signer, self.id = signer, self.manifest.set_id.hex()
-        #: The number of each file's shard; and for each number, all files that may have its blocks.
+        #: The set's own files, each with its shard's number. Only these are ever replaced.
         self.numbers: dict[ShardFile, int] = {}
-        self.sources: dict[int, list[ShardFile]] = defaultdict(list)
+        #: For each number, all files that may have its blocks.
+        self.sources: dict[int, list[ShardFile]] = {}
         #: Shards of other sets, and files of which nothing is left.
         self.foreign: list[ShardFile] = []
         for file in sorted(files, key=lambda file: file.header is None):
             numbers = self._numbers_of(file)
-            if numbers:
-                self.numbers[file] = min(numbers, key=lambda number: number in self.sources)
+            if numbers and file.mentions(self.manifest.set_id):
+                self.numbers[file] = min(
+                    numbers, key=lambda number: number in self.numbers.values()
+                )
             elif file.looks_like_a_shard:
                 self.foreign.append(file)
             for number in numbers:
-                self.sources[number].append(file)
-        self.sources = dict(self.sources)
+                self.sources.setdefault(number, []).append(file)
 
     @property
     def missing(self) -> list[int]:
@@ -49,34 +50,47 @@ class ShardSet:
 
     @property
     def may_decode(self) -> bool:
-        return len(self.sources) >= self.manifest.code.data_shards or not self.manifest.stripes
+        return len(self.sources) >= self.manifest.code.data_shards
 
     def _numbers_of(self, file: ShardFile) -> list[int]:
         manifest = self.manifest
         if header := file.header:
             is_ours = (header.version, header.set_id) == (_format.VERSION, manifest.set_id)
-            return [header.number] * (is_ours and header.number < manifest.code.total_shards)
-        # Without a header, its blocks tell. Several shards can have the same block, such as zeros.
+            return [header.number] if is_ours and header.number < manifest.code.total_shards else []
+        # Without a header, its blocks tell. Zeros say little: many shards and files have them.
         possible: set[int] = set()
         for stripe in range(manifest.stripes)[: None if file.looks_like_a_shard else 1]:
             block = file.read(manifest.offset_of(stripe), manifest.block_size_in(stripe))
             digest = np.frombuffer(blake3.digests(block), np.uint8)
             matches = np.flatnonzero((manifest.table[stripe] == digest).all(axis=1)).tolist()
-            if len(matches) == 1:
+            is_zeros = block.count(0) == len(block)
+            if len(matches) == 1 and not is_zeros:
                 return [matches[0]]
-            possible.update(matches)
+            if file.looks_like_a_shard or not is_zeros:
+                possible.update(matches)
         return sorted(possible)
 
 
 def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     paths, signer = _arguments.paths_in(path), _arguments.public_key(signer)
-    wanted, files = _arguments.set_id_of(set_id), list(files_in(paths))
+    wanted, files = _arguments.set_id_of(set_id), files_in(paths)
     sets: dict[bytes, ShardSet] = {}
+    later, seen = None, set()
     for file in files:
-        if (file.header and file.header.set_id in sets) or not (signed := file.signed_manifest()):
+        if not (signed := file.signed_manifest()):
             continue
-        if _is_signed(signer, *signed) and (found := Manifest.parse(signed[0]).set_id) not in sets:
-            sets[found] = ShardSet(signed, signer, files)
+        if (digest := blake3.digests(b"".join(signed))) in seen or not _is_signed(signer, *signed):
+            continue
+        seen.add(digest)
+        try:
+            found = ShardSet(signed, signer, files)
+        except _format.LaterVersion as error:
+            later = error
+            continue
+        if sets.setdefault(found.manifest.set_id, found).manifest != found.manifest:
+            raise ValueError(f"the signer has given the id {found.id} to two different sets")
+    if later and wanted not in sets:
+        raise later
     if not sets:
         raise _nothing_found(paths, files)
     if wanted is not None:

@@ -19,12 +19,14 @@ _PIECE = 16 << 20
 
 
 def entry_of(name: str, tensor: Any) -> Entry:
+    if getattr(tensor, "is_meta", False) or getattr(tensor, "is_sparse", False):
+        raise TypeError(f"the tensor {name!r} must be dense and hold data")
     if locate(tensor, f"the tensor {name!r}").kind is BYTES:
         raise TypeError(f"the tensor {name!r} must be an array, not {type(tensor).__name__}")
     own = str(tensor.dtype).removeprefix("torch.")
     dtype = next((code for code, (known, _) in DTYPES.items() if known == own), None)
     if dtype is None:
-        raise TypeError(f"the tensor {name!r} has the dtype {own}, which safetensors lacks")
+        raise TypeError(f"the tensor {name!r} has the dtype {own}, which cannot be saved")
     return Entry(dtype, tuple(map(int, tensor.shape)))
 
 
@@ -34,6 +36,8 @@ def pieces_of(tensor: Any) -> Iterator[memoryview]:
         tensor = np.asarray(tensor)  # CuPy lacks some of its dtypes.
     place = locate(tensor, "a tensor")
     with Call(place) as call:
+        if place.kind is TORCH:
+            tensor = tensor.resolve_conj().resolve_neg()
         flat = place.kind.view_bytes(tensor, place.device).reshape(-1)
     for start in range(0, flat.size, _PIECE):
         with Call(place) as call:

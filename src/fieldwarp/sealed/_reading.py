@@ -1,9 +1,11 @@
 """The original bytes of a set, verified and decrypted on a device."""
 
+import os
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from fieldwarp._arrays import NATIVE, Call, Place
@@ -43,6 +45,8 @@ def unseal(
     An open file gets verified bytes only, but may have got some before an error.
     """
     shards, worker = find(path, signer, set_id), choose_device(device)
+    if isinstance(target, str | os.PathLike):
+        require_no_shard(target, shards)
     with (
         Call(Place(NATIVE, worker)) as call,
         Reader(call, shards, key) as reader,
@@ -59,12 +63,18 @@ def unseal(
     warn_of_damage(shards, reader)
 
 
+def require_no_shard(output: str | os.PathLike[str], shards: ShardSet) -> None:
+    if Path(output).exists() and any(file.path.samefile(output) for file in shards.numbers):
+        raise ValueError(f"{output}: the output would replace a shard")
+
+
 def warn_of_damage(shards: ShardSet, *readers: Blocks) -> None:
     """Of what reading has met. Only `check` reads the parity too."""
     total = shards.manifest.code.total_shards
     bad = {file for file in shards.numbers if not file.header or file.size != shards.shard_size}
+    bad |= {file for reader in readers for file in reader.damaged if file in shards.numbers}
     notes = {
-        "damaged": sorted(str(file.path) for file in bad.union(*(r.damaged for r in readers))),
+        "damaged": sorted(str(file.path) for file in bad),
         f"missing, of shards 0 to {total - 1}": map(str, shards.missing),
         "not of this set": (str(file.path) for file in shards.foreign),
     }
@@ -114,7 +124,8 @@ class Reader(Blocks):
         # The padding after the payload is read with its end, so that all agree on what is lost.
         padding = self.manifest.code.data_shards * UNIT * (stop == self.manifest.payload_size)
         windows = list(self._windows(start, stop + padding))
-        buffers, started = [], deque[tuple[Array, Callable[[], list[bool]]]]()
+        buffers: list[Array] = []
+        started = deque[tuple[Array, Callable[[], list[bool]]]]()
 
         def begin(size: int, places: list[tuple[int, int]]) -> None:
             if len(buffers) < _AHEAD + self._lasting:

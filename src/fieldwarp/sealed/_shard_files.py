@@ -1,8 +1,7 @@
 """Files that may be shards. Their names mean nothing, and what cannot be read counts as damaged."""
 
-import errno
-import os
-from collections.abc import Iterable, Iterator
+import stat
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +41,12 @@ class ShardFile:
     def looks_like_a_shard(self) -> bool:
         return bool(self.version or self.path.suffix == SUFFIX or self._manifest_place)
 
+    def mentions(self, set_id: bytes) -> bool:
+        """In what is left of its header or its manifest, or in its name."""
+        manifest = self.read(self._manifest_place[0], 32) if self._manifest_place else b""
+        is_named = self.path.name.startswith(set_id[:4].hex()) and self.path.suffix == SUFFIX
+        return set_id in self._start or set_id in manifest or is_named
+
     def signed_manifest(self) -> tuple[bytes, bytes] | None:
         """Its copy of the manifest and the signature, neither of them checked."""
         if not self._manifest_place:
@@ -62,14 +67,20 @@ class ShardFile:
         return (start, size) if start >= 0 and size <= _format.LONGEST_MANIFEST else None
 
 
-def files_in(paths: Iterable[Path]) -> Iterator[ShardFile]:
-    """The files that are named, and those directly in the folders. Some paths may be gone."""
-    present = [path for path in paths if path.exists()]
-    if not present:
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(next(iter(paths))))
-    seen = set()
-    for path in present:
-        for each in sorted(path.iterdir()) if path.is_dir() else [path]:
-            if each.is_file() and not is_temporary(each) and (real := each.resolve()) not in seen:
-                seen.add(real)
-                yield ShardFile(each)
+def files_in(paths: Iterable[Path]) -> list[ShardFile]:
+    """The files that are named, and those directly in the folders. Some paths may be unreadable."""
+    files: dict[Path, ShardFile] = {}
+    errors = []
+    for path in (paths := list(paths)):
+        try:
+            inside = sorted(path.iterdir()) if stat.S_ISDIR(path.stat().st_mode) else [path]
+        except OSError as error:
+            errors.append(error)
+            continue
+        for each in inside:
+            with suppress(OSError):
+                if each.is_file() and not is_temporary(each):
+                    files.setdefault(each.resolve(), ShardFile(each))
+    if len(errors) == len(paths):
+        raise errors[0]
+    return list(files.values())

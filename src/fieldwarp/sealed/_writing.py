@@ -14,12 +14,20 @@ from fieldwarp._arrays import NATIVE, Call, Place, host_bytes
 from fieldwarp._backends import choose_device
 from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.protocols import Device, HostBytes
-from fieldwarp._streams import File, Output, create, open_source, read_exactly, remove_abandoned
+from fieldwarp._streams import (
+    File,
+    Output,
+    create,
+    open_source,
+    read_exactly,
+    remove_abandoned,
+    sync_folder,
+)
 from fieldwarp.cobblestone._format import CHUNK, HEADER, Chunks
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import UNIT, Header, Manifest
-from fieldwarp.sealed._shard_files import files_in, name_for
+from fieldwarp.sealed._shard_files import SUFFIX, files_in, name_for
 
 _WRITE_SECONDS_PER_BYTE = 0.5e-9
 
@@ -40,7 +48,10 @@ def seal(
     which get the shards in turn. `overwrite` replaces the file, or the sets in those folders.
     """
     signing_key, key = _arguments.one_signing_key(signing_key), _arguments.secret_key(key)
-    code, paths = _arguments.code_of(shards or (1, 0)), _arguments.paths_in(path)
+    code, paths = (
+        _arguments.code_of((1, 0) if shards is None else shards),
+        _arguments.paths_in(path),
+    )
     worker, set_id = choose_device(device), os.urandom(_format.SET_ID)
     if shards is None and len(paths) > 1:
         raise ValueError("without shards a set is one file, so it takes one path")
@@ -48,11 +59,12 @@ def seal(
     chunks = Chunks.fresh(key, context, worker.name) if key else None
     with ExitStack() as stack:
         stream = stack.enter_context(open_source(source))
-        if isinstance(source, str | os.PathLike):
-            _require_room(Path(source).stat().st_size, code)
+        with suppress(AttributeError, OSError):  # Not every stream has a size.
+            _require_room(os.fstat(stream.fileno()).st_size, code)
         if shards is not None:
-            stack.enter_context(_replacing_sets(paths, overwrite))
+            folders = paths
             paths = [paths[n % len(paths)] / name_for(set_id, n) for n in range(code.total_shards)]
+            stack.enter_context(_replacing_sets(folders, paths, overwrite))
         outputs = stack.enter_context(shard_outputs(paths, overwrite))
         for number, output in enumerate(outputs):
             output.write(Header(_format.VERSION, number, set_id).to_bytes())
@@ -135,23 +147,34 @@ def shard_outputs(paths: Sequence[Path], replace: bool) -> Iterator[list[Output]
 
 
 @contextmanager
-def _replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[None]:
-    """Old shards go only once the new ones are in place. New folders go after an error."""
-    made = []
+def _replacing_sets(folders: list[Path], new: list[Path], overwrite: bool) -> Iterator[None]:
+    """Old shards go once the new ones are on their disks. After an error, all that is new goes."""
+    made, fresh = [], [path for path in new if not os.path.lexists(path)]
     try:
         for folder in folders:
+            if folder.is_file():
+                raise NotADirectoryError(
+                    errno.ENOTDIR, "shards need a folder, not a file", str(folder)
+                )
             if not folder.is_dir():
                 folder.mkdir()
                 made.append(folder)
-        old = [file.path for file in files_in(folders) if file.version]
+        # A sealed file that stands alone has the number 0 and a name of its owner's, and stays.
+        old = [
+            file.path
+            for file in files_in(folders)
+            if file.version and (file.path.suffix == SUFFIX or (file.header and file.header.number))
+        ]
         if old and not overwrite:
             message = "holds a sealed set already; --force or overwrite=True replaces it"
             raise FileExistsError(errno.EEXIST, message, str(old[0].parent))
         yield
+        for folder in folders:
+            sync_folder(folder)
     except BaseException:
-        for folder in reversed(made):
+        for remove in [*(path.unlink for path in fresh), *(each.rmdir for each in reversed(made))]:
             with suppress(OSError):
-                folder.rmdir()
+                remove()
         raise
     for path in old:
         path.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from fieldwarp._arrays import Secret
-from fieldwarp._streams import create
+from fieldwarp._streams import create, sync_folder
 from fieldwarp.vanity._engine import Hit
 from fieldwarp.vanity._kind import Kind
 
@@ -47,7 +47,7 @@ class Key(Secret):
                 path = str(draft / name)
                 with create(path, replace=True, how_to_replace="", private=True) as file:
                     file.write(content)
-            _sync(draft)
+            sync_folder(draft)
             target.mkdir(0o700)  # Fails if the name is taken; a rename alone might not.
             draft.replace(target)
         except OSError as error:
@@ -56,7 +56,7 @@ class Key(Secret):
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         self.path = target
-        _sync(target.parent)
+        sync_folder(target.parent)
         return target
 
 
@@ -79,14 +79,3 @@ def _draft_within(folder: Folder) -> Path:
     except OSError as error:
         code = errno.ENOTDIR if error.errno == errno.EEXIST else error.errno or errno.EIO
         raise OSError(code, os.strerror(code), os.fspath(folder)) from None
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno != errno.EINVAL:  # Some network file systems cannot do it for a folder.
-            raise
-    finally:
-        os.close(descriptor)

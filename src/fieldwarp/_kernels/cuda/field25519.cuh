@@ -6,7 +6,8 @@
 #include "shared/constant_time.h"
 #include "shared/words256.h"
 
-// Products that are inlined run a tenth faster than called ones, and take longer to compile.
+// On Hopper, inlined products run a tenth faster than called ones. They take far longer to
+// compile, so cards on which the gain has not been measured always call them.
 template <bool INLINED>
 struct alignas(16) Field32 {
   u32 limb[8];
@@ -51,11 +52,13 @@ struct alignas(16) Field32 {
   }
 
   FW_INLINE Field32 operator*(const Field32& other) const {
-    return INLINED ? product(*this, other) : called_product(*this, other);
+    return INLINES ? product(*this, other) : called_product(*this, other);
   }
-  FW_INLINE Field32 square() const { return INLINED ? squared(*this) : called_square(*this); }
+  FW_INLINE Field32 square() const { return INLINES ? squared(*this) : called_square(*this); }
 
  private:
+  static constexpr bool INLINES = INLINED && __CUDA_ARCH__ == 900;
+
   FW_CALLED Field32 called_product(Field32 a, Field32 b) { return product(a, b); }
   FW_CALLED Field32 called_square(Field32 a) { return squared(a); }
 
