@@ -7,10 +7,11 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 #: A path, or a file that is open in binary mode.
 File = str | os.PathLike[str] | BinaryIO
+_NON_BLOCKING = "the input is a non-blocking pipe; pass it through 'cat' first"
 _TEMPORARY = ".fieldwarp-{}.part"
 
 
@@ -35,12 +36,26 @@ def read_exactly(stream: BinaryIO, size: int) -> bytes:
     pieces = []
     while size and (piece := stream.read(size)) != b"":
         if piece is None:
-            raise ValueError("the input is a non-blocking pipe; pass it through 'cat' first")
+            raise ValueError(_NON_BLOCKING)
         if isinstance(piece, str):
             raise TypeError("the input is open as text; open it in binary mode")
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces)
+
+
+def read_into(stream: Any, buffer: memoryview) -> int:
+    """As `read_exactly`, into memory that is there already, which saves the faults of new pages."""
+    if not hasattr(stream, "readinto"):
+        data = read_exactly(stream, len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+    done = 0
+    while done < len(buffer) and (count := stream.readinto(buffer[done:])) != 0:
+        if count is None:
+            raise ValueError(_NON_BLOCKING)
+        done += count
+    return done
 
 
 def can_seek(stream: BinaryIO) -> bool:

@@ -43,6 +43,11 @@ class _Counted:
         self._advance(len(piece or b""))
         return piece
 
+    def readinto(self, buffer: memoryview) -> int | None:
+        count: int | None = self._stream.readinto(buffer)  # type: ignore[attr-defined]
+        self._advance(count or 0)
+        return count
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 

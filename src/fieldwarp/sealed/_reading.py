@@ -4,12 +4,13 @@ import os
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cpu.threads import in_background
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._progress import report_progress
@@ -22,7 +23,7 @@ from fieldwarp.sealed._format import UNIT
 
 # Blocks are read in windows, some ahead of the one that is worked on. A GPU needs few and large
 # ones, but the last should be small, since nothing overlaps the work on it.
-_CPU_WINDOW, _GPU_WINDOW, _LAST_WINDOW = 16 << 20, 384 << 20, 32 << 20
+_CPU_WINDOW, _GPU_WINDOW, _LAST_WINDOW = 10 << 20, 384 << 20, 32 << 20
 _AHEAD = 2
 
 
@@ -51,15 +52,11 @@ def unseal(
         Call(Place(NATIVE, worker)) as call,
         Reader(call, shards, key) as reader,
         open_target(target, overwrite) as output,
-        ThreadPoolExecutor(1, "fieldwarp-write") as writer,
+        in_background() as start_write,
     ):
-        written = writer.submit(output.write, b"")
         for start, piece in reader.pieces(0, shards.manifest.size):
-            on_host = worker.download(piece)
-            written.result()
-            written = writer.submit(output.write, on_host.data)
+            start_write(partial(output.write, worker.download(piece).data))
             report_progress((start + piece.size) / max(shards.manifest.size, 1))
-        written.result()
     warn_of_damage(shards, reader)
 
 
@@ -152,13 +149,16 @@ class Reader(Blocks):
         most = _CPU_WINDOW
         if isinstance(self.device, Gpu):
             most = min(_GPU_WINDOW, self.device.memory_bytes // 32)
+        # Whole stripes let a repair find the good blocks at hand. Less suits a CPU's cache.
+        unit = 1 if self.device is CPU and not self.shards.missing else k
         for first_stripe, stripes in (0, last), (last, 1):
             base, size = first_stripe * stripe_bytes, manifest.block_size_in(first_stripe)
             block, end = max(start - base, 0) // size, min(-((base - stop) // size), stripes * k)
             while block < end:
                 wanted = min(max((end - block) * size // 3, _LAST_WINDOW), most)
-                # Whole stripes, so that a repair finds the good blocks at hand.
-                run = range(block, min((block // k + max(wanted // stripe_bytes, 1)) * k, end))
+                run = range(
+                    block, min((block // unit + max(wanted // (unit * size), 1)) * unit, end)
+                )
                 yield base + block * size, size, [divmod(first_stripe * k + i, k) for i in run]
                 block = run.stop
 

@@ -1,6 +1,5 @@
 """Dicts of tensors in sealed safetensors files."""
 
-import io
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -129,11 +128,16 @@ def _filled(run: dict[str, Entry], reader: Reader, place: Place) -> Iterator[tup
     deque(pieces, 0)
 
 
-class _Stream(io.RawIOBase):
+class _Stream:
     def __init__(self, pieces: Iterator[memoryview]) -> None:
         self._pieces, self._rest = pieces, memoryview(b"")
 
-    def read(self, size: int = -1) -> Any:
+    def read(self, size: int) -> memoryview:
         self._rest = self._rest or next(self._pieces, self._rest)
         piece, self._rest = self._rest[:size], self._rest[size:]
         return piece
+
+    def readinto(self, buffer: memoryview) -> int:
+        piece = self.read(len(buffer))
+        buffer[: len(piece)] = piece
+        return len(piece)

@@ -4,22 +4,22 @@ import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from fieldwarp import blake3, cobblestone, ed25519
 from fieldwarp._arrays import NATIVE, Call, Place, host_bytes
-from fieldwarp._backends import choose_device
-from fieldwarp._backends.cpu.threads import split
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cpu.threads import in_background, split
 from fieldwarp._backends.protocols import Device, HostBytes
 from fieldwarp._streams import (
     File,
     Output,
     create,
     open_source,
-    read_exactly,
+    read_into,
     remove_abandoned,
     sync_folder,
 )
@@ -69,10 +69,11 @@ def seal(
         for number, output in enumerate(outputs):
             output.write(Header(_format.VERSION, number, set_id).to_bytes())
         size, digests = 0, bytearray()
-        for count, blocks, hashes in _stripes(stream, code, chunks, worker):
-            _require_room(size := size + count, code)
-            write_each(outputs, blocks)
-            digests += hashes.tobytes()
+        with in_background() as start_write:
+            for count, blocks, hashes in _stripes(stream, code, chunks, worker):
+                _require_room(size := size + count, code)
+                start_write(partial(write_each, outputs, blocks))
+                digests += hashes.tobytes()
         header, block_size = chunks.header if chunks else None, _format.block_size_for(code)
         manifest = Manifest(set_id, code, block_size, size, header, bytes(digests)).to_bytes()
         signature = signing_key.sign(_format.SIGNATURE_LABEL + manifest, device="cpu")
@@ -94,13 +95,17 @@ def _require_room(size: int, code: ReedSolomon) -> None:
 def _stripes(
     stream: BinaryIO, code: ReedSolomon, chunks: Chunks | None, device: Device
 ) -> Iterator[tuple[int, HostBytes, HostBytes]]:
-    """For each: how many bytes of the source it took, its blocks, and their digests."""
+    """For each: how many bytes of the source it took, its blocks, and their digests.
+
+    Blocks last until the stripe after the next.
+    """
     k, units = code.data_shards, code.data_shards * _format.block_size_for(code) // UNIT
     wanted, first, is_last = units * (CHUNK if chunks else UNIT), 0, False
+    buffer, room = CPU.empty((wanted,)), code.total_shards * _format.block_size_for(code)
     with device.activate():
-        memory = device.empty((code.total_shards * _format.block_size_for(code),))
+        memories = cycle([device.empty((room,)), device.empty((room,))])
     while not is_last:
-        plain = np.frombuffer(read_exactly(stream, wanted), np.uint8)
+        plain, memory = buffer[: read_into(stream, buffer.data)], next(memories)
         is_last = plain.size < wanted
         size = cobblestone.encrypted_size(plain.size) - HEADER if chunks else plain.size
         size = size if is_last else units * UNIT

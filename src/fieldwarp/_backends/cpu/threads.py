@@ -3,8 +3,9 @@
 import math
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
+from contextlib import contextmanager
 from functools import cache
 
 # A share must be worth several times the cost of handing it to a thread.
@@ -61,6 +62,20 @@ def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: 
         futures.wait(workers)
     for worker in workers:
         worker.result()
+
+
+@contextmanager
+def in_background() -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Yields a function that waits for the last job, and starts this one on another thread."""
+    with futures.ThreadPoolExecutor(1, "fieldwarp-background") as worker:
+        pending = [worker.submit(lambda: None)]
+
+        def start(job: Callable[[], None]) -> None:
+            pending.pop().result()
+            pending.append(worker.submit(job))
+
+        yield start
+        pending.pop().result()
 
 
 def _take(starts: deque[int]) -> int | None:

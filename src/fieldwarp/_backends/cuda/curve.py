@@ -40,7 +40,7 @@ class _Work(NamedTuple):
 _STEPS = _Work("", has_option=True, slot_elements=512)
 _WORKS = {
     "base_multiples": _Work(
-        f"BaseMultiples<{{}}, curve::ShuffledTable<{WINDOW_BITS}>>", has_option=True, batch=32
+        f"BaseMultiples<{{}}, curve::ShuffledTable<{WINDOW_BITS}>>", 3, has_option=True, batch=32
     ),
     "expansion": _Work("Expansion"),
     "hash_to_scalar": _Work("HashToScalar"),
