@@ -131,9 +131,8 @@ def _renamed_into_place(name: str, force: bool, private: bool) -> Iterator[Binar
                     os.fchmod(descriptor, mode)  # The umask is for new files only.
                 if replacing or private:
                     os.fsync(descriptor)  # A crash must lose neither the old file nor a new key.
-                os.close(
-                    os.dup(descriptor)
-                )  # Closing reports late errors, but would drop the lock.
+                # Closing reports late errors, but closing the original would drop the lock.
+                os.close(os.dup(descriptor))
                 if not force:
                     target.touch(mode, exist_ok=False)  # Fails if the name was taken meanwhile.
                 temporary.replace(target)

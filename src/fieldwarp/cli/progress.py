@@ -12,24 +12,17 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def byte_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yields the function to call with each number of bytes done. `total` may be unknown."""
+def counted(verb: str, stream: BinaryIO, total: int | None) -> Iterator[Any]:
+    """Yields the stream, in a form that shows how much has been read. `total` may be unknown."""
     if not on_terminal():
-        yield lambda _: None
+        yield stream
         return
 
     from rich.progress import DownloadColumn, TransferSpeedColumn
 
     with _display(DownloadColumn(), TransferSpeedColumn()) as display:
         task = display.add_task(verb, total=total)
-        yield lambda count: display.advance(task, count)
-
-
-@contextmanager
-def counted(verb: str, stream: BinaryIO, total: int | None) -> Iterator[Any]:
-    """Yields the stream, in a form that shows how much has been read from it."""
-    with byte_progress(verb, total) as advance:
-        yield _Counted(stream, advance)
+        yield _Counted(stream, lambda count: display.advance(task, count))
 
 
 class _Counted:
