@@ -13,10 +13,10 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/bindings.cpp
   csrc/curve.cpp
   csrc/curve_bindings.cpp
+  csrc/driver_bindings.cpp
   csrc/field.cpp
   csrc/field_dispatch.cpp
   csrc/field_portable.cpp
-  csrc/upload_bindings.cpp
   csrc/windows.cpp)
 target_include_directories(_native PRIVATE src/fieldwarp/_kernels)
 target_compile_options(_native PRIVATE -Wall -Wextra)

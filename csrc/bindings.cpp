@@ -232,6 +232,6 @@ NB_MODULE(_native, module) {
   bind_aes(module);
   bind_curve(module);
   bind_fields(module);
-  bind_upload(module);
+  bind_driver(module);
   module.def("unfilled_bytes", unfilled_bytes);
 }

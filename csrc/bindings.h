@@ -71,4 +71,4 @@ Spans spans(const Messages<Byte>& messages, i64 count, bool sharable = false) {
 
 void bind_aes(nb::module_& module);
 void bind_curve(nb::module_& module);
-void bind_upload(nb::module_& module);
+void bind_driver(nb::module_& module);

@@ -1,18 +1,15 @@
-"""NVRTC needs no GPU, so every kernel is compiled for every architecture, and the cache tested."""
+"""NVRTC needs no GPU, so every kernel is compiled for every architecture."""
 
 import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
 
-from fieldwarp import DeviceError
 from fieldwarp._backends.cuda import aes, arithmetic, blake3, curve, elimination, field, limits
-from fieldwarp._backends.cuda.kernel import SOURCES, Kernel
+from fieldwarp._backends.cuda.kernel import SOURCES
 
 # The most shared memory of a thread block, from the CUDA programming guide.
 SHARED_KIB = {75: 64, 80: 163, 89: 99, 90: 227, 120: 99}
-SMALL = Kernel("rows.cu", "rows::find_nonzero", 256)
 
 
 def kernels(architecture):
@@ -24,9 +21,8 @@ def kernels(architecture):
 
 
 @pytest.fixture
-def compiler(package, monkeypatch, tmp_path):
+def compiler(package):
     package("cuda.bindings")
-    monkeypatch.setenv("FIELDWARP_CACHE", str(tmp_path / "cache"))
     return package("fieldwarp._backends.cuda.compiler")
 
 
@@ -59,25 +55,3 @@ def test_the_smallest_card_holds_a_panel(kind):
 
 def test_no_kernel_is_left_out():
     assert {SOURCES / "cuda" / kernel.file for kernel in kernels(90)} == {*SOURCES.rglob("*.cu")}
-
-
-def test_the_cache_holds_one_file_for_each_architecture(compiler, monkeypatch):
-    paths = [compiler.cached_cubin(SMALL, architecture) for architecture in (80, 90)]
-    assert paths[0].read_bytes() != paths[1].read_bytes()
-    monkeypatch.delattr(compiler, "compile_kernel")
-    assert [compiler.cached_cubin(SMALL, architecture) for architecture in (80, 90)] == paths
-
-
-def test_the_cache_notices_an_edited_header(compiler, monkeypatch, tmp_path):
-    monkeypatch.setattr(compiler, "SOURCES", shutil.copytree(SOURCES, tmp_path / "sources"))
-    monkeypatch.setattr(compiler, "_sources_digest", compiler._sources_digest.__wrapped__)
-    compiler.cached_cubin(SMALL, 80)
-    (compiler.SOURCES / "shared" / "base.h").write_text("#error edited\n")
-    with pytest.raises(DeviceError, match=r"could not compile(.|\n)*edited"):
-        compiler.cached_cubin(SMALL, 80)
-
-
-def test_a_cache_that_cannot_be_written(compiler, tmp_path):
-    (tmp_path / "cache").touch()
-    with pytest.raises(DeviceError, match="set FIELDWARP_CACHE"):
-        compiler.cached_cubin(SMALL, 80)

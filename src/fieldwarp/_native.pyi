@@ -81,6 +81,16 @@ def run_curve(
     name: str, count: int, out: _Messages, inputs: list[_Messages], option: int
 ) -> None: ...
 def field_multiplication_probe(count: int, /) -> int: ...
+def launch(
+    function: int,
+    kernel: int,
+    blocks: int,
+    threads: int,
+    shared_bytes: int,
+    stream: int,
+    arguments: tuple[int | bytes, ...],
+    /,
+) -> int: ...
 def upload_from_files(
     jobs: list[tuple[int, int, int, int]],
     pinned: _Bytes,

@@ -31,7 +31,10 @@ def on_current_stream(device: str) -> Iterator[None]:
     def allocate(size: int) -> Any:
         if f"cuda:{cupy.cuda.runtime.getDevice()}" != device:  # The data is visiting another GPU.
             return cupy.get_default_memory_pool().malloc(size)
-        tensor = torch.empty(size, dtype=torch.uint8, device=device)
+        try:
+            tensor = torch.empty(size, dtype=torch.uint8, device=device)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(f"{device} has no room for {size:,} more bytes") from error
         return cupy.cuda.MemoryPointer(_TensorMemory(tensor), 0)
 
     stream = cupy.cuda.Stream.from_external(_Stream(torch.cuda.current_stream(device)))

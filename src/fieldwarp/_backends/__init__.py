@@ -1,5 +1,6 @@
 """The devices, and the choice between them."""
 
+import os
 import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -36,7 +37,9 @@ def gpu(index: int | None = None) -> Device:
 
     if index is None:
         return gpu(cupy_gpu.current_index())
-    return _opened.setdefault(index, cupy_gpu.CupyGpu(index))
+    card = _opened.setdefault(index, cupy_gpu.CupyGpu(index))
+    os.register_at_fork(after_in_child=_opened.clear)  # CUDA does not survive a fork.
+    return card
 
 
 def gpus() -> list[Device]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,14 +12,15 @@ from numpy.typing import NDArray
 
 from fieldwarp._arrays import BYTES, NATIVE, Place, bytes_in_shape, enter, locate, move
 from fieldwarp._arrays.aliasing import coincide, overlap, writable_bytes
-from fieldwarp._backends import choose_device
+from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu import seconds_per_mac
 from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Array, Device, HostBytes, Shape
+from fieldwarp._backends.protocols import Array, Device, HostBytes, Shape, Stage
 from fieldwarp._erasure.matrices import FIELD
 
 # Between a GPU and pageable host memory.
 _TRANSFER_BYTES_PER_SECOND = 5e9
+_LONGEST_WHOLE_STRIPE, _ALIGNMENT = 32 << 20, 256
 
 
 class Recipe(NamedTuple):
@@ -157,9 +159,11 @@ def _fill(
     *batch, length = bytes_in_shape(sources[0])
     shape, targets = (math.prod(batch), length), [targets[i] for i in recipe.sums]
     sources = [_as_rows(source, shape) for source in sources]
+    sums = [_as_rows(target, shape) for target in targets]
     if worker is home:
-        sums = [_as_rows(target, shape) for target in targets]
         _combine(home, sums, recipe.weights, sources)
+    elif home is CPU:
+        _combine_in_pieces(worker, sums, recipe.weights, sources)
     else:
         here, there = Place(NATIVE, home), Place(NATIVE, worker)
         with enter(there):
@@ -182,6 +186,24 @@ def _worker(device: str | None, home: Device, weights: HostBytes, length: int) -
 def _combine(device: Device, sums: list[Array], weights: HostBytes, sources: list[Array]) -> None:
     kernels: Any = device.field(FIELD.order, FIELD.irreducible_poly)
     kernels.combine(sums, weights, sources)
+
+
+def _combine_in_pieces(
+    gpu: Device, sums: list[Array], weights: HostBytes, sources: list[Array]
+) -> None:
+    """Of shards on the host. A piece is some whole stripes, or else a part of one."""
+    (stripes, length), shards = sums[0].shape, len(sums) + len(sources)
+    whole = length * shards <= _LONGEST_WHOLE_STRIPE
+
+    def job(stripe: int, stage: Stage, part: slice) -> None:
+        start, stop = part.start // shards, part.stop // shards
+        at = np.s_[start // length : stop // length] if whole else np.s_[stripe, None, start:stop]
+        targets = [stage.receive(each[at]) for each in sums]
+        _combine(gpu, targets, weights, [stage.send(each[at]) for each in sources])
+
+    size, multiple = (stripes * length, length) if whole else (length, _ALIGNMENT)
+    for stripe in range(1 if whole else stripes):
+        gpu.in_pieces(partial(job, stripe), size * shards, multiple=multiple * shards, seconds=0)
 
 
 def _as_rows(shard: Array, shape: Shape) -> Array:

@@ -1,8 +1,6 @@
 """A real GPU, driven through CuPy."""
 
-import ctypes
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
@@ -10,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldwarp import _native
+from fieldwarp._backends.cuda import driver
 from fieldwarp._backends.cuda.gpu import Gpu
-from fieldwarp._backends.cuda.kernel import Argument, Kernel, as_bytes
+from fieldwarp._backends.cuda.kernel import Argument, Kernel
 from fieldwarp._backends.protocols import Array, DeviceError, HostBytes
 
 _OLDEST_ARCHITECTURE = 75
@@ -39,8 +39,10 @@ def count() -> int:
     """The number of GPUs, which is at least one."""
     runtime = _cupy().cuda.runtime
     try:
+        runtime.getDevice()  # In a forked process, only this call fails.
         return int(runtime.getDeviceCount())
     except runtime.CUDARuntimeError as error:
+        _explain(error)
         raise DeviceError(
             f"CUDA found no GPU ({error}); it needs an NVIDIA card, and a driver from"
             " nvidia.com/drivers or your distribution for which nvidia-smi shows it"
@@ -50,6 +52,45 @@ def count() -> int:
 def current_index() -> int:
     count()
     return int(_cupy().cuda.runtime.getDevice())
+
+
+def _explain(error: BaseException) -> None:
+    """Raise a better error for those of the driver and the runtime that a caller can mend."""
+    cuda = _cupy().cuda
+    if not isinstance(
+        error, driver.DriverError | cuda.driver.CUDADriverError | cuda.runtime.CUDARuntimeError
+    ):
+        return
+    if error.status == driver.OUT_OF_MEMORY:
+        raise MemoryError(
+            "the GPU is too full for CUDA itself, which needs about 500 MiB to start and a few more"
+            " for each kernel and stream"
+        ) from error
+    if error.status == driver.NOT_INITIALIZED:
+        raise DeviceError(
+            "CUDA cannot start. It never can in a process that was forked from one that used it:"
+            " start workers with multiprocessing's 'spawn' or 'forkserver'"
+        ) from error
+
+
+class _Activation:
+    def __init__(self, runtime: Any, index: int) -> None:
+        self._runtime, self._index = runtime, index
+
+    def __enter__(self) -> None:
+        try:
+            self._previous = self._runtime.getDevice()
+            # Setting the device, even to what it was, gives a new thread the context to launch in.
+            self._runtime.setDevice(self._index)
+        except self._runtime.CUDARuntimeError as error:
+            _explain(error)
+            raise
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._previous != self._index:
+            self._runtime.setDevice(self._previous)
+        if error:
+            _explain(error)
 
 
 class CupyGpu(Gpu):
@@ -69,18 +110,11 @@ class CupyGpu(Gpu):
                 f"{self.name} is a {self.model}, sm_{self.architecture};"
                 f" the kernels need sm_{_OLDEST_ARCHITECTURE} or later"
             )
-        self._function = cache(self._load)
+        self._function, self._launch = cache(self._load), driver.address_of("cuLaunchKernel")
+        self._runtime, self._stream = self.xp.cuda.runtime, self.xp.cuda.get_current_stream
 
-    @contextmanager
-    def activate(self) -> Iterator[None]:
-        # Setting the device, even to what it was, gives a new thread the context to launch in.
-        runtime = self.xp.cuda.runtime
-        previous = runtime.getDevice()
-        runtime.setDevice(self._index)
-        try:
-            yield
-        finally:
-            runtime.setDevice(previous)
+    def activate(self) -> AbstractContextManager[None]:
+        return _Activation(self._runtime, self._index)
 
     def synchronize(self) -> None:
         self.xp.cuda.Device(self._index).synchronize()
@@ -97,7 +131,7 @@ class CupyGpu(Gpu):
 
     def upload(self, array: NDArray[Any]) -> Array:
         uploaded = self.start_upload(array)
-        self.xp.cuda.get_current_stream().synchronize()
+        self._stream(self._index).synchronize()
         return uploaded
 
     def download(self, array: Array) -> NDArray[Any]:
@@ -107,15 +141,20 @@ class CupyGpu(Gpu):
         return self.xp.cuda.Stream(non_blocking=True)
 
     def is_pinned(self, array: NDArray[Any]) -> bool:
-        runtime = self.xp.cuda.runtime
+        runtime = self._runtime
         return bool(runtime.pointerGetAttributes(array.ctypes.data).type == runtime.memoryTypeHost)
 
     def empty_pinned(self, size: int) -> HostBytes:
-        return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
+        try:
+            return np.frombuffer(self.xp.cuda.alloc_pinned_memory(size), np.uint8, size)
+        except self._runtime.CUDARuntimeError as error:
+            if error.status == driver.OUT_OF_MEMORY:
+                raise MemoryError(f"cannot pin {size:,} bytes of the host's memory") from error
+            raise
 
     def start_copy(self, target: Array, source: Array) -> None:
         if target.size:
-            stream = self.xp.cuda.get_current_stream()
+            stream = self._stream(self._index)
             if isinstance(source, np.ndarray):
                 target.data.copy_from_host_async(source.ctypes.data, source.nbytes, stream)
             else:
@@ -123,28 +162,18 @@ class CupyGpu(Gpu):
 
     @cached_property
     def copy_functions(self) -> tuple[int, int]:
-        driver = ctypes.CDLL("libcuda.so.1")
-        functions = driver.cuMemcpyHtoDAsync_v2, driver.cuStreamSynchronize
-        copy, synchronize = (ctypes.cast(each, ctypes.c_void_p).value or 0 for each in functions)
-        return copy, synchronize
+        return driver.address_of("cuMemcpyHtoDAsync_v2"), driver.address_of("cuStreamSynchronize")
 
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
-        # Launches bound a small elimination, and this way costs a third less than a RawKernel's.
-        values = (ctypes.c_char_p * len(arguments))(*as_bytes(arguments))
-        self.xp.cuda.driver.launchKernel(
-            self._function(kernel.file, kernel.name).ptr,
-            *(blocks, 1, 1),
-            *(kernel.threads, 1, 1),
-            kernel.shared_bytes,
-            self.xp.cuda.get_current_stream().ptr,
-            ctypes.addressof(values),
-            0,
-        )
+        file, name, threads, shared_bytes = kernel
+        function, stream = self._function(file, name), self._stream(self._index).ptr
+        if status := _native.launch(
+            self._launch, function, blocks, threads, shared_bytes, stream, arguments
+        ):
+            raise driver.DriverError(status)
 
-    def _load(self, file: str, name: str) -> Any:
-        from fieldwarp._backends.cuda.compiler import cached_cubin
+    def _load(self, file: str, name: str) -> int:
+        from fieldwarp._backends.cuda.kernel_cache import cubin_and_symbol
 
-        path = cached_cubin(Kernel(file, name, threads=0), self.architecture)
-        function = self.xp.RawModule(path=str(path)).get_function(path.stem)
-        function.max_dynamic_shared_size_bytes = self.shared_bytes - function.shared_size_bytes
-        return function.kernel
+        compiled = cubin_and_symbol(Kernel(file, name, threads=0), self.architecture)
+        return driver.load(*compiled, self.shared_bytes)

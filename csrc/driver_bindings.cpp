@@ -1,6 +1,4 @@
-// From a file to a GPU without the GIL. Python threads that took it back after each read and each
-// copy would hold up the one that drives the card. The CUDA driver's functions come as addresses,
-// so nothing links against it.
+// The hot calls of the CUDA driver. Its functions come as addresses, so nothing links against it.
 #include <nanobind/stl/array.h>
 #include <unistd.h>
 
@@ -10,8 +8,29 @@
 
 namespace {
 
+using Launch = int (*)(u64 kernel, u32 blocks, u32, u32, u32 threads, u32, u32, u32 shared_bytes,
+                       u64 stream, const void** arguments, void** extra);
 using StartCopy = int (*)(u64 target, const void* source, size_t size, u64 stream);
 using Synchronize = int (*)(u64 stream);
+
+// An argument is an integer of 64 bits, or the bytes of a structure. Returns the driver's status.
+int launch(u64 function, u64 kernel, int blocks, u32 threads, u32 shared_bytes, u64 stream,
+           const nb::tuple& arguments) {
+  constexpr size_t MOST_ARGUMENTS = 16;
+  require(arguments.size() <= MOST_ARGUMENTS, "too many arguments");
+  i64 integers[MOST_ARGUMENTS];
+  const void* values[MOST_ARGUMENTS];
+  for (size_t i = 0; i < arguments.size(); i++) {
+    const nb::handle argument = arguments[i];
+    if (nb::isinstance<nb::bytes>(argument))
+      values[i] = nb::borrow<nb::bytes>(argument).data();
+    else
+      values[i] = &(integers[i] = nb::cast<i64>(argument));
+  }
+  const nb::gil_scoped_release without_gil;  // A launch waits while the queue is full.
+  return reinterpret_cast<Launch>(function)(kernel, blocks, 1, 1, threads, 1, 1, shared_bytes,
+                                            stream, values, nullptr);
+}
 
 bool read_fully(int descriptor, u8* target, i64 size, i64 offset) {
   while (size) {
@@ -23,6 +42,9 @@ bool read_fully(int descriptor, u8* target, i64 size, i64 offset) {
   return true;
 }
 
+// From files to a GPU without the GIL: Python threads that took it back after each read and each
+// copy would hold up the one that drives the card.
+//
 // A job is a file descriptor, an offset, a size and an address on the card. One half of `pinned` is
 // read into while the other is copied, each on its own stream. Returns which jobs could be read.
 std::vector<bool> upload(const std::vector<std::array<i64, 4>>& jobs, const Flat<u8>& pinned,
@@ -53,7 +75,8 @@ std::vector<bool> upload(const std::vector<std::array<i64, 4>>& jobs, const Flat
 
 }  // namespace
 
-void bind_upload(nb::module_& module) {
+void bind_driver(nb::module_& module) {
+  module.def("launch", launch);
   module.def("upload_from_files", upload, "jobs"_a, "pinned"_a.noconvert(), "streams"_a,
              "functions"_a, WithoutGil());
 }
