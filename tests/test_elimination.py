@@ -34,6 +34,7 @@ def width(F, device, monkeypatch):
         "panel_height": width + 1,
         "most_panel_height": width + 3,
         "block_width": 4 * width,
+        "dense_width": 4 * width * (device != "cpu"),
         "small_bytes": 0,
     }
     for name, size in sizes.items():
@@ -79,6 +80,32 @@ def test_tiny_panels_reach_every_branch(device, F, make, width, rng):
         check_solution(F, make, tuple(shape), device)
     square = example(F, make, (9 * width,) * 2)[0]
     assert int(det(F(square, device=device))) == oracles.Reference(F).reduce(square)[1]
+
+
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+@pytest.mark.parametrize("singular_panel", [None, 0, 2, 7])
+def test_dense_blocks(device, F, reference, width, singular_panel, monkeypatch, rng):
+    """Whether or not the first rows hold a panel's pivots, and with an exchange in every panel."""
+    size, ours = 9 * width, kernels(F, device)
+    height = size + 40
+    lower = np.tril(reference.random(rng, (height, size)), -1) + np.eye(height, size, dtype=F.dtype)
+    lower[np.arange(1, size, width), np.arange(0, size, width)] = 0
+    upper = np.triu(reference.random(rng, (size, size + 5)), 1)
+    upper[np.arange(size), np.arange(size)] = reference.random(rng, size, 1)
+    order = np.arange(height)
+    order[0:size:width], order[1:size:width] = order[1:size:width], order[0:size:width].copy()
+    if singular_panel is not None:
+        column = singular_panel * width + 2
+        lower[:, column] = np.arange(height) == height - 1
+    matrix = reference.matmul(lower, upper)[order]
+    monkeypatch.setattr(ours, "reduce_block", counted := Mock(wraps=ours.reduce_block))
+
+    A = F(matrix, device=device)
+    assert np.array_equal(A.row_reduce(), reference.rref(matrix))
+    assert (counted.call_count <= 2) == (singular_panel is None)
+    assert int(det(A[:size, :size])) == reference.reduce(matrix[:size, :size])[1]
+    permutation, left, right = A.plu_decompose()
+    assert np.array_equal(permutation @ left @ right, matrix)
 
 
 @THREE_KINDS

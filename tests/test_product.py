@@ -4,6 +4,7 @@ import pytest
 
 import fieldwarp as fw
 from fieldwarp import _backends
+from fieldwarp._backends.cuda.bit_products import terms_and_weights
 
 
 def check(F, sizes, device, rng):
@@ -43,6 +44,21 @@ def test_against_galois(device, rng):
     assert np.array_equal(A @ B[:, 3], G(a) @ G(b[:, 3]))
     assert np.array_equal(A[3] @ B, G(a[3]) @ G(b))
     assert np.array_equal(A[3] @ B[4], G(a[3]) @ G(b[4]))
+
+
+def test_terms_of_every_polynomial():
+    """Only a few fields meet the kernels here, but each has terms and weights of its own."""
+    galois, most = oracles.galois, {2: 3, 3: 6, 4: 9, 5: 14, 6: 18, 7: 23, 8: 24}
+    for degree, count in most.items():
+        elements = np.arange(1 << degree, dtype=np.uint8)
+        for polynomial in map(int, galois.irreducible_polys(2, degree)):
+            terms, products = terms_and_weights(polynomial), 0
+            for term, weight in terms.items():
+                values = np.bitwise_count(elements & term) & 1
+                products ^= np.outer(values, values) * weight
+            reference = oracles.Reference(fw.GF(1 << degree, irreducible_poly=polynomial))
+            assert np.array_equal(products, reference.matmul(elements[:, None], elements[None]))
+            assert len(terms) <= count
 
 
 def test_views_as_operands(product_device, F, reference, rng):

@@ -11,6 +11,9 @@ Each block is then eliminated from all that lies below it and to its right:
     T0   T1   U    V      wants more than the pivots. V is the columns without a pivot, which can
     T0   T1   T2   V      also lie within and between blocks.
     T0   T1   T2   0
+
+A GPU would idle while the host looks at each panel's pivots. So for as long as the input seems
+dense, a whole block gets its T at once, from the inverse of its first rows.
 """
 
 from typing import NamedTuple
@@ -21,6 +24,9 @@ from fieldwarp._backends.field_protocol import FieldKernels, Indices, ReducedBlo
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._layouts import Layout
 from fieldwarp._progress import report_progress
+
+# A random panel seldom passes over so many rows, even in GF(2).
+_FEW_ROWS = 8
 
 
 class _Pivots(NamedTuple):
@@ -53,7 +59,7 @@ class Elimination:
         self._right_sides = [] if right_side is None or not right_side.size else [right_side]
         self._pivots_only = pivots_only
         self._blocks: list[_Pivots] = []
-        self._is_sparse = False
+        self._is_sparse, self._is_dense = False, kernels.dense_width > 0
         self.rank = 0
         most = min(self._height, self._width)
         self._pivots, self._leading = np.empty(most, np.intp), np.empty(most, np.int32)
@@ -106,9 +112,9 @@ class Elimination:
     # Forward
 
     def _factor(self) -> None:
-        block_width, left = self._block_width(), 0
+        left = 0
         while left < self._width and self.rank < self._height:
-            right = min(left + block_width, self._width)
+            right = min(left + self._block_width(), self._width)
             block = self._factor_columns(left, right, self.rank)
             if self._is_finished:
                 return
@@ -120,6 +126,8 @@ class Elimination:
 
     def _block_width(self) -> int:
         """Joining panels is extra work, which a small matrix does not repay in long blocks."""
+        if self._is_dense:
+            return self._kernels.dense_width
         panel_width = self._kernels.panel_width
         size = sum(matrix.nbytes for matrix in (self._work, *self._right_sides))
         if size <= self._kernels.small_bytes:
@@ -136,6 +144,8 @@ class Elimination:
         top, width = self.rank, self._kernels.panel_width
         if right - left <= width:
             self._factor_panel(left, right, block_top)
+            return _Pivots(top, self.rank)
+        if self._is_dense and self._factor_dense(left, right, block_top):
             return _Pivots(top, self.rank)
         panels = (right - left - 1) // width
         middle = left + (width << panels.bit_length() - 1)
@@ -161,20 +171,44 @@ class Elimination:
         whole_panels = zeros - zeros % self._kernels.panel_width
         return right if middle + zeros == right else middle + whole_panels
 
+    def _factor_dense(self, left: int, right: int, block_top: int) -> bool:
+        """As `_factor_columns`, unless the kernels miss a pivot."""
+        top, columns = self.rank, self._columns(left, right)
+        if (right - left) % self._kernels.panel_width or right - left > self._height - top:
+            return False
+        if not (found := self._kernels.reduce_dense(columns[top:])):
+            self._is_dense = False
+            return False
+        for matrix in (self._work, *self._right_sides):
+            found.bring_in_order(matrix[top:])
+        self._moves.append((top + np.arange(len(found.order)), top + found.order))
+        if len(in_block := columns[block_top:]) > right - left:
+            self._kernels.subtract_product(in_block, in_block, found.pivot_rows)
+        columns[top : top + right - left] = found.pivot_rows
+        self._record(np.arange(left, right), found.leading, right)
+        return True
+
     def _factor_panel(self, left: int, right: int, block_top: int) -> None:
         top, panel = self.rank, self._columns(left, right)
         found = self._find_pivots(panel[top:])
+        self._is_dense = False
         if not found or not found.rows.size:
             return
-        bottom = top + found.rows.size
+        if self._kernels.dense_width and found.annihilator is None:
+            self._is_dense = bool(found.rows.max() < found.rows.size + _FEW_ROWS)
         if move := _bring_forward(found.rows, top):
             for matrix in (self._work, *self._right_sides):
                 self._kernels.move_rows(matrix, *move)
             self._moves.append(move)
         in_block = panel[block_top:]
         self._kernels.multiply(in_block, in_block, found.transform)
-        panel[top:bottom] = found.pivot_rows
-        self._pivots[top:bottom], self._leading[top:bottom] = left + found.columns, found.leading
+        panel[top : top + found.rows.size] = found.pivot_rows
+        self._record(left + found.columns, found.leading, right)
+
+    def _record(self, columns: Indices, leading: Array, right: int) -> None:
+        """The next pivots, which are the last before column `right`."""
+        top, bottom = self.rank, self.rank + len(columns)
+        self._pivots[top:bottom], self._leading[top:bottom] = columns, leading
         self.rank = bottom
         # Work goes with the area that is left, to the power of 3/2.
         area_left = (1 - bottom / self._height) * (1 - right / self._width)

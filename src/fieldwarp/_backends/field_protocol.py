@@ -9,7 +9,7 @@ A matrix is an array of words, those of each row adjacent, at any address and ro
 Kernels see a GF(2) matrix as having eight columns for each word. No operand is empty.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -42,6 +42,18 @@ class ReducedBlock(NamedTuple):
     annihilator: Array | None
 
 
+class DenseBlock(NamedTuple):
+    """As ReducedBlock, of many panels in which every column has a pivot."""
+
+    #: Of the first rows. In this order they start with S, the square of the pivots.
+    order: Indices
+    #: Gives that order to the first rows of a matrix.
+    bring_in_order: Callable[[Array], None]
+    leading: NDArray[np.int32]
+    #: I - S^-1.
+    pivot_rows: Array
+
+
 class FieldKernels(Protocol):
     #: The most columns that `reduce_block` takes: a whole number of words.
     panel_width: int
@@ -50,6 +62,8 @@ class FieldKernels(Protocol):
     most_panel_height: int
     #: The inner dimension from which products run near full speed: a whole number of panels.
     block_width: int
+    #: The most columns that `reduce_dense` takes: none where waiting for a panel costs nothing.
+    dense_width: int
     #: Up to this size, a product over a whole matrix costs about as much as starting one.
     small_bytes: int
     #: Kernels are fastest on matrices whose rows start at multiples of this many words.
@@ -68,7 +82,10 @@ class FieldKernels(Protocol):
         """
 
     def subtract_product(self, out: Array, a: Array, b: Array) -> None:
-        """out -= a b, where `b` may be some of the rows of `out`."""
+        """out -= a b, where `b` may be some of the rows of `out`.
+
+        `out` may be the object `a`, if that is at most `dense_width` wide.
+        """
 
     def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
         """out[i] = a[i] b[i]. The first axis of `a` or `b` may have a stride of 0."""
@@ -79,6 +96,9 @@ class FieldKernels(Protocol):
         By default those are all of a panel of up to `panel_height` rows, and else enough of the
         first for dense input.
         """
+
+    def reduce_dense(self, block: Array) -> DenseBlock | None:
+        """Eliminate a copy of the first rows in one go, if they readily give every pivot."""
 
     def takes_stack(self, rows: int, words: int) -> bool:
         """Whether `reduce_stack` takes matrices of this size, their right sides included."""

@@ -10,12 +10,16 @@
 
 inline void publish_shared_memory() {}
 
+// Blocks run one after another, so each plays its partner's part too.
+#define FW_IN_PAIRS
+inline void synchronize_pair() { __syncthreads(); }
+
 struct PhaseBarrier {
   int arrivals, missing_arrivals, missing_bytes;
   u32 phase;
 
   void initialise(int count) { *this = {count, count, 0, 0}; }
-  void arrive() { arrive_expecting(0); }
+  void arrive_in(u32) { arrive_expecting(0); }
   void arrive_expecting(int bytes) { update(-1, bytes); }
 
   void wait(u32 parity) {
@@ -33,6 +37,10 @@ inline void bulk_copy(u8* to, const u8* from, int bytes, PhaseBarrier& barrier) 
   if ((u64(to) | u64(from) | bytes) % 16) __builtin_trap();
   std::memcpy(to, from, bytes);
   barrier.update(0, -bytes);
+}
+
+inline void paired_bulk_copy(u8* to, const u8* from, int bytes, PhaseBarrier& barrier) {
+  bulk_copy(to, from, bytes, barrier);
 }
 
 template <int REGISTERS>

@@ -2,15 +2,18 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from fieldwarp._backends.cuda.tables import karatsuba_weights, multipliers
+from fieldwarp._backends.cuda.bit_products import terms_and_weights
+from fieldwarp._backends.cuda.tables import multipliers
 from fieldwarp._backends.protocols import Array
 
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
-_MOST_PRODUCTS = 27
+_MOST_PRODUCTS = 24
+_PLAN = struct.Struct(f"2i{4 * _MOST_PRODUCTS}s{_MOST_PRODUCTS}s")
 
 
 class Kind(NamedTuple):
@@ -30,6 +33,11 @@ class Kind(NamedTuple):
     panel_width: int
     panel_height: int
     block_width: int
+
+    @property
+    def per_word(self) -> int:
+        """The elements in each word of an array."""
+        return -(-8 // self.bits)
 
     @property
     def panel_bytes(self) -> int:
@@ -58,12 +66,14 @@ class Arithmetic(NamedTuple):
 
 def describe(gpu: "Gpu", order: int, polynomial: int | None) -> Arithmetic:
     if order == 2:
-        return _planned(BINARY, b"\0", [(0, 0, 1)])
+        return _planned(BINARY, b"\0", [1], [(0, 0, 1)])
     if polynomial is not None:
         table = gpu.upload(multipliers(polynomial))
         constants = struct.pack("q2I", gpu.address(table), polynomial, order.bit_length() - 1)
-        products = [(t, t, weight) for t, weight in enumerate(karatsuba_weights(polynomial))]
-        return _planned(EXTENSION, constants, products, table)
+        terms, weights = zip(*terms_and_weights(polynomial).items(), strict=True)
+        # The kernels do not clear their counts between products.
+        products = [(t, t, a ^ b) for t, (a, b) in enumerate(pairwise([*weights, 0]))]
+        return _planned(EXTENSION, constants, terms, products, table)
     limbs = range(-(-order.bit_length() // 8))
     pairs = sorted(((i, j) for i in limbs for j in limbs), key=sum, reverse=True)
     following = [*map(sum, pairs[1:]), 0]
@@ -71,17 +81,17 @@ def describe(gpu: "Gpu", order: int, polynomial: int | None) -> Arithmetic:
         (i, j, 256 ** (i + j - lower)) for (i, j), lower in zip(pairs, following, strict=True)
     ]
     constants = struct.pack("3I", order, pow(order, -1, 2**32), 2**64 % order)
-    return _planned(PRIME, constants, products)
+    return _planned(PRIME, constants, limbs, products)
 
 
 def _planned(
     kind: Kind,
     constants: bytes,
+    terms: Sequence[int],
     products: Sequence[tuple[int, int, int]],
     table: Array | None = None,
 ) -> Arithmetic:
     """Each product is a term of A, a term of B, and a weight."""
-    terms = 1 + max(term for term, _, _ in products)
     entries = b"".join(struct.pack("2BH", *product) for product in products)
-    plan = struct.pack(f"2i{4 * _MOST_PRODUCTS}s", terms, len(products), entries)
-    return Arithmetic(kind, constants, plan, terms, len(products), table)
+    plan = _PLAN.pack(len(terms), len(products), entries, bytes(terms))
+    return Arithmetic(kind, constants, plan, len(terms), len(products), table)

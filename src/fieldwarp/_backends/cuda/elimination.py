@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
 _CHUNK, _MOST_ROWS = 16, 1024
+# A panel has the multiprocessor to itself, so several threads share each of a few rows.
+_WANTED_THREADS = 512
 # More than each kernel declares itself: the field's table, the warps' offers, the rows' origins.
 _STATIC_SHARED_BYTES = {"reduce_block": 12 << 10, "reduce_stack": 9 << 10}
 # Enough to even out the last wave, and few enough to repay each block's copy of the table.
@@ -26,6 +28,8 @@ def _kernel(name: str, kind: Kind, rows: int, row_bytes: int) -> Kernel:
     chunks = divide_up(row_bytes, _CHUNK)
     shared_bytes = rows * (chunks | 1) * _CHUNK + chunks * 4 * kind.operand_bytes
     threads = divide_up(rows, WARP) * WARP
+    if name == "reduce_block":
+        threads <<= max(min(_WANTED_THREADS // threads, chunks).bit_length() - 1, 0)
     return Kernel(
         "elimination.cu", instance(f"elimination::{name}", kind.name), threads, shared_bytes
     )
@@ -51,25 +55,35 @@ def most_panel_height(gpu: "Gpu", kind: Kind) -> int:
     return _most_rows("reduce_block", kind, gpu.shared_bytes)
 
 
+def start_block(
+    gpu: "Gpu",
+    field: Arithmetic,
+    panel: Array,
+    height: int,
+    *,
+    found: int,
+    chosen: int = 0,
+    moves: int = 0,
+) -> Array:
+    """Launch `reduce_block` with these addresses, and return its `results`."""
+    row_bytes = panel.shape[1] * panel.itemsize
+    width, padded = 8 * row_bytes // field.kind.bits, row_bytes + -row_bytes % _CHUNK
+    results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
+    kernel = _kernel("reduce_block", field.kind, height, row_bytes)
+    arguments = gpu.window(results), found, moves, gpu.window(panel), chosen, height
+    gpu.launch(kernel, 1, *arguments, field.constants)
+    return results
+
+
 def reduce_block(
     gpu: "Gpu", field: Arithmetic, panel: Array, rows: Indices | None, height: int
 ) -> ReducedBlock:
     words = panel.shape[1]
-    row_bytes = words * panel.itemsize
-    width, padded = 8 * row_bytes // field.kind.bits, row_bytes + -row_bytes % _CHUNK
-    results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
+    width = words * field.kind.per_word
     found = gpu.empty((width, 3), np.int32)
-    chosen = None if rows is None else gpu.indices(rows)
-    gpu.launch(
-        _kernel("reduce_block", field.kind, height, row_bytes),
-        1,
-        gpu.window(results),
-        gpu.address(found),
-        gpu.window(panel),
-        0 if chosen is None else gpu.address(chosen),
-        height,
-        field.constants,
-    )
+    indices = None if rows is None else gpu.indices(rows)
+    chosen = 0 if indices is None else gpu.address(indices)
+    results = start_block(gpu, field, panel, height, found=gpu.address(found), chosen=chosen)
     pivots = gpu.download(found)
     columns = np.flatnonzero(pivots[:, 0] >= 0)
     slots, rank = pivots[columns, 0].astype(np.intp), len(columns)

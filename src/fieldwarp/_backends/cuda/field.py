@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldwarp._backends.cuda import arithmetic, elimination, product, shards
-from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.cuda import arithmetic, dense, elimination, product, shards
+from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
 from fieldwarp._backends.cuda.product_mode import Mode
-from fieldwarp._backends.field_protocol import Indices, ReducedBlock
+from fieldwarp._backends.field_protocol import DenseBlock, Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, HostBytes
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 # What a thread takes: bytes of elementwise work or of a moved row, bytes to search at once and at
 # most, and rows to gather.
 _CHUNK, _STRETCH, _PIECE, _GATHERED_ROWS = 16, 64, 2048, 16
+# Where no panel is waited for, narrow ones are faster.
+_DENSE_PANEL = 256
 
 
 @cache
@@ -56,6 +58,9 @@ class CudaField:
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
         # A random square is singular about once in `order` times, and is a fifth faster to reduce.
         self._squares_suffice = order >= 32
+        # A dense block needs all its panels to succeed.
+        self.spare_rows = 0 if order >= 251 else WARP
+        self.dense_width = kind.block_width
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
 
@@ -90,6 +95,10 @@ class CudaField:
             height = self.panel_width if self._squares_suffice else self.panel_height
         return elimination.reduce_block(self._gpu, self.arithmetic, panel, rows, height)
 
+    def reduce_dense(self, block: Array) -> DenseBlock | None:
+        width = min(self.panel_width, _DENSE_PANEL)
+        return dense.reduce(self._gpu, self, block, width, self.spare_rows)
+
     def takes_stack(self, rows: int, words: int) -> bool:
         return elimination.takes_stack(self._gpu, self._kind, rows, words)
 
@@ -98,7 +107,7 @@ class CudaField:
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
         gpu, kernel = self._gpu, _take_columns(self._kind)
-        words = divide_up(len(columns), divide_up(8, self._kind.bits))
+        words = divide_up(len(columns), self._kind.per_word)
         taken = gpu.empty((len(matrix), words + -words % self.row_alignment), matrix.dtype)[
             :, :words
         ]
@@ -127,7 +136,10 @@ class CudaField:
         return int(gpu.download(first)[0] // matrix.itemsize)
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
-        gpu, strip = self._gpu, _PERMUTE.threads // len(targets) * _CHUNK
-        rows = gpu.indices(np.concatenate([targets, sources]))
-        blocks = divide_up(matrix.shape[1] * matrix.itemsize, strip)
-        gpu.launch(_PERMUTE, blocks, gpu.window(matrix), gpu.address(rows), len(targets))
+        rows = self._gpu.indices(np.concatenate([targets, sources]))
+        self.permute(matrix, self._gpu.address(rows), len(targets))
+
+    def permute(self, matrix: Array, moves: int, count: int) -> None:
+        """`moves` is the address of `count` targets and then their sources."""
+        blocks = divide_up(matrix.shape[1] * matrix.itemsize, _PERMUTE.threads // count * _CHUNK)
+        self._gpu.launch(_PERMUTE, blocks, self._gpu.window(matrix), moves, count)

@@ -100,6 +100,11 @@ class Gpu(ABC):
         offset = self.address(part) - self.address(matrix)
         return not offset or 0 < offset < len(matrix) * matrix.strides[0]
 
+    def starts_among_columns(self, part: Array, matrix: Array) -> bool:
+        return bool(
+            0 <= self.address(part) - self.address(matrix) < matrix.shape[1] * matrix.itemsize
+        )
+
     @property
     def description(self) -> str:
         return (

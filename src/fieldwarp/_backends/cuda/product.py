@@ -38,7 +38,7 @@ def kernels(architecture: int, kind: Kind) -> Iterator[Kernel]:
 
 
 class Product:
-    """The products of one field. `out` may be `a`, or hold `b`, as FieldKernels allows."""
+    """The products of one field. `out` may hold `a` in its columns, and `b` in its rows."""
 
     def __init__(self, gpu: "Gpu", field: Arithmetic) -> None:
         self._gpu, self._kind = gpu, field.kind
@@ -47,13 +47,11 @@ class Product:
 
     def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
         # Either a copy or the spreading into slabs keeps an operand safe from the result.
-        overlaps = out is a or self._gpu.starts_within(b, out)
-        if variant := self._tiled_variant(out, b, more_launches=-2 if overlaps else 1):
+        holds_a, holds_b = self._gpu.starts_among_columns(a, out), self._gpu.starts_within(b, out)
+        if variant := self._tiled_variant(out, b, more_launches=-2 if holds_a or holds_b else 1):
             self._tiled(variant, out, a, b, mode)
-        elif out is a:
-            self._direct(out, a.copy(), b, mode)
         else:
-            self._direct(out, a, b.copy() if overlaps else b, mode)
+            self._direct(out, a.copy() if holds_a else a, b.copy() if holds_b else b, mode)
 
     def of_stacks(self, out: Array, a: Array, b: Array) -> None:
         if variant := self._tiled_variant(out[0], b[0], more_launches=4):

@@ -76,7 +76,7 @@ class DirectProduct:
 
     def _in_pieces(self, out: Array, a: Array, b: Array, mode: Mode, pieces: int) -> None:
         """The pieces are a stack, and a row of ones times their products is the sum."""
-        gpu, per_word = self._gpu, divide_up(8, self._field.kind.bits)
+        gpu, per_word = self._gpu, self._field.kind.per_word
         words = len(b) // pieces // per_word
         depth = pieces * words * per_word
         parts = gpu.empty((pieces, *out.shape), out.dtype)

@@ -18,6 +18,8 @@ _SLABS_BYTES = (_TILE_ROWS + _TILE_COLUMNS) * _LINE_BYTES
 _JOB = struct.Struct("32s2q2i2q")
 # The steps that a stage of each kernel's ring may hold, from the fastest.
 _STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (1,)}
+# Tiles go faster in pairs, one above the other. Past so many, that repays a row of empty ones.
+_MOST_UNPAIRED = 16
 # Half of the 4 GiB that an operation may use besides its matrices.
 _MOST_WORKSPACE = 2 << 30
 # On an H100: one product of two slabs on one multiprocessor, and writing and reading a byte.
@@ -50,7 +52,8 @@ class TiledProduct:
         """Tiles down and across, and steps along the inner dimension."""
         kind = self._field.kind
         across = divide_up(out.shape[1] * out.itemsize * 8, kind.bits * _TILE_COLUMNS)
-        return divide_up(len(out), _TILE_ROWS), across, divide_up(len(b), kind.step)
+        down = divide_up(len(out), _TILE_ROWS)
+        return down + down % 2 * (down > _MOST_UNPAIRED), across, divide_up(len(b), kind.step)
 
     def seconds(self, out: Array, b: Array) -> float:
         down, across, steps = self._extent(out, b)
@@ -76,20 +79,24 @@ class TiledProduct:
         job = _JOB.pack(gpu.window(out), a_slabs, b_slabs, down, across, steps, mode)
         spread = _spread(field.kind)
         blocks = (a_lines + b_lines) // spread.threads * 2 * steps
-        gpu.launch(spread, blocks, job, gpu.window(a), gpu.window(b), field.terms)
-        blocks = min(down * across, gpu.multiprocessors) if variant == "wgmma" else down * across
+        gpu.launch(spread, blocks, job, gpu.window(a), gpu.window(b), field.plan)
+        blocks = down * across
+        if variant == "wgmma":
+            blocks = 2 * min(divide_up(blocks, 2), gpu.multiprocessors // 2)
         kernel = _multiply(field.kind, variant, stage_steps)
         gpu.launch(kernel, blocks, job, field.plan, field.constants)
 
     def _in_halves(self, variant: str, out: Array, a: Array, b: Array, mode: Mode) -> None:
         """Halve the longest dimension, or a depth at which the counts would overflow."""
         kind = self._field.kind
-        per_word = divide_up(8, kind.bits)
+        per_word = kind.per_word
         rows, depth, columns = len(out), len(b), out.shape[1] * per_word
         size = depth if depth > kind.most_depth else max(rows, depth, columns)
         middle = divide_up(size, 2 * _TILE_COLUMNS) * _TILE_COLUMNS
         if size != columns and self._gpu.starts_within(b, out):
             b = b.copy()
+        if size != rows and self._gpu.starts_among_columns(a, out):
+            a = a.copy()
         for half in (slice(middle), slice(middle, None)):
             words = slice(*(end and end // per_word for end in (half.start, half.stop)))
             if size == columns:

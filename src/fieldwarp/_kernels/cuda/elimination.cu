@@ -1,8 +1,9 @@
 // Gauss-Jordan elimination of a matrix that fits a thread block's shared memory, in any field: the
 // first rows of a panel, or each matrix of a stack.
 //
-// A thread has one row. The columns go one after another, with two barriers each, so latency bounds
-// the speed of a panel; in a stack other blocks fill the waits, and the integer units bound it.
+// A thread has one row, or every few chunks of one. The columns go one after another, with two
+// barriers each, so latency and shared memory bound the speed of a panel; in a stack other blocks
+// fill the waits, and the integer units bound it.
 #include <ptx/shared_memory.cuh>
 #include "arithmetic/fields.cuh"
 #include "chunk.cuh"
@@ -21,8 +22,9 @@ class Rows {
   using Elements = Packing<Field::BITS>;
 
   // An odd number of chunks between rows keeps the threads of a warp on different banks.
-  FW_INLINE Rows(int height, int words)
-      : height_(height), chunks_(divide_up(words, 4)), stride_(chunks_ | 1) {}
+  // The threads are in `parts` equal groups, a power of two of them, which each cover all rows.
+  FW_INLINE Rows(int height, int words, int parts)
+      : height_(height), chunks_(divide_up(words, 4)), stride_(chunks_ | 1), parts_(parts) {}
 
   FW_INLINE u32& word(int row, int i) const { return reinterpret_cast<u32*>(chunks(row))[i]; }
 
@@ -38,26 +40,34 @@ class Rows {
   template <bool INVERT, class Note>
   FW_INLINE int eliminate(const Field& field, int columns, Note note) const {
     __shared__ Pivot offers[WARP];
-    const int own = threadIdx.x, warps = blockDim.x / WARP;
+    const int warps = blockDim.x / WARP / parts_;
+    const int part = parts_ == 1 ? 0 : threadIdx.x / (warps * WARP);
+    const int own = threadIdx.x - part * warps * WARP;
     int rank = 0;
     __syncthreads();
     for (int column = 0; column < columns && rank < height_; column++) {
-      const u32 value = own >= rank && own < height_ ? element(own, column) : 0;
-      const u32 holders = __ballot_sync(ALL_LANES, value);
-      if (lane() == __ffs(holders | 1u << 31) - 1) offers[own / WARP] = {own, column, value};
-      __syncthreads();
-
-      const u32 offering = __ballot_sync(ALL_LANES, lane() < warps && offers[lane()].value);
-      const int first_chunk = INVERT ? 0 : column / (4 * Elements::PER_WORD);
-      if (offering) {
-        const Pivot pivot = offers[__ffs(offering) - 1];
-        if (own == blockDim.x - 1) note(rank, pivot);
-        raise<INVERT>(field, pivot, rank, first_chunk);
+      const int chunk = column / (4 * Elements::PER_WORD), first_chunk = INVERT ? 0 : chunk;
+      if ((chunk & (parts_ - 1)) == part) {
+        const u32 value = own >= rank && own < height_ ? element(own, column) : 0;
+        const u32 holders = __ballot_sync(ALL_LANES, value);
+        if (lane() == __ffs(holders | 1u << 31) - 1) offers[own / WARP] = {own, column, value};
       }
       __syncthreads();
 
+      const u32 offering = __ballot_sync(ALL_LANES, lane() < warps && offers[lane()].value);
+      u32 entry = 0;
+      if (offering) {
+        const Pivot pivot = offers[__ffs(offering) - 1];
+        // The row that gives way to the pivot's has a zero here.
+        if (own < height_ && own != rank && own != pivot.row) entry = element(own, column);
+        if (threadIdx.x == blockDim.x - 1) note(rank, pivot);
+        raise<INVERT>(field, pivot, rank, first_chunk);
+      }
+      const auto factor = field.factor(entry);
+      __syncthreads();
+
       if (!offering) continue;
-      if (own != rank && own < height_) subtract_pivot_row(field, column, first_chunk);
+      if (entry) subtract_pivot_row(field, factor, own, first_chunk + part);
       rank++;
     }
     __syncthreads();
@@ -95,11 +105,9 @@ class Rows {
     }
   }
 
-  FW_INLINE void subtract_pivot_row(const Field& field, int column, int first_chunk) const {
-    const u32 entry = element(threadIdx.x, column);
-    if (!entry) return;
-    const auto factor = field.factor(entry);
-    Chunk<4>* __restrict__ own = chunks(threadIdx.x);
+  FW_INLINE void subtract_pivot_row(const Field& field, const typename Field::Factor& factor,
+                                    int row, int first_chunk) const {
+    Chunk<4>* __restrict__ own = chunks(row);
     const Operands* __restrict__ pivot_row = operands();
     const auto difference = [&](Chunk<4> chunk, const Operands operands) {
       FW_UNROLL
@@ -110,15 +118,15 @@ class Rows {
     // In pairs, so that the loads of one hide behind the arithmetic of the other.
     int i = first_chunk;
     FW_NO_UNROLL
-    for (; i + 1 < chunks_; i += 2) {
+    for (; i + parts_ < chunks_; i += 2 * parts_) {
       const Chunk<4> first = difference(own[i], pivot_row[i]);
-      own[i + 1] = difference(own[i + 1], pivot_row[i + 1]);
+      own[i + parts_] = difference(own[i + parts_], pivot_row[i + parts_]);
       own[i] = first;
     }
     if (i < chunks_) own[i] = difference(own[i], pivot_row[i]);
   }
 
-  int height_, chunks_, stride_;
+  int height_, chunks_, stride_, parts_;
 };
 
 constexpr int MOST_ROWS = 1024, MOST_COLUMNS = 512, MOST_WORDS = 64, NONE = -1;
@@ -126,16 +134,20 @@ constexpr int MOST_ROWS = 1024, MOST_COLUMNS = 512, MOST_WORDS = 64, NONE = -1;
 // Reduces the `height` rows of the panel that `chosen` lists, or else its first. `found` gets a
 // pivot for each column, whose row counts among those rows or is NONE. `results` gets the three
 // square matrices of ReducedBlock in Python, one below the other.
+//
+// With `moves`, the panel is readied for dense.py: one is subtracted from each pivot, and `moves`
+// gets the targets and sources with which rows::permute puts the rows in the pivots' order.
 template <class Field>
 __global__ void __launch_bounds__(MOST_ROWS, 1)
-    reduce_block(Window results, Pivot* found, Window panel, const i64* chosen, i64 height,
-                 Field constants) {
+    reduce_block(Window results, Pivot* found, i64* moves, Window panel, const i64* chosen,
+                 i64 height, Field constants) {
   using Elements = Packing<Field::BITS>;
   __shared__ short origin[MOST_ROWS], row_of[MOST_COLUMNS];
   __shared__ u32 pivot_mask[MOST_WORDS];
   const Field field = constants.cached();
   const int width = Elements::elements_in(panel.columns);
-  const Rows<Field> rows(height, divide_up(panel.columns, 4));
+  const Rows<Field> rows(height, divide_up(panel.columns, 4),
+                         blockDim.x / WARP / divide_up(int(height), WARP));
 
   origin[threadIdx.x] = threadIdx.x;
   for (int i = threadIdx.x; i < MOST_WORDS; i += blockDim.x) pivot_mask[i] = 0;
@@ -146,8 +158,10 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
   });
 
   rows.template eliminate<true>(field, width, [&](int rank, const Pivot& pivot) {
-    found[pivot.column] = {origin[pivot.row], pivot.column, pivot.value};
+    const short source = origin[pivot.row];
+    found[pivot.column] = {source, pivot.column, pivot.value};
     origin[pivot.row] = origin[rank];
+    origin[rank] = source;
     row_of[pivot.column] = rank;
     const int i = pivot.column / Elements::PER_WORD;
     pivot_mask[i] |= Elements::MASK * Elements::unit(i, pivot.column);
@@ -166,6 +180,15 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
     result(0, column) = transform;
     result(2, column) = transform & ~mask;
   });
+
+  if (const int i = threadIdx.x; moves && i < height) {
+    moves[i] = i, moves[height + i] = origin[i];
+    if (i >= width) return;
+    const int at = i / Elements::PER_WORD;
+    const u32 word = Chunk<1>::load(panel.row(origin[i]), panel.columns, 4 * at).word[0];
+    Chunk<1>{field.subtract(word, Elements::unit(at, i))}.store(panel.row(origin[i]), panel.columns,
+                                                                4 * at);
+  }
 }
 
 // `a` and `b` hold their matrices one below the other.
@@ -174,7 +197,7 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
     reduce_stack(Window a, Window b, i64 height, int* columns, u32* determinants, Field constants) {
   const Field field = constants.cached();
   const int a_words = divide_up(a.columns, 4);
-  const Rows<Field> rows(height, a_words + divide_up(b.columns, 4));
+  const Rows<Field> rows(height, a_words + divide_up(b.columns, 4), 1);
   for (i64 matrix = blockIdx.x; matrix * height < a.rows; matrix += gridDim.x) {
     const auto for_each_word = [&](auto visit) {
       rows.for_each_word(height, [&](int row, int i) {

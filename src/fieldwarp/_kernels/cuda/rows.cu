@@ -45,10 +45,11 @@ __global__ void find_nonzero(i64* first, Window matrix) {
 __global__ void __launch_bounds__(1024) permute(Window matrix, const i64* rows, i64 moved) {
   const u32 across = blockDim.x / u32(moved), i = threadIdx.x / across;
   const i64 at = (i64(blockIdx.x) * across + threadIdx.x % across) * Chunk<4>::BYTES;
+  const bool moves = i < moved && rows[i] != rows[moved + i];
   Chunk<4> chunk = {};
-  if (i < moved) chunk = Chunk<4>::load(matrix.row(rows[moved + i]), matrix.columns, at);
+  if (moves) chunk = Chunk<4>::load(matrix.row(rows[moved + i]), matrix.columns, at);
   __syncthreads();
-  if (i < moved) chunk.store(matrix.row(rows[i]), matrix.columns, at);
+  if (moves) chunk.store(matrix.row(rows[i]), matrix.columns, at);
 }
 
 // Column j of `out` is column columns[j] of the matrix. A thread makes one Word of 16 rows.

@@ -7,11 +7,11 @@ namespace product {
 template <>
 struct Terms<Gf2> {
   static constexpr bool OF_BYTES = false;
-  static constexpr int MOST_TERMS = 1, ELEMENTS = 128;
+  static constexpr int ELEMENTS = 128;
 
   static FW_INLINE int column_of_line(int line) { return adjacent_column(line); }
   static FW_INLINE void prepare(u32*) {}
-  static FW_INLINE u32 term(const u32* words, int, int w) { return words[w]; }
+  static FW_INLINE u32 term(const u32* words, u32, int w) { return words[w]; }
 
   FW_INLINE void add(const Gf2&, Counts&, u32) {}
 

@@ -1,24 +1,11 @@
-// GF(2^m) on the one-bit tensor cores, as 3, 9 or 27 products over GF(2), for m up to 2, 4 or 8.
+// GF(2^m) on the one-bit tensor cores, as products over GF(2): 24 of them in GF(2^8).
 //
-// Each level of Karatsuba's method triples the terms of a b = sum over t of f_t(a) f_t(b) w_t. Each
-// f_t is a sum of some of an element's bits; only the weights w_t depend on the field's polynomial.
+// A product is a b = the sum over t of f_t(a) f_t(b) w_t, where each f_t is a sum of some of an
+// element's bits. The plan says of which, and has the weights w_t.
 #pragma once
 #include "product/tiles.cuh"
 
 namespace product {
-
-// f_t on bit planes. Each digit of t in base 3 takes the low half of them, the high half, or their
-// sum. The first 3 and 9 terms are thus those of smaller fields.
-template <int PLANES = 8, int PLACE = 9>
-FW_INLINE u32 karatsuba_term(const u32* planes, int t) {
-  if constexpr (PLANES == 1) {
-    return planes[0];
-  } else {
-    const u32 low = karatsuba_term<PLANES / 2, PLACE / 3>(planes, t % PLACE);
-    const u32 high = karatsuba_term<PLANES / 2, PLACE / 3>(planes + PLANES / 2, t % PLACE);
-    return t < PLACE ? low : t < 2 * PLACE ? high : low ^ high;
-  }
-}
 
 // Turns 32 elements into 8 bit planes, and back. Element 4 j + y is bit 8 y + j of each plane.
 FW_INLINE void transpose_bits(u32* words) {
@@ -38,7 +25,7 @@ FW_INLINE void transpose_bits(u32* words) {
 template <>
 struct Terms<Gf2m> {
   static constexpr bool OF_BYTES = false;
-  static constexpr int MOST_TERMS = 27, ELEMENTS = 128;
+  static constexpr int ELEMENTS = 128;
 
   Chunk<8> planes[4];  // Of two rows of twice 32 columns.
 
@@ -52,8 +39,11 @@ struct Terms<Gf2m> {
     for (int w = 0; w < 4; w++) transpose_bits(words + 8 * w);
   }
 
-  static FW_INLINE u32 term(const u32* words, int t, int w) {
-    return karatsuba_term(words + 8 * w, t);
+  static FW_INLINE u32 term(const u32* words, u32 bits, int w) {
+    u32 sum = 0;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) sum ^= words[8 * w + i] & -(bits >> i & 1);
+    return sum;
   }
 
   // The counts are not cleared between products, so the weight of product t is w_t + w_(t + 1).

@@ -10,13 +10,15 @@ namespace product {
 template <>
 struct Terms<Gfp> {
   static constexpr bool OF_BYTES = true;
-  static constexpr int MOST_TERMS = 4, ELEMENTS = 16;
+  static constexpr int ELEMENTS = 16;
 
   static FW_INLINE int column_of_line(int line) { return line; }
   static FW_INLINE void prepare(u32*) {}
 
-  static FW_INLINE u32 term(const u32* words, int t, int w) {
-    const auto pair = [&](int i) { return __byte_perm(words[i], words[i + 1], 0x40 + 0x11 * t); };
+  static FW_INLINE u32 term(const u32* words, u32 byte, int w) {
+    const auto pair = [&](int i) {
+      return __byte_perm(words[i], words[i + 1], 0x40 + 0x11 * byte);
+    };
     return __byte_perm(pair(4 * w), pair(4 * w + 2), 0x5410);
   }
 

@@ -1,5 +1,5 @@
 // Writes both factors of a product as slabs of terms, padded with zeros: see tiles.cuh.
-// A thread makes half a line of each term. Memory bounds the speed: in GF(2^8), 27 bits out for 8.
+// A thread makes half a line of each term. Memory bounds the speed: in GF(2^8), 24 bits out for 8.
 #include "product/terms.cuh"
 
 namespace product {
@@ -32,7 +32,8 @@ FW_INLINE void load_from_column(u32 (&words)[WORDS], const Window& b, i64 column
 
 // The grid covers the lines of A's tiles and then those of B's, once for each half of a step.
 template <class Field>
-__global__ void __launch_bounds__(LINES) spread(Job job, Window a, Window b, i64 terms) {
+__global__ void __launch_bounds__(LINES)
+    spread(Job job, Window a, Window b, const __grid_constant__ Plan plan) {
   using Form = Terms<Field>;
   const u32 halves = 2 * job.steps, half = blockIdx.x % halves;
   const i64 group = blockIdx.x / halves, a_lines = i64(job.down) * TILE_ROWS;
@@ -52,13 +53,13 @@ __global__ void __launch_bounds__(LINES) spread(Job job, Window a, Window b, i64
 
   const i64 slab_bytes = tile_lines * LINE_BYTES;
   u8* out = (of_a ? job.a : job.b) + slab_offset(line, half % 2 * 16) +
-            (tile * terms * job.steps + half / 2) * slab_bytes;
-  FW_UNROLL
-  for (int t = 0; t < Form::MOST_TERMS; t++) {
+            (tile * plan.terms * job.steps + half / 2) * slab_bytes;
+  FW_NO_UNROLL
+  for (int t = 0; t < plan.terms; t++, out += job.steps * slab_bytes) {
     Chunk<4> chunk;
     FW_UNROLL
-    for (int w = 0; w < 4; w++) chunk.word[w] = Form::term(words, t, w);
-    if (t < terms) *reinterpret_cast<Chunk<4>*>(out + t * job.steps * slab_bytes) = chunk;
+    for (int w = 0; w < 4; w++) chunk.word[w] = Form::term(words, plan.part[t], w);
+    *reinterpret_cast<Chunk<4>*>(out) = chunk;
   }
 }
 

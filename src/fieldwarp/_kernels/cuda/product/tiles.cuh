@@ -13,7 +13,7 @@
 
 namespace product {
 
-constexpr int TILE_ROWS = 128, TILE_COLUMNS = 256, LINE_BYTES = 32, MOST_PRODUCTS = 27;
+constexpr int TILE_ROWS = 128, TILE_COLUMNS = 256, LINE_BYTES = 32, MOST_PRODUCTS = 24;
 constexpr int A_SLAB = TILE_ROWS * LINE_BYTES, B_SLAB = TILE_COLUMNS * LINE_BYTES;
 
 // Where a byte of a line lies in its slab.
@@ -27,6 +27,7 @@ struct Plan {
     u8 a_term, b_term;
     unsigned short weight;
   } product[MOST_PRODUCTS];
+  u8 part[MOST_PRODUCTS];  // What each term takes of an element: some of its bits, or one byte.
 };
 
 // Tiles are numbered down bands of this many, so that those in work together share their operands.
@@ -85,10 +86,9 @@ FW_INLINE Chunk<4> parities(const Counts& counts) {
 
 // What differs between fields:
 //   OF_BYTES          whether terms are bytes, not bits
-//   MOST_TERMS
 //   ELEMENTS          how many make half a line of a slab
 //   column_of_line    which column of its tile a line of B holds
-//   prepare, term     word w of term t of those elements, once they are prepared
+//   prepare, term     word w of a term of those elements, once they are prepared
 //   add, store        a thread's part of a tile, from the counts after each product
 template <class Field>
 struct Terms;

@@ -2,7 +2,8 @@
 //
 // A thread block makes one tile after another. One thread streams their slabs through a ring in
 // shared memory, and two warpgroups multiply 64 rows each. The tensor cores bound the speed, and
-// the second-level cache, which feeds them, is close behind.
+// the second-level cache, which feeds them, is close behind. So where the tiles of a pair of blocks
+// lie one above the other, the two share the fetching of B, and their rings turn in step.
 #include <ptx/hopper.cuh>
 #include <ptx/shared_memory.cuh>
 #include "product/terms.cuh"
@@ -20,21 +21,24 @@ struct Ring {
   static FW_INLINE u8* a(u32 turn) { return dynamic_shared() + turn % STAGES * STAGE_BYTES; }
   static FW_INLINE u8* b(u32 turn) { return a(turn) + STEPS * A_SLAB; }
 
-  FW_INLINE void fill(u32 turn, const u8* a_slabs, const u8* b_slabs) {
+  FW_INLINE void fill(u32 turn, const u8* a_slabs, const u8* b_slabs, bool paired) {
     PhaseBarrier& barrier = filled[turn % STAGES];
     emptied[turn % STAGES].wait(~(turn / STAGES) & 1);
     barrier.arrive_expecting(STAGE_BYTES);
     bulk_copy(a(turn), a_slabs, STEPS * A_SLAB, barrier);
-    bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
+    if (paired)
+      paired_bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
+    else
+      bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
   }
 
-  FW_INLINE void release(u32 turn) {
-    if (lane() == 0) emptied[turn % STAGES].arrive();
+  FW_INLINE void release(u32 turn, bool paired) {
+    if (lane() <= paired) emptied[turn % STAGES].arrive_in((blockIdx.x + lane()) % 2);
   }
 
   // Adds the products of the next `stages` stages, and keeps the tensor cores busy between them.
   template <bool OF_BYTES>
-  FW_INLINE void multiply(Counts& counts, u32& turn, int stages) {
+  FW_INLINE void multiply(Counts& counts, u32& turn, int stages, bool paired) {
     const int own_rows = threadIdx.x / WARPGROUP * A_SLAB / 2;
     WarpgroupProducts<OF_BYTES> products{counts};
     FW_NO_UNROLL
@@ -45,37 +49,38 @@ struct Ring {
       for (int step = 0; step < STEPS; step++)
         products.add(a(turn) + step * A_SLAB + own_rows, b(turn) + step * B_SLAB);
       products.commit();
-      if (stage > 0) release(turn - 1);
+      if (stage > 0) release(turn - 1, paired);
     }
     products.finish();
-    release(turn - 1);
+    release(turn - 1, paired);
   }
 };
 
-// The steps of a term are a multiple of STEPS.
+// The steps of a term are a multiple of STEPS, and the blocks are even in number.
 template <class Field, int STEPS>
-__global__ void __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1)
+__global__ void FW_IN_PAIRS __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1)
     wgmma(const __grid_constant__ Job job, const __grid_constant__ Plan plan, Field field) {
   __shared__ Ring<STEPS> ring;
+  const bool paired = job.down % 2 == 0;
   if (threadIdx.x < ring.STAGES) {
     ring.filled[threadIdx.x].initialise(1);
-    ring.emptied[threadIdx.x].initialise(MULTIPLYING_THREADS / WARP);
+    ring.emptied[threadIdx.x].initialise(MULTIPLYING_THREADS / WARP << paired);
   }
-  __syncthreads();
+  synchronize_pair();
 
   const u32 tiles = job.down * job.across, stages = u32(job.steps) / STEPS;
   u32 turn = 0;
   if (threadIdx.x >= MULTIPLYING_THREADS) {
     release_registers<40>();
-    if (threadIdx.x > MULTIPLYING_THREADS) return;
-    for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
+    for (u32 number = blockIdx.x; number < tiles && threadIdx.x == MULTIPLYING_THREADS;
+         number += gridDim.x) {
       const Tile tile = job.tile(number);
       FW_NO_UNROLL
       for (int product = 0; product < plan.products; product++) {
         const u8 *a = job.a_slabs(plan, tile, product), *b = job.b_slabs(plan, tile, product);
         FW_NO_UNROLL
         for (u32 stage = 0; stage < stages; stage++, a += STEPS * A_SLAB, b += STEPS * B_SLAB)
-          ring.fill(turn++, a, b);
+          ring.fill(turn++, a, b, paired);
       }
     }
   } else {
@@ -85,12 +90,13 @@ __global__ void __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1)
       Terms<Field> sums = {};
       FW_NO_UNROLL
       for (int product = 0; product < plan.products; product++) {
-        ring.template multiply<Terms<Field>::OF_BYTES>(counts, turn, stages);
+        ring.template multiply<Terms<Field>::OF_BYTES>(counts, turn, stages, paired);
         sums.add(field, counts, plan.product[product].weight);
       }
       sums.store(field, counts, job, job.tile(number));
     }
   }
+  synchronize_pair();  // The other block may still signal this one's barriers.
 }
 
 }  // namespace product

@@ -1,4 +1,5 @@
-// What only sm_90a has: transaction barriers, bulk copies and warpgroup matrix products.
+// What only sm_90a has: transaction barriers, bulk copies, pairs of thread blocks and warpgroup
+// matrix products.
 #pragma once
 #include <ptx/shared_memory.cuh>
 #include "shared/base.h"
@@ -6,6 +7,14 @@
 // Lets the copy engine and the tensor cores see this thread's stores to shared memory.
 FW_INLINE void publish_shared_memory() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// For a kernel whose blocks 2 i and 2 i + 1 run side by side, and reach each other's shared memory.
+#define FW_IN_PAIRS __cluster_dims__(2, 1, 1)
+
+// As __syncthreads, for all threads of a pair that have not returned.
+FW_INLINE void synchronize_pair() {
+  asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }
 
 // A barrier in shared memory. A phase ends when all arrivals and all announced bytes are in.
@@ -16,11 +25,18 @@ struct PhaseBarrier {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
                  "r"(arrivals)
                  : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     publish_shared_memory();
   }
 
-  FW_INLINE void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  // At this barrier's place in block 0 or 1 of the pair.
+  FW_INLINE void arrive_in(u32 block) {
+    asm volatile(
+        "{ .reg .b32 theirs;"
+        "mapa.shared::cluster.u32 theirs, %0, %1;"
+        "mbarrier.arrive.shared::cluster.b64 _, [theirs]; }" ::"r"(shared_address(this)),
+        "r"(block)
+        : "memory");
   }
 
   FW_INLINE void arrive_expecting(int bytes) {
@@ -47,6 +63,16 @@ FW_INLINE void bulk_copy(u8* to, const u8* from, int bytes, PhaseBarrier& barrie
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
           "r"(shared_address(to)),
       "l"(from), "r"(bytes), "r"(shared_address(&barrier))
+      : "memory");
+}
+
+// The same copy in both blocks of a pair, which must both start it. Each fetches half for the two.
+FW_INLINE void paired_bulk_copy(u8* to, const u8* from, int bytes, PhaseBarrier& barrier) {
+  const int own = blockIdx.x % 2 * (bytes / 2);
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
+      " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to + own)),
+      "l"(from + own), "r"(bytes / 2), "r"(shared_address(&barrier)), "h"(short(0b11))
       : "memory");
 }
 
