@@ -203,7 +203,7 @@ class EmulatedGpu(Gpu):
         key = hashlib.sha256(repr((source, FLAGS, sources_digest())).encode()).hexdigest()[:32]
         library = self._build_folder / f"{key}.so"
         if not library.exists():
-            partial = library.with_suffix(f".{os.getpid()}")
+            partial = library.with_suffix(f".{threading.get_native_id()}")
             command = [
                 os.environ.get("CXX", "c++"),
                 *FLAGS,
