@@ -4,6 +4,7 @@ import errno
 import fcntl
 import io
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from typing import Any, BinaryIO
 File = str | os.PathLike[str] | BinaryIO
 _NON_BLOCKING = "the input is a non-blocking pipe; pass it through 'cat' first"
 _TEMPORARY = ".fieldwarp-{}.part"
+#: The file that the owner of a temporary folder keeps locked.
+FOLDER_LOCK = "lock"
 
 
 def open_source(source: File) -> AbstractContextManager[BinaryIO]:
@@ -116,7 +119,7 @@ def _may_write_directly(name: str, force: bool, how: str) -> bool:
 @contextmanager
 def _renamed_into_place(name: str, force: bool, private: bool) -> Iterator[BinaryIO]:
     target = Path(os.path.realpath(name))
-    temporary = target.with_name(_TEMPORARY.format(os.urandom(8).hex()))
+    temporary = temporary_in(target.parent)
     replacing = target.exists()
     mode = 0o600 if private else target.stat().st_mode & 0o777 if replacing else 0o666
     with _blaming(name):
@@ -151,17 +154,22 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def temporary_in(folder: Path) -> Path:
+    return folder / _TEMPORARY.format(os.urandom(8).hex())
+
+
 def is_temporary(path: Path) -> bool:
     return path.match(_TEMPORARY.format("*"))
 
 
 def remove_abandoned(folder: Path) -> None:
-    """The temporary files of processes that were killed. An empty one may not be locked yet."""
+    """What processes that were killed have left. An empty file may not be locked yet."""
     for path in folder.glob(_TEMPORARY.format("*")):
-        with suppress(OSError), path.open("rb") as file:
+        lock, remove = (path / FOLDER_LOCK, shutil.rmtree) if path.is_dir() else (path, os.unlink)
+        with suppress(OSError), lock.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if file.read(1):
-                path.unlink()
+                remove(path)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """What a search kernel looks for. It may pass keys that are not wanted, but never the reverse."""
 
 from collections.abc import Iterable
-from typing import Self
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class KeyFilter:
             bits[first : last + 1] = True
         #: A bit for each value of the first two bytes: whether any range has it.
         self.bitmap = np.packbits(bits, bitorder="little")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Dask leaves arrays where they lie in its message, and kernels need them aligned."""
+        vars(self).update(deepcopy(state))
 
     @classmethod
     def of_key(cls, key: bytes) -> Self:

@@ -31,9 +31,12 @@ _MOST_UNITS, _MOST_STRIPE_UNITS = 256, 4096
 
 class LaterVersion(ValueError):
     def __init__(self, version: int) -> None:
-        super().__init__(
-            f"the set is in format version {version}, and this fieldwarp reads up to {VERSION};"
-            " upgrade it"
+        super().__init__(version)
+
+    def __str__(self) -> str:
+        return (
+            f"the set is in format version {self.args[0]}, and this fieldwarp reads up to"
+            f" {VERSION}; upgrade it"
         )
 
 

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import cycle
@@ -14,6 +14,7 @@ from fieldwarp._arrays import NATIVE, Call, Place, host_bytes
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.threads import in_background, split
 from fieldwarp._backends.protocols import Device, HostBytes
+from fieldwarp._progress import report_progress
 from fieldwarp._streams import (
     File,
     Output,
@@ -53,18 +54,17 @@ def seal(
         _arguments.paths_in(path),
     )
     worker, set_id = choose_device(device), os.urandom(_format.SET_ID)
-    if shards is None and len(paths) > 1:
-        raise ValueError("without shards a set is one file, so it takes one path")
+    if shards is None:
+        require_one_path(paths)
     context = _format.context(set_id, host_bytes(signing_key.public_keys(), "the public key"))
     chunks = Chunks.fresh(key, context, worker.name) if key else None
     with ExitStack() as stack:
-        stream = stack.enter_context(open_source(source))
+        stream, expected = stack.enter_context(open_source(source)), 0
         with suppress(AttributeError, OSError):  # Not every stream has a size.
-            _require_room(os.fstat(stream.fileno()).st_size, code)
+            _require_room(expected := os.fstat(stream.fileno()).st_size, code)
         if shards is not None:
-            folders = paths
-            paths = [paths[n % len(paths)] / name_for(set_id, n) for n in range(code.total_shards)]
-            stack.enter_context(_replacing_sets(folders, paths, overwrite))
+            announce = stack.enter_context(replacing_sets(paths, overwrite))
+            announce(paths := shard_paths(paths, set_id, code))
         outputs = stack.enter_context(shard_outputs(paths, overwrite))
         for number, output in enumerate(outputs):
             output.write(Header(_format.VERSION, number, set_id).to_bytes())
@@ -74,6 +74,7 @@ def seal(
                 _require_room(size := size + count, code)
                 start_write(partial(write_each, outputs, blocks))
                 digests += hashes.tobytes()
+                report_progress(size / max(expected, size, 1))
         header, block_size = chunks.header if chunks else None, _format.block_size_for(code)
         manifest = Manifest(set_id, code, block_size, size, header, bytes(digests)).to_bytes()
         signature = signing_key.sign(_format.SIGNATURE_LABEL + manifest, device="cpu")
@@ -81,6 +82,15 @@ def seal(
         for output in outputs:
             output.write(ending)
     return set_id.hex()
+
+
+def require_one_path(paths: Sequence[Path]) -> None:
+    if len(paths) > 1:
+        raise ValueError("without shards a set is one file, so it takes one path")
+
+
+def shard_paths(folders: Sequence[Path], set_id: bytes, code: ReedSolomon) -> list[Path]:
+    return [folders[n % len(folders)] / name_for(set_id, n) for n in range(code.total_shards)]
 
 
 def _require_room(size: int, code: ReedSolomon) -> None:
@@ -152,9 +162,13 @@ def shard_outputs(paths: Sequence[Path], replace: bool) -> Iterator[list[Output]
 
 
 @contextmanager
-def _replacing_sets(folders: list[Path], new: list[Path], overwrite: bool) -> Iterator[None]:
-    """Old shards go once the new ones are on their disks. After an error, all that is new goes."""
-    made, fresh = [], [path for path in new if not os.path.lexists(path)]
+def replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[Callable[[list[Path]], None]]:
+    """Old shards go once the new ones are on their disks. After an error, all that is new goes.
+
+    Yields a function that must be given the new shards' paths before they are written.
+    """
+    made: list[Path] = []
+    fresh: list[Path] = []
     try:
         for folder in folders:
             if folder.is_file():
@@ -173,7 +187,7 @@ def _replacing_sets(folders: list[Path], new: list[Path], overwrite: bool) -> It
         if old and not overwrite:
             message = "holds a sealed set already; --force or overwrite=True replaces it"
             raise FileExistsError(errno.EEXIST, message, str(old[0].parent))
-        yield
+        yield lambda new: fresh.extend(path for path in new if not os.path.lexists(path))
         for folder in folders:
             sync_folder(folder)
     except BaseException:

@@ -108,6 +108,7 @@ class Engine:
     def _round(self, key: bytes, wanted: KeyFilter, count: int, reach: int) -> Round:
         device, start, tried = self._device, time.perf_counter(), count * (2 * reach or 1)
         found: list[tuple[int, int]] = []
+        planned = self._tries  # Threads that share the engine must not each add their growth.
 
         def job(_: Stage, part: slice) -> None:
             secrets = device.empty((part.stop - part.start, SIZE))
@@ -121,8 +122,8 @@ class Engine:
         with Call(Place(NATIVE, device)) as call:
             call.run(job, count, multiple=1, seconds=tried * self._seconds_per_try)
         enough = _NARROW_ROUND_SECONDS if count < self._width else _FULL_ROUND_SECONDS
-        if 2 * tried > self._tries and time.perf_counter() - start < enough:
-            self._tries *= 4
+        if 2 * tried > planned and time.perf_counter() - start < enough:
+            self._tries = 4 * planned
         families = defaultdict(list)
         for index, step in found:
             hit = self._hit(key, index, step)
@@ -137,12 +138,16 @@ class Engine:
         CPU.aes.ctr(drawn, None, key, index * SIZE // BLOCK, 0)
         secret = drawn.tobytes()
         if self._method is not Method.SEEDS:
-            scalar = _clamped(int.from_bytes(secret, "little")) + 8 * step
-            if scalar != _clamped(scalar):
-                raise DeviceError("a step of the search left the clamped scalars")
-            secret = scalar.to_bytes(SIZE, "little")
-        return Hit(secret, _PUBLIC_KEY[self._method](secret))
+            secret = (int.from_bytes(clamped(secret), "little") + 8 * step).to_bytes(SIZE, "little")
+        return hit_of(self._method, secret)
 
 
-def _clamped(scalar: int) -> int:
-    return scalar & 2**254 - 8 | 2**254
+def hit_of(method: Method, secret: bytes) -> Hit:
+    """With the public key that libsodium derives."""
+    if method is not Method.SEEDS and secret != clamped(secret):
+        raise DeviceError("a step of the search left the clamped scalars")
+    return Hit(secret, _PUBLIC_KEY[method](secret))
+
+
+def clamped(scalar: bytes) -> bytes:
+    return (int.from_bytes(scalar, "little") & 2**254 - 8 | 2**254).to_bytes(SIZE, "little")

@@ -3,7 +3,8 @@
 import math
 import operator
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from fractions import Fraction
 from functools import cached_property
 
@@ -94,12 +95,18 @@ class Search(Secret):
         """
         if folder is not None:
             require_writable(folder)
-        engine, wanted = self._engine, self._pattern.key_filter()
-        start = time.monotonic() - self.seconds
-        with held_signals() as signals:
+        self._prepare()
+        start, matching = time.monotonic() - self.seconds, self._pattern.key_filter()
+
+        def wanted() -> KeyFilter | None:
+            if signals or self.seconds >= self._timeout or not self._wants_more():
+                return None
+            return self._stronger() if self._by_strength else matching
+
+        with held_signals() as signals, closing(self._rounds(wanted)) as rounds:
             try:
-                while not signals and self.seconds < self._timeout and self._wants_more():
-                    self._take(engine.round(self._stronger() if self._by_strength else wanted))
+                for result in rounds:
+                    self._take(result)
                     if not self._by_strength:
                         self._save(folder)
                     self.seconds = time.monotonic() - start
@@ -112,10 +119,22 @@ class Search(Secret):
                 self._save(folder)
         return list(self.keys)
 
+    def _prepare(self) -> None:
+        """What does not count as the search's time."""
+        _ = self._engine
+
+    def _rounds(self, wanted: Callable[[], KeyFilter | None]) -> Generator[Round]:
+        """Until nothing more is wanted."""
+        while key_filter := wanted():
+            yield self._engine.round(key_filter)
+
     @cached_property
     def _engine(self) -> Engine:
-        tries = math.inf if self._by_strength else float(self._count / self.chance)
-        return Engine(self._kind.method, self._device, tries=tries)
+        return Engine(self._kind.method, self._device, tries=self._expected_tries)
+
+    @property
+    def _expected_tries(self) -> float:
+        return math.inf if self._by_strength else float(self._count / self.chance)
 
     def _wants_more(self) -> bool:
         return self._by_strength or len(self.keys) < self._count

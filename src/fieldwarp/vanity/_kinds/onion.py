@@ -5,7 +5,7 @@ from base64 import b32encode, b64encode
 from hashlib import sha3_256, sha512
 
 from fieldwarp.ed25519._files import encoded_pair
-from fieldwarp.vanity._engine import Method
+from fieldwarp.vanity._engine import Method, clamped
 from fieldwarp.vanity._kind import Export, Kind
 from fieldwarp.vanity._numerals import ANY_ENDING, Ending, Numerals
 
@@ -53,10 +53,8 @@ class _OnionFromSeed(Onion):
     method = Method.SEEDS
 
     def export(self, secret: bytes, public: bytes) -> Export:
-        expanded = bytearray(sha512(secret).digest())
-        expanded[0] &= 0b1111_1000
-        expanded[31] = expanded[31] & 0b0011_1111 | 0b0100_0000
-        files, text = self._export_expanded(bytes(expanded), public)
+        digest = sha512(secret).digest()
+        files, text = self._export_expanded(clamped(digest[:32]) + digest[32:], public)
         return Export(files | {"key.pem": encoded_pair(secret, "pkcs8")[0]}, text)
 
 

@@ -1,0 +1,15 @@
+"""Independent work, split over the local GPUs, a `concurrent.futures.Executor` or a Dask cluster.
+
+Every call takes two options. `executor` is an Executor or a `distributed.Client`; without one, each
+device gets a thread. `device` is a name, a list of names, or "all" for every GPU. By default it is
+every local GPU, or with an executor each worker's current one; where there is none, it is the CPU.
+
+With an executor, secret keys are given as paths, which the workers read.
+"""
+
+from fieldwarp.parallel._files import check, seal
+from fieldwarp.parallel._search import Search
+from fieldwarp.parallel._signatures import sign, verify, verify_each
+from fieldwarp.parallel._stacks import map_stack
+
+__all__ = ["Search", "check", "map_stack", "seal", "sign", "verify", "verify_each"]

@@ -1,0 +1,137 @@
+"""Many sealed sets, a task for each. Workers must see the files under the same paths."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fieldwarp import sealed
+from fieldwarp._io.keys import read_secret
+from fieldwarp._progress import report_progress
+from fieldwarp.ed25519 import PrivateKeys
+from fieldwarp.parallel._drafts import Sealing
+from fieldwarp.parallel._tasks import Job, path_for_workers
+from fieldwarp.parallel._workers import Devices, Workers, result_of
+from fieldwarp.sealed import _arguments
+from fieldwarp.sealed._arguments import FilePath, Paths
+
+
+def seal(
+    sources: Iterable[FilePath],
+    paths: Iterable[Paths],
+    *,
+    signing_key: PrivateKeys | FilePath,
+    key: Any = None,
+    shards: str | tuple[int, int] | None = None,
+    overwrite: bool = False,
+    return_exceptions: bool = False,
+    executor: Any = None,
+    device: Devices = None,
+) -> list[Any]:
+    """As `sealed.seal` for each file and its path. Returns the sets' ids.
+
+    `key` may be a file from `keygen secret`; with an executor, both keys must be files. All sources
+    are tried, and then the first error is raised; `return_exceptions` lists each in its place.
+    """
+    workers = Workers(executor, device)
+    keys = _keys(signing_key, key, workers)
+    code = None if shards is None else _arguments.code_of(shards)
+    files = [_for(workers, Path(source)) for source in _listed(sources, "sources")]
+    places = _places(paths, workers)
+    if len(files) != len(places):
+        raise ValueError(f"each source needs a path, but there are {len(files)} and {len(places)}")
+    _require_apart(places)
+    sealings = [Sealing(place, code, overwrite) for place in places]
+    outcomes: dict[int, Any] = {}
+
+    def jobs() -> Iterator[tuple[int, Job]]:
+        for index, (sealing, file) in enumerate(zip(sealings, files, strict=True)):
+            try:
+                job = unfinished.push(sealing).begin(file, *keys)
+            except (OSError, ValueError) as error:
+                outcomes[index] = _finished(sealing, error)
+            else:
+                yield index, job
+
+    with ExitStack() as unfinished, workers:
+        for index, outcome in workers.outcomes(jobs()):
+            outcomes[index] = _finished(sealings[index], outcome)
+            report_progress(len(outcomes) / len(files))
+    return _in_order(outcomes, places, return_exceptions)
+
+
+def check(
+    paths: Iterable[Paths],
+    *,
+    signer: Any,
+    return_exceptions: bool = False,
+    executor: Any = None,
+    device: Devices = None,
+) -> list[Any]:
+    """As `sealed.check` for each path. Returns the reports; errors are as in `seal`."""
+    with Workers(executor, device) as workers:
+        places, signer = _places(paths, workers), _arguments.public_key(signer)
+        jobs = (partial(_check, place, signer) for place in places)
+        outcomes: dict[int, Any] = {}
+        for index, outcome in workers.outcomes(enumerate(jobs)):
+            outcomes[index] = outcome
+            report_progress(len(outcomes) / len(places))
+    return _in_order(outcomes, places, return_exceptions)
+
+
+def _check(place: list[Path], signer: bytes, device: str) -> sealed.Report:
+    return sealed.check(place, signer=signer, device=device)
+
+
+def _finished(sealing: Sealing, outcome: Any) -> Any:
+    try:
+        with sealing:
+            return sealing.finish(*result_of(outcome))
+    except Exception as error:
+        return error
+
+
+def _in_order(
+    outcomes: dict[int, Any], places: list[list[Path]], return_exceptions: bool
+) -> list[Any]:
+    listed = [outcomes[index] for index in range(len(places))]
+    for index, outcome in enumerate(listed):
+        if isinstance(outcome, BaseException) and not return_exceptions:
+            outcome.add_note(f"Of set {index}, at {places[index][0]}. The others were tried too.")
+            raise outcome
+    return listed
+
+
+def _keys(signing_key: Any, key: Any, workers: Workers) -> tuple[Any, Any]:
+    if not workers.is_local:
+        path = None if key is None else path_for_workers(key, "key")
+        return path_for_workers(signing_key, "signing_key"), path
+    if isinstance(key, str | os.PathLike):
+        key = read_secret(os.fspath(key))
+    return _arguments.one_signing_key(signing_key), _arguments.secret_key(key)
+
+
+def _places(paths: Iterable[Paths], workers: Workers) -> list[list[Path]]:
+    places = map(_arguments.paths_in, _listed(paths, "paths"))
+    return [[_for(workers, path) for path in place] for place in places]
+
+
+def _for(workers: Workers, path: Path) -> Path:
+    """An executor's workers may have another current folder."""
+    return path if workers.is_local else path.absolute()
+
+
+def _listed(values: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(values, str | bytes | os.PathLike):
+        raise TypeError(f"{name} must be a list, with an item for each set")
+    return list(values)
+
+
+def _require_apart(places: list[list[Path]]) -> None:
+    owners: dict[Path, int] = {}
+    for index, place in enumerate(places):
+        for path in place:
+            if owners.setdefault(path.resolve(), index) != index:
+                raise ValueError(f"{path}: two sets would go there, and one replace the other")

@@ -1,0 +1,99 @@
+"""Stacks of matrices in parts. They go through the host, and the results return to their device."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fieldwarp import _arithmetic
+from fieldwarp._arrays import NATIVE, Place, enter, locate, move
+from fieldwarp._backends import CPU
+from fieldwarp._matrix import Matrix
+from fieldwarp.linalg import _require_matrix
+from fieldwarp.parallel._tasks import Job
+from fieldwarp.parallel._workers import Devices, Workers
+
+_HOST = Place(NATIVE, CPU)
+
+
+def map_stack(
+    function: Callable[..., Any],
+    A: Matrix,
+    *others: Matrix,
+    executor: Any = None,
+    device: Devices = None,
+) -> Any:
+    """`function(A, *others)`, computed on parts of the stack's first axis and joined again.
+
+    The function must treat each matrix on its own, as `linalg.inv_each` and `operator.matmul` do,
+    and return a Matrix, an array or a tuple of them. An operand that broadcasts along that axis
+    goes whole to every part. Results have the kind and the device of `A`.
+    """
+    operands = [_require_matrix(each) for each in (A, *others)]
+    stack = np.broadcast_shapes(*(_arithmetic.common_stack(A, each) for each in operands))
+    if not stack:
+        raise ValueError(f"only a stack can be split, and the shape is {A.shape}")
+    operands = [_moved(each, _HOST) for each in operands]
+
+    def is_split(matrix: Matrix) -> bool:
+        return matrix.ndim == len(stack) + 2 and len(matrix) == stack[0]
+
+    def job_for(part: slice) -> Job:
+        part = slice(part.start, min(part.stop, stack[0]))
+        parts = [each[part] if is_split(each) else each for each in operands]
+        return partial(_compute, function, parts, part)
+
+    with Workers(executor, device) as workers:
+        size = sum(each._words.nbytes for each in operands if is_split(each))
+        # Even an empty stack has a part, which gives the results their shapes.
+        return _joined(workers.in_parts(job_for, max(stack[0], 1), size), A._place)
+
+
+def _compute(function: Callable[..., Any], operands: list[Matrix], part: slice, device: str) -> Any:
+    first = operands[0].to(device)
+    try:
+        result = function(first, *(each.to(first.device) for each in operands[1:]))
+    except (ValueError, ZeroDivisionError) as error:
+        if error.args and isinstance(message := error.args[0], str):  # Its indices are the part's.
+            error.args = (f"in [{part.start}:{part.stop}] of the stack, {message}", *error.args[1:])
+        raise
+    return _on_host(result, part.stop - part.start)
+
+
+def _on_host(result: Any, length: int) -> Any:
+    if isinstance(result, tuple):
+        return _like(result, [_on_host(each, length) for each in result])
+    if (shape := getattr(result, "shape", ()))[:1] != (length,):
+        raise ValueError(
+            f"the function must give a result for each matrix, but for {length} of them it gave"
+            f" {type(result).__name__} of shape {tuple(shape)}"
+        )
+    if isinstance(result, Matrix):
+        return _moved(result, _HOST)
+    place = locate(result, "the function's result")
+    with enter(place):
+        return place.device.download(place.kind.view(result, place.device))
+
+
+def _joined(parts: Sequence[Any], place: Place) -> Any:
+    if isinstance(first := parts[0], tuple):
+        return _like(first, [_joined(each, place) for each in zip(*parts, strict=True)])
+    if not isinstance(first, Matrix):
+        array = move(np.concatenate(parts), _HOST, place)
+        with enter(place):
+            return place.kind.wrap(array, place.device)
+    if first.ndim == 1:  # Its one axis may be packed.
+        return _moved(first.field(np.concatenate([np.asarray(each) for each in parts])), place)
+    words = np.concatenate([each._words for each in parts])
+    return _moved(first._like(words, (len(words), *first.shape[1:])), place)
+
+
+def _moved(matrix: Matrix, place: Place) -> Matrix:
+    words = move(matrix._words, matrix._place, place)
+    return Matrix._of(matrix.field, words, matrix.shape, place)
+
+
+def _like(model: tuple[Any, ...], items: list[Any]) -> Any:
+    """A named tuple keeps its type."""
+    return getattr(model, "_make", tuple)(items)

@@ -1,0 +1,89 @@
+"""What crosses to an executor's worker and back. Anything on the way may read it, or store it."""
+
+import os
+import pickle
+import re
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from nacl.public import PrivateKey, PublicKey, SealedBox
+
+from fieldwarp._backends import DeviceError, gpu, gpus
+
+#: Work that takes the name of its device. It must be fit to run twice, also at the same time.
+Job = Callable[[str], Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    job: Job
+    device: str | None
+    #: Differs among the tasks that are under way, so that they can take different GPUs.
+    slot: int
+    #: The X25519 key that errors are encrypted to, and the result if it `is_secret`.
+    recipient: bytes
+    is_secret: bool
+    # Dask may take two equal tasks for one, and give its result twice.
+    identity: str = field(default_factory=lambda: os.urandom(16).hex())
+
+
+@dataclass(frozen=True)
+class _Encrypted:
+    box: bytes
+
+
+def perform(task: Task) -> Any:
+    """Returns an error instead of raising it: Dask would log it, and send on all that it holds."""
+    try:
+        result = task.job(_device_here(task))
+        if not task.is_secret:
+            return result
+        plain = pickle.dumps(result)
+    except Exception as error:
+        plain = _pickled(error)
+    return _Encrypted(SealedBox(PublicKey(task.recipient)).encrypt(plain))
+
+
+def opened(reply: Any, key: PrivateKey) -> Any:
+    """The result or the error in what `perform` returned."""
+    is_encrypted = isinstance(reply, _Encrypted)
+    return pickle.loads(SealedBox(key).decrypt(reply.box)) if is_encrypted else reply
+
+
+def path_for_workers(key: Any, name: str) -> str:
+    """A key's path. A key in its place is refused before it is sent anywhere."""
+    if not isinstance(key, str | os.PathLike):
+        raise TypeError(
+            f"with an executor, {name} must be the path of a file that the workers can read, not"
+            f" {type(key).__name__}: secrets are never sent to them"
+        )
+    text = os.fspath(key)
+    is_key_like = re.fullmatch(r"\s*(0x)?[0-9a-fA-F]{30,}\s*", text) and not Path(text).exists()
+    if is_key_like or "PRIVATE KEY-----" in text:
+        raise ValueError(f"{name} must be the path of a file, never the key itself")
+    return str(Path(text).absolute())
+
+
+def _device_here(task: Task) -> str:
+    if task.device == "all":
+        cards = gpus()
+        return cards[task.slot % len(cards)].name
+    try:
+        return task.device or gpu().name
+    except DeviceError:
+        return "cpu"
+
+
+def _pickled(error: Exception) -> bytes:
+    """As far as the error survives that. Its frames become a note."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    try:
+        copy = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.__traceback__ = copy.__context__ = copy.__cause__ = None
+    copy.add_note(f"On the worker:\n{frames}".rstrip())
+    return pickle.dumps(copy)
