@@ -41,7 +41,7 @@ def test_without_a_card_the_cpu_works_and_cuda_says_what_is_missing(package):
 
 def test_the_package_and_its_command_load_no_array_library():
     loaded = python("import fieldwarp.cli, sys; print(*sys.modules)").split()
-    assert not {"numpy", "cupy", "torch", "jax", "cryptography"} & set(loaded)
+    assert not {"numpy", "cupy", "torch", "jax", "cryptography", "distributed"} & set(loaded)
 
 
 def test_every_public_name_loads():

@@ -2,11 +2,16 @@ import json
 import subprocess
 import sys
 import time
+import warnings
+from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import sets
 from sets import HEADER, KEY, PLAIN, SIGNING
+
+from fieldwarp.sealed import _finding, _reading
 
 SEAL, UNSEAL = "seal --signing-key id --key key", "unseal --signer id.pub --key key"
 
@@ -79,6 +84,24 @@ def test_mistakes_are_named(cli, line, cause):
     assert cause in cli.refused(line)
     assert sets.contents() == before
     assert not Path("new").exists()
+
+
+def test_other_warnings_are_not_called_damage(cli, monkeypatch):
+    cli.ok(f"{SEAL} plain -o set")
+    warn = partial(warnings.warn, "the cache is read-only", RuntimeWarning)
+    monkeypatch.setattr(_reading, "warn_of_damage", lambda *_: warn())
+    with pytest.warns(RuntimeWarning, match="read-only"):
+        assert cli.ok(f"{UNSEAL} set -o -") == PLAIN
+
+
+def test_force_finds_the_set_once_and_replaces_no_shard(cli, monkeypatch):
+    cli.ok(f"{SEAL} plain -o set")
+    Path("old").touch()
+    monkeypatch.setattr(_finding, "files_in", listing := Mock(wraps=_finding.files_in))
+    cli.ok(f"{UNSEAL} set -o old --force")
+    assert (Path("old").read_bytes(), listing.call_count) == (PLAIN, 1)
+    assert "would replace a shard" in cli.refused(f"{UNSEAL} set -o {shards()[0]} --force")
+    cli.ok("check set --signer id.pub")
 
 
 def kill_once_it_writes(process, count):

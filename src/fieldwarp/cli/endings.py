@@ -23,14 +23,14 @@ def tidy_endings() -> Iterator[None]:
 
         if not isinstance(error, OSError | ValueError | MemoryError | DeviceError):
             raise
-        tell(_cause(error))
+        tell(cause_of(error))
         _drop_unwritable_output()
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, MemoryError):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 
-def _available(name: str) -> str:
+def available(name: str) -> str:
     from fieldwarp._backends import choose_device
 
     choose_device(name)
@@ -13,11 +13,20 @@ def _available(name: str) -> str:
 
 
 def device_option(meaning: str) -> Any:
-    return typer.Option("--device", metavar="auto|cpu|cuda[:N]", callback=_available, help=meaning)
+    return typer.Option("--device", metavar="auto|cpu|cuda[:N]", callback=available, help=meaning)
+
+
+def devices_option(meaning: str) -> Any:
+    """The command checks it, since with a scheduler it names the workers' devices."""
+    return typer.Option("--device", metavar="auto|cpu|cuda[:N]|all", help=meaning)
 
 
 Device = Annotated[
     str, device_option("Where to compute. auto takes a GPU only where that is faster.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option("--scheduler", metavar="ADDRESS", help="Use the workers of this Dask scheduler."),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]

@@ -3,26 +3,23 @@
 import json
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
-from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Annotated, Any
 
 import typer
 
 from fieldwarp._io.inputs import input_label, input_size, open_input, require_one_pipe
 from fieldwarp._io.keys import read_secret
 from fieldwarp._io.outputs import open_output, require_other_than
+from fieldwarp.cli import cluster, many_sets
 from fieldwarp.cli.endings import printable, tell
-from fieldwarp.cli.options import Force, Json, device_option
+from fieldwarp.cli.options import Force, Json, Scheduler, available, device_option, devices_option
 from fieldwarp.cli.progress import counted, reported_progress
+from fieldwarp.cli.set_reports import STATUS, described, lines
 
-if TYPE_CHECKING:
-    from fieldwarp.sealed import Report
-
-_STATUS = {"whole": 0, "repairable": 3, "lost": 4}
-
-Device = Annotated[str, device_option("Where to compute. auto is the CPU, which outruns a disk.")]
+_WHERE = "Where to compute. auto is the CPU, which outruns a disk."
+Device = Annotated[str, device_option(_WHERE)]
+Devices = Annotated[str, devices_option(f"{_WHERE} With --each, all is every GPU.")]
 Folders = Annotated[
     list[str], typer.Argument(metavar="DIR...", help="The folders with the shards, or the shards.")
 ]
@@ -39,7 +36,12 @@ SetId = Annotated[
 
 
 def seal(
-    source: Annotated[str, typer.Argument(metavar="IN", help="A file, or - for standard input.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="IN...", help="A file, or - for standard input; with --each, files."
+        ),
+    ],
     folders: Annotated[
         list[str],
         typer.Option("-o", metavar="DIR", help="A folder. Several get the shards in turn."),
@@ -51,7 +53,11 @@ def seal(
     shards: Annotated[
         str, typer.Option("--shards", metavar="K+M", help="Any K of the K+M shards are enough.")
     ] = "10+4",
-    device: Device = "auto",
+    each: Annotated[
+        bool, typer.Option("--each", help="Seal each IN into a folder of its name in DIR.")
+    ] = False,
+    device: Devices = "auto",
+    scheduler: Scheduler = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace the sets in the folders.")
     ] = False,
@@ -61,10 +67,20 @@ def seal(
 
     if "-" in folders:
         raise ValueError("shards are files, and cannot go to standard output; name a folder")
+    options: dict[str, Any] = {"signing_key": signing_key, "shards": shards, "overwrite": force}
+    if each:
+        if scheduler is not None and key == "-":
+            raise ValueError("the workers read the key themselves, so --key must name a file")
+        options["key"] = _secret(key) if scheduler is None else key
+        raise typer.Exit(many_sets.seal(sources, folders, options, scheduler, device))
+    _require_one_device(scheduler, device)
+    source, *others = sources
+    if others:
+        raise ValueError("several files need --each, and each folder its own -o")
     require_one_pipe(source, key or "")
-    options: dict[str, Any] = {"key": _secret(key), "shards": shards, "overwrite": force}
+    options |= {"key": _secret(key), "device": device}
     with open_input(source) as stream, counted("sealing", stream, input_size(source)) as counting:
-        set_id = sealed.seal(counting, folders, signing_key=signing_key, device=device, **options)
+        set_id = sealed.seal(counting, folders, **options)
     typer.echo(set_id)
 
 
@@ -82,20 +98,12 @@ def unseal(
     """Verify shards, and write the original file, restored and decrypted."""
     from fieldwarp import sealed
     from fieldwarp.aes import InvalidTag
-    from fieldwarp.sealed._finding import find
-    from fieldwarp.sealed._reading import require_no_shard
 
     require_other_than(output, key or "-", signer)
-    if force and input_size(output) is not None:
-        require_no_shard(output, find(folders, signer, set_id))
     options: dict[str, Any] = {"key": _secret(key), "set_id": set_id, "device": device}
-    with (
-        _telling_of_damage(),
-        open_output(output, force=force, binary=True) as target,
-        reported_progress("unsealing"),
-    ):
+    with _telling_of_damage(), _target(output, force) as target, reported_progress("unsealing"):
         try:
-            sealed.unseal(folders, target, signer=signer, **options)  # type: ignore[arg-type]
+            sealed.unseal(folders, target, signer=signer, overwrite=force, **options)
         except InvalidTag as error:
             raise ValueError(str(error)) from None
 
@@ -104,19 +112,28 @@ def check(
     folders: Folders,
     signer: Signer,
     set_id: SetId = None,
-    device: Device = "auto",
+    each: Annotated[
+        bool, typer.Option("--each", help="Check each folder in DIR as a set of its own.")
+    ] = False,
+    device: Devices = "auto",
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Show which blocks are bad. The status is 0 if whole, 3 if repairable and 4 if lost."""
     from fieldwarp import sealed
 
+    if each:
+        if set_id is not None:
+            raise ValueError("--set-id names one set, and does not go with --each")
+        raise typer.Exit(many_sets.check(folders, signer, scheduler, device, as_json))
+    _require_one_device(scheduler, device)
     with _lost_has_its_status(), reported_progress("checking"):
         report = sealed.check(folders, signer=signer, set_id=set_id, device=device)
     if as_json:
-        typer.echo(json.dumps({"state": report.state, **asdict(report)}, indent=2, default=str))
+        typer.echo(json.dumps(described(report), indent=2, default=str))
     else:
-        typer.echo("\n".join(map(printable, _lines(report))))
-    raise typer.Exit(_STATUS[report.state])
+        typer.echo("\n".join(map(printable, lines(report))))
+    raise typer.Exit(STATUS[report.state])
 
 
 def repair(folders: Folders, signer: Signer, set_id: SetId = None, device: Device = "auto") -> None:
@@ -129,6 +146,19 @@ def repair(folders: Folders, signer: Signer, set_id: SetId = None, device: Devic
         typer.echo(printable(str(path)))
 
 
+def _require_one_device(scheduler: str | None, device: str) -> None:
+    if cluster.is_split(scheduler, device):
+        raise ValueError("one set is not split: --scheduler and --device all go with --each")
+    available(device)
+
+
+def _target(output: str, force: bool) -> AbstractContextManager[Any]:
+    """A file that is to be replaced goes by its name, so that the library can refuse a shard."""
+    if force and output != "/dev/stdout" and input_size(output) is not None:
+        return nullcontext(output)
+    return open_output(output, force=force, binary=True)
+
+
 def _secret(name: str | None) -> bytes | None:
     key = None if name is None else read_secret(name)
     if name and key and len(key) != 32:
@@ -138,10 +168,22 @@ def _secret(name: str | None) -> bytes | None:
 
 @contextmanager
 def _telling_of_damage() -> Iterator[None]:
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    """Once the work has ended well. Other warnings take their usual way."""
+    from fieldwarp.sealed import DamageWarning
+
+    damage, show = [], warnings.showwarning
+
+    def sort(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, DamageWarning):
+            damage.append(message)
+        else:
+            show(message, category, *place)
+
+    with warnings.catch_warnings(action="always", category=DamageWarning):
+        warnings.showwarning = sort  # type: ignore[assignment]
         yield
-    for warning in caught:
-        tell(f"restored, but {warning.message}")
+    for message in damage:
+        tell(f"restored, but {message}")
 
 
 @contextmanager
@@ -152,28 +194,4 @@ def _lost_has_its_status() -> Iterator[None]:
         yield
     except Lost as error:
         tell(str(error))
-        raise typer.Exit(_STATUS["lost"]) from None
-
-
-def _lines(report: "Report") -> Iterator[str]:
-    secrecy = "encrypted" if report.encrypted else "signed only"
-    yield (
-        f"set {report.set_id}: {report.size:,} bytes, {secrecy},"
-        f" {report.data_shards}+{report.parity_shards} shards of {report.stripes} blocks"
-    )
-    for shard in report.shards:
-        faults = [f"bad blocks {_ranges(shard.bad_blocks)}"] * bool(shard.bad_blocks)
-        faults += ["bad header, manifest or length"] * shard.bad_frame
-        state = f"{shard.path}: {'; '.join(faults) or 'good'}" if shard.path else "missing"
-        yield f"{shard.number:5}  {state}"
-    for path in report.ignored:
-        yield f"{'':7}{path}: not of this set"
-    if report.margin < 0:
-        yield f"lost: the worst stripe has {-report.margin} too few good blocks"
-    else:
-        yield f"{report.state}: every stripe can lose {report.margin} more"
-
-
-def _ranges(numbers: tuple[int, ...]) -> str:
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda x: x[1] - x[0]))
-    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+        raise typer.Exit(STATUS["lost"]) from None

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fieldwarp.cli.options import Device, Json
+import fieldwarp
+from fieldwarp.cli import cluster
+from fieldwarp.cli.options import Json, Scheduler, available, devices_option
 from fieldwarp.cli.progress import on_terminal
 
 if TYPE_CHECKING:
@@ -57,6 +59,12 @@ FromSeed = Annotated[
         " does not have.",
     ),
 ]
+Devices = Annotated[
+    str,
+    devices_option(
+        "Where to search. auto takes a GPU only where that is faster, and all every GPU."
+    ),
+]
 ShowSecret = Annotated[
     bool, typer.Option("--show-secret", help="Also print each secret key, in its text form.")
 ]
@@ -72,39 +80,49 @@ def vanity(
     timeout: Timeout = None,
     from_seed: FromSeed = False,
     show_secret: ShowSecret = False,
-    device: Device = "auto",
+    device: Devices = "auto",
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Make fresh keys until the address has a wanted form."""
-    from fieldwarp.vanity import Search
     from fieldwarp.vanity._keys import require_writable
 
     if suffixes and len(suffixes) > 1:
         raise ValueError("give --suffix only once")
     if folder in ("", "-"):
         raise ValueError("-o must name a folder; --show-secret prints the keys as well")
-    search = Search(
-        kind,
-        prefix=prefixes or (),
-        suffix=suffixes[0] if suffixes else None,
-        ignore_case=ignore_case,
-        count=count,
-        timeout=timeout,
-        from_seed=from_seed,
-        device=device,
-    )
-    require_writable(folder)
-    report = _Report(search, count, not (prefixes or suffixes), show_secret, as_json)
-    report.announce()
-    try:
-        with report.watching() as watch:
-            search.run(folder, progress=watch)
-    except (KeyboardInterrupt, SystemExit, OSError):
-        report.conclude()  # A key that could not be saved may still be shown.
-        raise
+    options = {
+        "prefix": prefixes or (),
+        "suffix": suffixes[0] if suffixes else None,
+        "ignore_case": ignore_case,
+        "count": count,
+        "timeout": timeout,
+        "from_seed": from_seed,
+    }
+    with _search(kind, options, scheduler, device) as search:
+        require_writable(folder)
+        report = _Report(search, count, not (prefixes or suffixes), show_secret, as_json)
+        report.announce()
+        try:
+            with report.watching() as watch:
+                search.run(folder, progress=watch)
+        except (KeyboardInterrupt, SystemExit, OSError):
+            report.conclude()  # A key that could not be saved may still be shown.
+            raise
     report.conclude()
     if len(search.keys) < count:
         raise ValueError(f"the time ran out with {len(search.keys)} of {count} found")
+
+
+@contextmanager
+def _search(
+    kind: str, options: dict[str, Any], scheduler: str | None, device: str
+) -> Iterator["Search"]:
+    if cluster.is_split(scheduler, device):
+        with cluster.workers(scheduler, device) as workers:
+            yield fieldwarp.parallel.Search(kind, **options, **workers)
+    else:
+        yield fieldwarp.vanity.Search(kind, **options, device=available(device))
 
 
 class _Report:

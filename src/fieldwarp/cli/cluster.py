@@ -1,0 +1,53 @@
+"""What `--scheduler` and `--device all` mean to `fieldwarp.parallel`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fieldwarp.cli.endings import tell
+from fieldwarp.cli.options import available
+
+
+def is_split(scheduler: str | None, device: str) -> bool:
+    """Whether the work needs more than one device of this machine."""
+    return scheduler is not None or device == "all"
+
+
+@contextmanager
+def workers(scheduler: str | None, device: str) -> Iterator[dict[str, Any]]:
+    """Yields the options of a call of `fieldwarp.parallel`. Local devices are checked first."""
+    if scheduler is None:
+        from fieldwarp._backends import gpus
+
+        if device == "all":
+            gpus()
+        else:
+            available(device)
+        yield {"device": device}
+        return
+    with _client(scheduler) as client:
+        if not client.nthreads():
+            tell(f"the scheduler at {scheduler} has no workers; waiting for one")
+        yield {"executor": client, "device": device}
+
+
+def _client(address: str) -> Any:
+    import logging
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            "--scheduler needs Dask; install fieldwarp with its dask extra:"
+            " pip install '.[dask]' in its checkout"
+        ) from None
+    # It would add a traceback to our one line about a scheduler that is lost.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    try:
+        return Client(address, set_as_default=False)
+    except ValueError as error:
+        raise ValueError(
+            f"{address!r} is no scheduler's address, such as tcp://HOST:8786: {error}"
+        ) from None
+    except (OSError, RuntimeError) as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None

@@ -1,0 +1,98 @@
+"""`seal --each` and `check --each`: a set is a folder of its name within every DIR."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import fieldwarp
+from fieldwarp._streams import is_temporary
+from fieldwarp.cli import cluster
+from fieldwarp.cli.endings import cause_of, printable, tell
+from fieldwarp.cli.progress import reported_progress
+from fieldwarp.cli.set_reports import STATUS, described, verdict
+
+
+def seal(
+    sources: list[str],
+    folders: list[str],
+    options: dict[str, Any],
+    scheduler: str | None,
+    device: str,
+) -> int:
+    """Returns the exit status."""
+    if "-" in sources:
+        raise ValueError("standard input is sealed alone, without --each")
+    places = _places(folders, [Path(source).name for source in sources])
+    with (
+        cluster.workers(scheduler, device) as workers,
+        _made(folders),
+        reported_progress("sealing"),
+    ):
+        ids = fieldwarp.parallel.seal(sources, places, return_exceptions=True, **options, **workers)
+    for source, outcome in zip(sources, ids, strict=True):
+        if isinstance(outcome, Exception):
+            tell(f"{source} is not sealed: {cause_of(outcome)}")
+        else:
+            typer.echo(f"{outcome}\t{printable(source)}")
+    return int(any(isinstance(outcome, Exception) for outcome in ids))
+
+
+def check(
+    folders: list[str], signer: str, scheduler: str | None, device: str, as_json: bool
+) -> int:
+    """Returns the exit status of the worst set."""
+    names = _names_within(folders)
+    with cluster.workers(scheduler, device) as workers, reported_progress("checking"):
+        outcomes = fieldwarp.parallel.check(
+            _places(folders, names), signer=signer, return_exceptions=True, **workers
+        )
+    reports = dict(zip(names, map(described, outcomes), strict=True))
+    if as_json:
+        typer.echo(json.dumps(reports, indent=2, default=str))
+    else:
+        for name, report in reports.items():
+            typer.echo(printable(f"{name}: {verdict(report)}"))
+    states = {report["state"] for report in reports.values()}
+    return next(status for state, status in STATUS.items() if state in states)
+
+
+def _places(folders: list[str], names: list[str]) -> list[list[Path]]:
+    return [[Path(folder, name) for folder in folders] for name in names]
+
+
+def _names_within(folders: list[str]) -> list[str]:
+    """Some of the folders may be gone or unreadable, as for one set."""
+    names: set[str] = set()
+    errors = []
+    for folder in folders:
+        try:
+            inside = [path for path in Path(folder).iterdir() if path.is_dir()]
+        except OSError as error:
+            errors.append(error)
+        else:
+            names.update(path.name for path in inside if not is_temporary(path))
+    if len(errors) == len(folders):
+        raise errors[0]
+    if not (names := names - {"lost+found"}):
+        raise ValueError(
+            f"{', '.join(folders)}: --each takes each folder in there, but there is none"
+        )
+    return sorted(names)
+
+
+@contextmanager
+def _made(folders: list[str]) -> Iterator[None]:
+    """Those that are new, and stay empty, go again."""
+    new = [path for path in map(Path, folders) if not path.is_dir()]
+    try:
+        for path in new:
+            path.mkdir(exist_ok=True)
+        yield
+    finally:
+        for path in reversed(new):
+            with suppress(OSError):
+                path.rmdir()

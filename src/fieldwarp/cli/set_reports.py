@@ -1,0 +1,56 @@
+"""What `check` says of a set: as lines, as JSON and as an exit status."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from fieldwarp.cli.endings import cause_of
+
+if TYPE_CHECKING:
+    from fieldwarp.sealed import Report
+
+#: The worst comes first.
+STATUS = {"lost": 4, "error": 1, "repairable": 3, "whole": 0}
+
+
+def described(outcome: "Report | Exception") -> dict[str, Any]:
+    from fieldwarp.sealed import Lost
+
+    if isinstance(outcome, Exception):
+        return {
+            "state": "lost" if isinstance(outcome, Lost) else "error",
+            "error": cause_of(outcome),
+        }
+    return {"state": outcome.state, **asdict(outcome)}
+
+
+def verdict(description: dict[str, Any]) -> str:
+    if "error" in description:
+        reason = description["error"]
+    elif (margin := description["margin"]) < 0:
+        reason = f"the worst stripe has {-margin} too few good blocks"
+    else:
+        reason = f"every stripe can lose {margin} more"
+    return f"{description['state']}: {reason}"
+
+
+def lines(report: "Report") -> Iterator[str]:
+    secrecy = "encrypted" if report.encrypted else "signed only"
+    yield (
+        f"set {report.set_id}: {report.size:,} bytes, {secrecy},"
+        f" {report.data_shards}+{report.parity_shards} shards of {report.stripes} blocks"
+    )
+    for shard in report.shards:
+        faults = [f"bad blocks {_ranges(shard.bad_blocks)}"] * bool(shard.bad_blocks)
+        faults += ["bad header, manifest or length"] * shard.bad_frame
+        state = f"{shard.path}: {'; '.join(faults) or 'good'}" if shard.path else "missing"
+        yield f"{shard.number:5}  {state}"
+    for path in report.ignored:
+        yield f"{'':7}{path}: not of this set"
+    yield verdict(described(report))
+
+
+def _ranges(numbers: tuple[int, ...]) -> str:
+    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda x: x[1] - x[0]))
+    return ", ".join(str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
