@@ -48,6 +48,13 @@ def test_signatures_are_libsodiums_and_a_forgery_keeps_its_index(device, count, 
     assert caught.value.indices.tolist() == [2, 6]
 
 
+def test_keys_that_live_on_a_device_sign_there_and_stay_whole(device):
+    keys, messages = ed25519.PrivateKeys.generate(3, device=device), [b"a", b"", b"bc"]
+    signatures = parallel.sign(keys, messages, device=[device, "cpu"])
+    assert signatures.tolist() == keys.sign(messages).tolist()
+    parallel.verify(keys.public_keys(), signatures, messages, device=[device, "cpu"])
+
+
 def test_a_file_for_each_message_and_the_kind_of_the_result(pool):
     ed25519.PrivateKeys.from_seeds(SEED[::-1]).save("other")
     expected = signed([SEED, SEED[::-1], SEED], [b"m"] * 3)
