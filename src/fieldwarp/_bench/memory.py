@@ -1,7 +1,9 @@
 """How much memory a call takes, beside what the project allows it."""
 
+import re
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,11 @@ def measure(device: Device, call: Callable[[], object], *, operands: int, result
     """`operands` and `result` are their sizes in bytes."""
     allocated = _by_numpy(call) if device.xp is np else _by_cupy(device.xp, call)
     return Memory(operands + allocated, 3 * (operands + result) // 2 + _WORKSPACE_BYTES)
+
+
+def peak_of_process(status: Path) -> int:
+    """In bytes, from /proc/PID/status or a copy. A figure taken at exit includes the parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+) kB", status.read_text())[0]) << 10
 
 
 def _by_numpy(call: Callable[[], object]) -> int:

@@ -1,6 +1,5 @@
 """The memory of `fieldwarp encrypt | fieldwarp decrypt`, on far more data than they may hold."""
 
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fieldwarp._bench import limits
+from fieldwarp._bench.memory import peak_of_process
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Memory, Row, Scale
 from fieldwarp._io.keys import encode_secret
@@ -37,7 +37,7 @@ def rows(rig: Rig) -> Iterator[Row]:
             matches = reader.submit(_count, piece, second.stdout)
             with first.stdin as source:
                 source.writelines([piece] * count)
-                peak = max(_peak(first.pid), _peak(second.pid))
+                peak = max(peak_of_process(Path(f"/proc/{p.pid}/status")) for p in (first, second))
             rig.require(matches.result() == count, work)
     seconds, size = time.perf_counter() - start, count * _PIECE
     bound = limits.memory_copy(rig, size // 32).of(2 * size)
@@ -52,9 +52,3 @@ def _started(verb: str, key: str, source: Any) -> subprocess.Popen[bytes]:
 def _count(piece: bytes, stream: IO[bytes] | None) -> int:
     assert stream
     return sum(each == piece for each in iter(lambda: stream.read(len(piece)), b""))
-
-
-def _peak(process: int) -> int:
-    """Of a running process. Once it has ended, the figure would include its parent's memory."""
-    status = Path(f"/proc/{process}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) << 10

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from fieldwarp import ed25519
 from fieldwarp._bench import limits
+from fieldwarp._bench.memory import peak_of_process
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Memory, Row, Scale
 from fieldwarp._io.keys import encode_secret
@@ -48,7 +49,7 @@ def rows(rig: Rig, folder: Path) -> Iterator[Row]:
             for shard in sorted((folder / "set").iterdir())[:4]:
                 shard.unlink()
         seconds = shell.run([sys.executable, "-c", _FIELDWARP, *line.split()])
-        peak = int((folder / "status").read_text().split("VmHWM:")[1].split()[0]) << 10
+        peak = peak_of_process(folder / "status")
         if verb == "unseal":
             rig.require(filecmp.cmp(folder / "plain", folder / "copy", shallow=False), work)
             (folder / "copy").unlink()
