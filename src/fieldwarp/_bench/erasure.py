@@ -11,28 +11,28 @@ from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row, Scale
 from fieldwarp.erasure import ReedSolomon
 
-_CODE = ReedSolomon(10, 4)
+CODE = ReedSolomon(10, 4)
 _LOST = (0, 3, 6, 9)
 _PAGE = 4096
 
 
 def rows(rig: Rig) -> Iterator[Row]:
-    tenth_of_a_gib = round(2**30 / _CODE.data_shards / _PAGE) * _PAGE
+    tenth_of_a_gib = round(2**30 / CODE.data_shards / _PAGE) * _PAGE
     length = rig.choose(gpu=tenth_of_a_gib, cpu=1 << 20, quick=_PAGE)
-    data = rig.random((_CODE.data_shards, length))
-    shards = [*data, *_parity_by_tables(rig, data)]
+    data = rig.random((CODE.data_shards, length))
+    shards = [*data, *parity_by_tables(rig, data)]
     survivors = {i: shard for i, shard in enumerate(shards) if i not in _LOST}
     for name, call, given, made in [
-        ("encode", partial(_CODE.encode, data), range(len(data)), range(len(data), len(shards))),
-        (f"rebuild {len(_LOST)}", partial(_CODE.rebuild, survivors, _LOST), list(survivors), _LOST),
+        ("encode", partial(CODE.encode, data), range(len(data)), range(len(data), len(shards))),
+        (f"rebuild {len(_LOST)}", partial(CODE.rebuild, survivors, _LOST), list(survivors), _LOST),
     ]:
         yield _row(rig, name, call, shards, given, made)
 
 
-def _parity_by_tables(rig: Rig, data: Array) -> Array:
-    table = rig.device.upload(checks.multiplication_table(_CODE.parity_matrix.field))
-    parity = rig.zeros((_CODE.parity_shards, data.shape[1]))
-    for (i, j), weight in np.ndenumerate(np.asarray(_CODE.parity_matrix)):
+def parity_by_tables(rig: Rig, data: Array) -> Array:
+    table = rig.device.upload(checks.multiplication_table(CODE.parity_matrix.field))
+    parity = rig.zeros((CODE.parity_shards, data.shape[1]))
+    for (i, j), weight in np.ndenumerate(np.asarray(CODE.parity_matrix)):
         parity[i] ^= table[int(weight)].take(data[j])
     return parity
 
@@ -60,7 +60,7 @@ def _row(
     seconds, _ = rig.time(lambda: call(out=out, device=rig.device.name))
     rig.require(not any((out[i] ^ shards[j]).max() for i, j in enumerate(made)), work)
 
-    field = _CODE.parity_matrix.field
+    field = CODE.parity_matrix.field
     limit = limits.field_work(rig, field, macs=k * m * length, traffic=(k + m) * length)
     bar = rig.bar(scale, isal, gpu=1200, times_peer=0.9)
     return Row(work, rig.name, scale, seconds, limit, isal | zfec, bar)

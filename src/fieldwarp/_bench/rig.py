@@ -5,7 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sized
 from contextlib import contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 from unittest.mock import patch
 
 import numpy as np
@@ -18,9 +18,17 @@ from fieldwarp._bench.row import Scale
 
 _Choice = TypeVar("_Choice")
 
-_BURST_SECONDS, _BURSTS, _MOST_SECONDS = 0.02, 7, 1.5
 _SAMPLE = 1000
 _CARDS_WITH_BARS = ("H100", "H200")
+
+
+class Pace(NamedTuple):
+    burst_seconds: float
+    most_bursts: int
+    most_seconds: float
+
+
+THOROUGH, BRIEF = Pace(0.02, 7, 1.5), Pace(0.002, 5, 0.02)
 
 
 class WrongResult(ValueError):
@@ -56,7 +64,7 @@ class Rig:
         """Bytes made on the device. A keystream is the quickest generator that all of them have."""
         return aes.Keystream(self.rng.bytes(16)).fill(self.device.empty(shape))
 
-    def time(self, call: Callable[[], Any]) -> tuple[float, Any]:
+    def time(self, call: Callable[[], Any], pace: Pace = THOROUGH) -> tuple[float, Any]:
         """The seconds of one call, after a warm-up, and the last call's result.
 
         It is the median over bursts of calls, each timed until the device has finished.
@@ -72,10 +80,10 @@ class Rig:
 
         burst(1)
         seconds, result = burst(1)
-        if self.quick or seconds > _MOST_SECONDS:
+        if self.quick or seconds > pace.most_seconds:
             return seconds, result
-        calls, samples = int(_BURST_SECONDS / seconds) + 1, list[float]()
-        while len(samples) < _BURSTS and sum(samples) * calls < _MOST_SECONDS:
+        calls, samples = int(pace.burst_seconds / seconds) + 1, list[float]()
+        while len(samples) < pace.most_bursts and sum(samples) * calls < pace.most_seconds:
             del result  # Its memory serves the next call.
             seconds, result = burst(calls)
             samples.append(seconds)

@@ -36,6 +36,17 @@ class Memory(NamedTuple):
         return {"peak": self.peak, "bound": self.bound, "met": self.peak <= self.bound}
 
 
+class Point(NamedTuple):
+    """Where a row lies in a series of sizes."""
+
+    series: str
+    #: What the size counts.
+    axis: str
+    size: int
+    #: Where the data is before and after the call.
+    data: str
+
+
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -43,12 +54,13 @@ class Row:
     scale: Scale
     seconds: float
     #: The time if nothing but the operation that bounds the work had to be done.
-    limit: Timing
+    limit: Timing | None
     #: The seconds that each other library takes on one CPU thread, or that a baseline of ours does.
     peers: Mapping[str, float] = field(default_factory=dict)
     #: The most seconds that the project accepts.
     bar: float | None = None
     memory: Memory | None = None
+    point: Point | None = None
 
     def report(self) -> dict[str, Any]:
         figure, seconds, limit, bar = self.scale.figure, self.seconds, self.limit, self.bar
@@ -57,13 +69,16 @@ class Row:
             "device": self.device,
             "figure": figure(seconds),
             "unit": self.scale.unit,
+            "seconds": seconds,
             "bar": None if bar is None else {"figure": figure(bar), "met": seconds <= bar},
-            "limit": {
+            "limit": limit
+            and {
                 "name": limit.name,
                 "figure": figure(limit.seconds),
                 "share": limit.seconds / seconds,
             },
             "memory": self.memory and self.memory.report(),
+            "point": self.point and self.point._asdict(),
             "peers": [
                 {"name": name, "figure": figure(theirs), "speedup": theirs / seconds}
                 for name, theirs in self.peers.items()

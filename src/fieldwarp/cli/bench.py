@@ -23,6 +23,7 @@ class Part(StrEnum):
     vanity = "vanity"
     sealed = "sealed"
     hard = "hard"
+    sizes = "sizes"
 
 
 def bench(
@@ -58,7 +59,7 @@ def bench(
 
 def _print_table(reports: Iterable[dict[str, Any]]) -> None:
     """Each line is printed as soon as it is measured, so the widths are fixed."""
-    layout = "{:56}{:>7} {:9}{:15}{:33}{:22}{}"
+    layout = "{:60}{:>8} {:9}{:15}{:33}{:22}{}"
     for device, group in groupby(reports, lambda report: report["device"]):
         typer.echo("\n" + layout.format(device, "figure", "", "bar", "limit", "GiB", "peers"))
         for report in group:
@@ -68,7 +69,9 @@ def _print_table(reports: Iterable[dict[str, Any]]) -> None:
                 _number(report["figure"]),
                 report["unit"],
                 f"{_number(bar['figure'])} {_verdict(bar)}" if bar else "",
-                f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})",
+                f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})"
+                if limit
+                else f"{_number(report['seconds'] * 1e6)} us a call",
                 f"{memory['peak'] / _GIB:.2f} of {memory['bound'] / _GIB:.2f} {_verdict(memory)}"
                 if memory
                 else "",
