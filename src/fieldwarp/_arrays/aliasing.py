@@ -18,10 +18,13 @@ def writable_bytes(value: Any, place: Place, name: str) -> Array:
     if not kind.is_writable(value):
         raise ValueError(f"{name} is read-only: a {type(value).__name__} that cannot be written to")
     view = kind.view_bytes(value, device)
-    steps = (step for step, size in zip(view.strides, view.shape, strict=True) if size > 1)
-    if not view.flags.c_contiguous and 0 in steps:
+    if not view.flags.c_contiguous and _repeats(view):
         raise ValueError(f"{name} is a broadcast array, whose elements share memory")
     return view
+
+
+def _repeats(view: Array) -> bool:
+    return any(size > 1 and not step for step, size in zip(view.strides, view.shape, strict=True))
 
 
 def overlap(a: Array, b: Array, device: Device) -> bool:
@@ -29,6 +32,8 @@ def overlap(a: Array, b: Array, device: Device) -> bool:
     if not isinstance(a, np.ndarray):
         if not (a.size and b.size):
             return False
+        if a.flags.c_contiguous and b.flags.c_contiguous:
+            return bool(-b.nbytes < device.address(b) - device.address(a) < a.nbytes)
         a, b = _addresses(a, device), _addresses(b, device)
     return np.may_share_memory(a, b, _MOST_OVERLAP_WORK)  # type: ignore[arg-type]
 

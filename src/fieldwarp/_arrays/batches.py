@@ -9,11 +9,11 @@ import numpy as np
 
 from fieldwarp._arrays.bulk import bytes_in_shape
 from fieldwarp._arrays.call import Call
-from fieldwarp._arrays.kinds import NATIVE
-from fieldwarp._arrays.places import Place, locate
-from fieldwarp._backends import CPU
+from fieldwarp._arrays.places import HOST_ARRAY, Place, locate
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Spans
+
+_SEQUENCES = list | tuple
 
 
 class Ragged(NamedTuple):
@@ -30,16 +30,16 @@ Ragged.__module__ = "fieldwarp"
 
 
 def is_listed(value: Any) -> bool:
-    return isinstance(value, list | tuple) and not isinstance(value, Ragged)
+    return isinstance(value, _SEQUENCES) and not isinstance(value, Ragged)
 
 
 def is_batch(value: Any) -> bool:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 1) > 1
+    return isinstance(value, _SEQUENCES) or getattr(value, "ndim", 1) > 1
 
 
 def locate_batch(value: Any, name: str) -> Place:
     if is_listed(value):
-        return Place(NATIVE, CPU)
+        return HOST_ARRAY
     return locate(value.data if isinstance(value, Ragged) else value, name)
 
 
@@ -171,7 +171,7 @@ def _starts_agree(call: Call, target: Array, source: Batch, growth: int) -> bool
 def finish_batch(call: Call, value: Any, target: Batch) -> Any:
     """The result, in the form that the messages `value` came in."""
     data, (kind, device) = call.finish(), call.home
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, _SEQUENCES):
         return data
     offsets = target.offsets
     if offsets is None:

@@ -16,29 +16,33 @@ from fieldwarp._backends import CPU, choose_device, seconds_saved
 from fieldwarp._backends.protocols import Array, Device, Job, Shape, Stage
 
 
-class Call(ExitStack):
+class Call:
     #: Gives the result in the caller's kind, once it is filled.
     finish: Callable[[], Any]
 
     def __init__(self, home: Place) -> None:
-        super().__init__()
-        self.home, self.worker = home, home.device
+        self.home = home
+        self.worker = self.site = home.device
         #: Whether `out` is the main operand's memory.
         self.in_place = False
         self._main: str | None = None
         self._inputs: list[tuple[str, Array]] = []
+        self._copies: list[Array] = []
+        self._context = enter(home)
 
     def __enter__(self) -> Self:
-        self.enter_context(enter(self.home))
-        self.callback(vars(self).pop, "finish", None)  # It can refer back to the call.
+        self._context.__enter__()
         return self
 
-    @property
-    def site(self) -> Device:
-        return self.worker if self.worker is self.home.device else CPU
+    def __exit__(self, *error: Any) -> None:
+        self.finish = _nothing  # It can refer back to the call.
+        try:
+            _wipe(self._copies)
+        finally:
+            self._context.__exit__(*error)
 
     def wiped(self, array: Array) -> Array:
-        self.callback(array.fill, 0)
+        self._copies.append(array)
         return array
 
     def view(self, value: Any, name: str, *, as_bytes: bool = True) -> Array:
@@ -105,18 +109,26 @@ class Call(ExitStack):
 
     def own_result(self, shape: Shape) -> Array:
         """A new array at home that stays the device's own. It is filled once `finish` returns."""
-        self.finish = lambda: None
+        self.finish = _nothing
         return self.home.device.empty(shape)
 
     def _join(self, place: Place) -> None:
-        if place != self.home:
-            self.enter_context(enter(self.home, place))
+        if place == self.home or place.device is self.home.device is CPU:
+            return
+        both = ExitStack()
+        both.push(self._context)
+        self._context = both
+        both.enter_context(enter(self.home, place))
 
     def choose(self, device: str | None, seconds: float, source: Array, target: Array) -> None:
         """Set the worker from a `device` argument. `seconds` is roughly one CPU thread's time."""
+        if device is None:
+            self.worker = self.site = self.home.device
+            return
         weighs = device == "auto" and self.home.device is CPU
         saved = seconds_saved(seconds, source, target) if weighs and source.size else 0
         self.worker = choose_device(device, home=self.home.device, cpu_seconds=saved)
+        self.site = self.worker if self.worker is self.home.device else CPU
 
     def read(self, view: Array, rows: int | None = None) -> Array:
         """A view's elements at the site: flat, or in so many contiguous rows."""
@@ -150,6 +162,20 @@ class Call(ExitStack):
             self.worker.in_pieces(job, size, multiple=multiple, seconds=seconds)
         else:
             job(Stage(), slice(0, size))
+
+
+def _nothing() -> None:
+    pass
+
+
+def _wipe(arrays: list[Array]) -> None:
+    """All of them, even after an error or Ctrl-C."""
+    try:
+        while arrays:
+            arrays.pop().fill(0)
+    finally:
+        if arrays:
+            _wipe(arrays)
 
 
 def _start_together(a: Array, b: Array, device: Device, by_rows: bool) -> bool:

@@ -11,12 +11,14 @@ from fieldwarp import _native
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device, Shape
 
+_UINT8 = np.dtype(np.uint8)
+
 
 class Kind:
     """NumPy on the CPU and CuPy on a GPU, which the other kinds are variations of."""
 
     def ordered(self, device: Device) -> AbstractContextManager[object]:
-        """A context whose work follows what the library has queued, and precedes what it will."""
+        """On a GPU: work within follows what the library has queued, and precedes what it will."""
         return nullcontext()
 
     def view(self, value: Any, device: Device) -> Array:
@@ -25,6 +27,8 @@ class Kind:
     def view_bytes(self, value: Any, device: Device) -> Array:
         """A uint8 view with one more axis, for the bytes of each element."""
         array = self.view(value, device)
+        if array.dtype is _UINT8:
+            return array[..., None]
         if array.dtype.kind in "OUT":
             raise TypeError(f"an array of dtype {array.dtype} has no bytes to work on")
         return array[..., None].view(np.uint8)
@@ -94,8 +98,6 @@ class _Jax(_Dlpack):
 
 class _Torch(Kind):
     def ordered(self, device: Device) -> AbstractContextManager[object]:
-        if device is CPU:
-            return nullcontext()
         from fieldwarp._arrays.torch_cuda import on_current_stream
 
         return on_current_stream(device.name)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +21,15 @@ class Place(NamedTuple):
     device: Device
 
 
+HOST_ARRAY, HOST_BUFFER = Place(NATIVE, CPU), Place(BYTES, CPU)
+
+
 def locate(value: Any, name: str) -> Place:
     """The place of a caller's argument. `name` is what errors call it."""
     if isinstance(value, np.ndarray):
-        return Place(NATIVE, CPU)
+        return HOST_ARRAY
+    if type(value) is bytes:
+        return HOST_BUFFER
     if hasattr(value, "__dlpack_device__"):
         device_type, index = value.__dlpack_device__()
         if device_type not in _DLPACK_HOST + _DLPACK_CUDA:
@@ -37,7 +42,7 @@ def locate(value: Any, name: str) -> Place:
             f"{name} must be bytes or a NumPy, CuPy, PyTorch or JAX array,"
             f" not {type(value).__name__}"
         ) from None
-    return Place(BYTES, CPU)
+    return HOST_BUFFER
 
 
 def _kind_of(value: Any) -> Kind:
@@ -47,16 +52,23 @@ def _kind_of(value: Any) -> Kind:
     return DLPACK
 
 
-@contextmanager
-def enter(place: Place, other: Place | None = None) -> Iterator[None]:
+def enter(place: Place, other: Place | None = None) -> AbstractContextManager[object]:
     """Work on the device and stream of `place`, with perhaps an operand from another library."""
-    device = place.device
+    kind, device = place
     if other and other.device is not device:
         raise ValueError(
             f"the operands are on different devices, {device.name} and {other.device.name}"
         )
-    two_streams = other and other.kind is not place.kind
-    with device.activate(), place.kind.ordered(device):
+    two_streams = other is not None and other.kind is not kind
+    if device is CPU or (kind is NATIVE and not two_streams):
+        return device.activate()
+    return _in_order(place, two_streams)
+
+
+@contextmanager
+def _in_order(place: Place, two_streams: bool) -> Iterator[None]:
+    kind, device = place
+    with device.activate(), kind.ordered(device):
         if two_streams:
             device.synchronize()
         yield

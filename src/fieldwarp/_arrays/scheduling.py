@@ -9,6 +9,7 @@ import numpy as np
 
 from fieldwarp._arrays.call import Call
 from fieldwarp._backends import CPU
+from fieldwarp._backends.cpu.threads import is_brief
 from fieldwarp._backends.protocols import Array, Stage
 from fieldwarp._backends.spans import Keys, Spans
 
@@ -39,8 +40,11 @@ def run_batch(
         kernel(*outputs, *inputs)
         return
     overhead = overhead if call.worker is CPU else MESSAGE_OVERHEAD
-    weights = overhead + sum(each.sizes for each in inputs if isinstance(each, Spans))
+    weights = overhead + sum([each.sizes for each in inputs if isinstance(each, Spans)])
     if isinstance(weights, int):
+        if call.worker is CPU and weights < long and is_brief(count * weights * seconds_per_byte):
+            kernel(*outputs, *inputs)
+            return
         starts: Any = range(0, (count + 1) * weights, weights)
         longs: Sequence[int] = range(count if weights >= long else 0)
     else:

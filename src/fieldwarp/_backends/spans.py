@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Spans:
     """Contiguous rows, at any distance; or flat bytes, with int64 offsets from 0 to their end.
 

@@ -2,7 +2,7 @@
 
 import platform
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from fieldwarp._backends.spans import Spans
 
 __all__ = ["Cpu", "seconds_per_mac"]
 
+_ALWAYS_ACTIVE = nullcontext()
+
 
 class Cpu:
     name = "cpu"
@@ -35,15 +37,19 @@ class Cpu:
 
     @property
     def variants(self) -> dict[str, str]:
-        from fieldwarp._backends.cpu import aes
-
-        return {"product": instruction_set(), "aes": aes.variant()}
+        return {"product": instruction_set(), "aes": self._aes.variant()}
 
     @property
     def aes(self) -> AesKernels:
+        kernels: AesKernels = self._aes.kernels(self._aes.variant())
+        return kernels
+
+    @cached_property
+    def _aes(self) -> Any:
+        """The module, which is slow to import."""
         from fieldwarp._backends.cpu import aes
 
-        return aes.kernels(aes.variant())
+        return aes
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         from blake3 import blake3
@@ -55,7 +61,7 @@ class Cpu:
         return _field(order, polynomial)
 
     def activate(self) -> AbstractContextManager[object]:
-        return nullcontext()
+        return _ALWAYS_ACTIVE
 
     def synchronize(self) -> None:
         """Every call has finished by the time that it returns."""

@@ -33,16 +33,20 @@ def _pool() -> futures.Executor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def is_brief(seconds: float) -> bool:
+    """Whether work that takes one thread this long is not worth sharing."""
+    return seconds < 2 * _LEAST_SHARE_SECONDS
+
+
 def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: float) -> None:
     """Call `job` on slices that cover range(size), each starting at a multiple of `multiple`.
 
     `seconds` is roughly what one thread would need for all of it.
     """
-    worthwhile = int(seconds / _LEAST_SHARE_SECONDS)
-    if worthwhile < 2:
+    if is_brief(seconds):
         job(slice(0, size))
         return
-    threads = min(worthwhile, thread_count())
+    threads = min(int(seconds / _LEAST_SHARE_SECONDS), thread_count())
     count = threads * math.ceil(seconds / (threads * PART_SECONDS))
     share = -(-size // (count * multiple)) * multiple
     starts = deque(range(0, size, share))
