@@ -1,15 +1,19 @@
 // The Python face of the AES kernels, and of the little that the host does for the GPU's.
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "aes.h"
 #include "bindings.h"
 #include "shared/aes_schedule.h"
+#include "shared/constant_time.h"
 #include "shared/gf128.h"
 #include "shared/uniform.h"
 
 namespace aes {
 namespace {
+
+constexpr int LONGEST_SHORT = 4096;
 
 bool is_key_size(i64 size) { return size == 16 || size == 24 || size == 32; }
 
@@ -56,6 +60,39 @@ void cbc(const InstructionSet& set, const Messages<u8>& out, const Inputs& in, c
     return to == from && from % BLOCK_BYTES == 0 && iv == BLOCK_BYTES;
   };
   set.cbc(checked(out, in, keys, ivs, fits), decrypt);
+}
+
+// Each block is a CBC stream of its own, with an IV of zeros. That suits short data alone.
+void each_block(const InstructionSet& set, u8* out, const u8* in, i64 blocks, const nb::bytes& key,
+                bool decrypt) {
+  require(is_key_size(key.size()), "not an AES key size");
+  u8 zeros[BLOCK_BYTES] = {};
+  const auto rows = [](const u8* data) {
+    return Spans{const_cast<u8*>(data), nullptr, BLOCK_BYTES, BLOCK_BYTES};
+  };
+  const Spans keys = {span(key).data, nullptr, span(key).size, 0};
+  set.cbc({rows(out), rows(in), keys, {zeros, nullptr, BLOCK_BYTES, 0}, blocks}, decrypt);
+}
+
+void short_ecb(const InstructionSet& set, const Flat<u8>& out, const Flat<const u8>& in,
+               const nb::bytes& key, bool decrypt) {
+  require(out.size() == in.size() && in.size() % BLOCK_BYTES == 0, "the sizes do not match");
+  each_block(set, out.data(), in.data(), in.size() / BLOCK_BYTES, key, decrypt);
+}
+
+// `high` and `low` are the halves of the first counter block.
+void short_ctr(const InstructionSet& set, const Flat<u8>& out, const Flat<const u8>& in,
+               const nb::bytes& key, u64 high, u64 low, u32 skip) {
+  const i64 size = in.size(), blocks = divide_up(skip + size, BLOCK_BYTES);
+  require(out.size() == in.size() && size <= LONGEST_SHORT && skip < BLOCK_BYTES, "not short");
+  u8 stream[LONGEST_SHORT + BLOCK_BYTES];
+  for (i64 i = 0; i < blocks; i++, high += !++low) {
+    const u64 counter[] = {__builtin_bswap64(high), __builtin_bswap64(low)};
+    std::memcpy(stream + i * BLOCK_BYTES, counter, sizeof counter);
+  }
+  each_block(set, stream, stream, blocks, key, false);
+  std::transform(in.data(), in.data() + size, stream + skip, out.data(), std::bit_xor<u8>());
+  wipe(stream);
 }
 
 void xts(const InstructionSet& set, const Flat<u8>& out, const Flat<const u8>& in,
@@ -111,6 +148,7 @@ void integers(const Flat<u8>& out, const Flat<const u8>& draws, int width, u64 l
 void bind_aes(nb::module_& module) {
   using namespace aes;
   const auto array = [](const char* name) { return nb::arg(name).noconvert(); };
+  module.attr("LONGEST_SHORT_AES") = LONGEST_SHORT;
   module.def("aes_instruction_sets", [] { return names(instruction_sets()); });
   nb::class_<InstructionSet>(module, "AesKernels")
       .def("__init__", [](InstructionSet* self,
@@ -121,6 +159,9 @@ void bind_aes(nb::module_& module) {
            array("associated"), array("tag"), "decrypt"_a, WithoutGil())
       .def("cbc", cbc, array("out"), array("data"), array("keys"), array("ivs"), "decrypt"_a,
            WithoutGil())
+      .def("short_ecb", short_ecb, array("out"), array("data"), "key"_a, "decrypt"_a)
+      .def("short_ctr", short_ctr, array("out"), array("data"), "key"_a, "high"_a, "low"_a,
+           "skip"_a)
       .def("xts", xts, array("out"), array("data"), "key"_a, "first"_a, "sector_size"_a,
            "decrypt"_a);
   module.def("aes_schedule_for_gpu", schedule_for_gpu, array("schedule"), "key"_a, "decrypt"_a);

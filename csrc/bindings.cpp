@@ -2,6 +2,7 @@
 #include "bindings.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "field.h"
 #include "windows.h"
@@ -74,16 +75,17 @@ class Kernels {
 
   void combine(const std::vector<Output>& targets, const Input& weights,
                const std::vector<Input>& sources) const {
-    const auto kernel = present(field_.kind == field::GF2M ? set_.combine : nullptr);
-    const Window factors = window(weights);
-    require(weights.size() && std::max(factors.rows, factors.columns) <= field::MOST_SHARDS &&
-                same_shape(factors, {nullptr, i64(targets.size()), i64(sources.size()), 0}),
-            "the weights do not match the shards");
     std::vector<Window> shards;
     for (const Output& target : targets) shards.push_back(window(target));
     for (const Input& source : sources) shards.push_back(window(source));
-    for (Window shard : shards) require(same_shape(shard, shards[0]), "the shapes do not match");
-    kernel(field_, shards.data(), factors, shards.data() + factors.rows);
+    combine_windows(shards, targets.size(), weights);
+  }
+
+  void combine_rows(const Output& targets, const Input& weights, const Input& sources) const {
+    std::vector<Window> shards;
+    for (const Window all : {window(targets), window(sources)})
+      for (i64 i = 0; i < all.rows; i++) shards.push_back({all.row(i), 1, all.columns, 0});
+    combine_windows(shards, window(targets).rows, weights);
   }
 
   template <class Real>
@@ -123,6 +125,17 @@ class Kernels {
   }
 
  private:
+  // The targets come first.
+  void combine_windows(const std::vector<Window>& shards, i64 targets, const Input& weights) const {
+    const auto kernel = present(field_.kind == field::GF2M ? set_.combine : nullptr);
+    const Window factors = window(weights);
+    require(weights.size() && std::max(factors.rows, factors.columns) <= field::MOST_SHARDS &&
+                same_shape(factors, {nullptr, targets, i64(shards.size()) - targets, 0}),
+            "the weights do not match the shards");
+    for (Window shard : shards) require(same_shape(shard, shards[0]), "the shapes do not match");
+    kernel(field_, shards.data(), factors, shards.data() + targets);
+  }
+
   int element_bits() const { return 8 * field_.word_bytes / field_.per_word; }
 
   static u32 checked(u32 order) {
@@ -206,6 +219,7 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "multiply_elements", &Kernels::multiply_elements, "out", "a", "b");
   def_kernel(kernels, "invert_elements", &Kernels::invert_elements, "out", "a");
   def_kernel(kernels, "combine", &Kernels::combine, "targets", "weights", "sources");
+  def_kernel(kernels, "combine_rows", &Kernels::combine_rows, "targets", "weights", "sources");
   def_kernel(kernels, "spread", &Kernels::spread<double>, "out", "matrix", "left");
   def_kernel(kernels, "spread", &Kernels::spread<float>, "out", "matrix", "left");
   def_kernel(kernels, "gather", &Kernels::gather<double>, "c", "sums", "update");
@@ -233,5 +247,7 @@ NB_MODULE(_native, module) {
   bind_curve(module);
   bind_fields(module);
   bind_driver(module);
+  // For a variable that is not set, `os.environ.get` takes as long as a short kernel.
+  module.def("getenv", [](const char* name) -> const char* { return std::getenv(name); });
   module.def("unfilled_bytes", unfilled_bytes);
 }

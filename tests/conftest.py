@@ -10,6 +10,7 @@ from emulator import EmulatedGpu
 from oracles import Reference
 
 from fieldwarp import GF, DeviceError, _backends, _native
+from fieldwarp._arrays import plain
 from fieldwarp._backends.cpu import aes as cpu_aes
 from fieldwarp._backends.cpu import threads
 from fieldwarp._backends.cuda import cupy_gpu, pipeline
@@ -168,6 +169,7 @@ def each_partition(request, monkeypatch):
     if request.param == "whole":
         return
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
+    monkeypatch.setattr(plain, "_LONGEST_ON_HOST", 0)
     monkeypatch.setattr(threads, "_LEAST_SHARE_SECONDS", 1e-7)
     monkeypatch.setattr(pipeline, "_WANTED_PIECES", 5)
     monkeypatch.setattr(pipeline, "_SHORTEST_PIECE", 3000)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from fieldwarp._backends.field_protocol import FieldKernels
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._progress import in_steps
 
@@ -35,18 +36,18 @@ def add(a: "Matrix", b: "Matrix", *, negated: bool = False) -> "Matrix":
 
 def multiply(a: "Matrix", b: "Matrix") -> "Matrix":
     shape = _common_shape(a, b)
-    with a._working(b) as kernels:
+    with a._working(b):
         if a.field.order == 2:
             return a._like(_widened(a, shape) & _widened(b, shape), shape)
         product = a._place.device.empty(shape, a.field.dtype)
         if product.size:
-            kernels.multiply_elements(product.reshape(-1), _flat(a, shape), _flat(b, shape))
+            a._kernels.multiply_elements(product.reshape(-1), _flat(a, shape), _flat(b, shape))
         return a._like(product, shape)
 
 
 def divide(a: "Matrix", b: "Matrix") -> "Matrix":
     _common_shape(a, b)
-    with a._working(b) as kernels:
+    with a._working(b):
         divisors = b.field._layout.unpack(b._xp, b._words, b.shape)
         if divisors.size and not divisors.min():
             index = np.unravel_index(int(divisors.argmin()), b.shape)
@@ -54,37 +55,44 @@ def divide(a: "Matrix", b: "Matrix") -> "Matrix":
             raise ZeroDivisionError(f"division by zero{where}")
         if divisors.size and a.field.order > 2:
             inverses = a._place.device.empty(b.shape, a.field.dtype)
-            kernels.invert_elements(inverses.reshape(-1), _flat(b, b.shape))
+            a._kernels.invert_elements(inverses.reshape(-1), _flat(b, b.shape))
             b = a._like(inverses, b.shape)
     return multiply(a, b)
 
 
 def matmul(a: "Matrix", b: "Matrix") -> "Matrix":
-    shapes = f"{a.shape} and {b.shape}"
-    if not (a.ndim and b.ndim):
-        raise ValueError(f"@ takes vectors, matrices and stacks, not the shapes {shapes}")
-    depth = b.shape[-2:][0]
-    if a.shape[-1] != depth:
+    left, right = a.shape, b.shape
+    if not (left and right):
+        raise ValueError(f"@ takes vectors, matrices and stacks, not the shapes {left} and {right}")
+    depth = right[-2:][0]
+    if left[-1] != depth:
         raise ValueError(
-            f"the shapes {shapes} do not match for @: {a.shape[-1]} columns against {depth} rows"
+            f"the shapes {left} and {right} do not match for @:"
+            f" {left[-1]} columns against {depth} rows"
         )
-    if b.ndim == 1:
+    if len(right) == 1:
         return matmul(a, b[:, None])[..., 0]
     stack = common_stack(a, b)
-    shape = (*stack, *a.shape[-2:-1], b.shape[-1])
-    with a._working(b) as kernels:
-        product = a._place.device.empty(a.field._layout.stored_shape(shape), a.field.dtype)
+    shape = (*stack, *left[-2:-1], right[-1])
+    with a._working(b):
+        product = a._place.device.empty((*shape[:-1], b._words.shape[-1]), b._words.dtype)
         if not (product.size and depth):
             product.fill(0)
-        elif b.ndim == 2:
-            rows = _with_adjacent_words(a._words.reshape(-1, a._words.shape[-1]))
-            out, right = product.reshape(len(rows), -1), _with_adjacent_words(b._words)
-            for band in in_steps(len(rows), _BAND_ROWS):
-                kernels.multiply(out[band], rows[band], right)
+        elif len(right) == 2:
+            _multiply_rows(a._kernels, _rows(product), _rows(a._words), b._words)
         else:
             x, y = (as_stack(a._xp, _with_adjacent_words(each._words), stack) for each in (a, b))
-            kernels.multiply_stacks(product.reshape(*x.shape[:2], -1), x, y)
+            a._kernels.multiply_stacks(product.reshape(*x.shape[:2], -1), x, y)
         return a._like(product, shape)
+
+
+def _multiply_rows(kernels: FieldKernels, out: Array, a: Array, b: Array) -> None:
+    a, b = _with_adjacent_words(a), _with_adjacent_words(b)
+    if len(a) <= _BAND_ROWS:
+        kernels.multiply(out, a, b)
+        return
+    for band in in_steps(len(a), _BAND_ROWS):
+        kernels.multiply(out[band], a[band], b)
 
 
 def concatenate(parts: Sequence["Matrix"], axis: int) -> "Matrix":
@@ -120,10 +128,9 @@ def as_stack(xp: Any, words: Array, stack: Shape) -> Array:
 
 
 def _common_shape(a: "Matrix", b: "Matrix", axes: slice = slice(None)) -> Shape:
-    if a.shape[axes] == b.shape[axes]:
-        return a.shape[axes]
+    left, right = a.shape[axes], b.shape[axes]
     try:
-        return np.broadcast_shapes(a.shape[axes], b.shape[axes])
+        return left if left == right else np.broadcast_shapes(left, right)
     except ValueError:
         raise ValueError(f"the shapes {a.shape} and {b.shape} do not match") from None
 
@@ -136,8 +143,13 @@ def _widened(matrix: "Matrix", shape: Shape) -> Array:
 
 
 def _flat(matrix: "Matrix", shape: Shape) -> Array:
-    xp = matrix._xp
-    return xp.ascontiguousarray(xp.broadcast_to(matrix._words, shape)).reshape(-1)
+    xp, words = matrix._xp, matrix._words
+    whole = words if words.shape == shape else xp.broadcast_to(words, shape)
+    return xp.ascontiguousarray(whole).reshape(-1)
+
+
+def _rows(words: Array) -> Array:
+    return words if words.ndim == 2 else words.reshape(-1, words.shape[-1])
 
 
 def _with_adjacent_words(words: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -50,10 +50,13 @@ class Matrix:
     def _xp(self) -> Any:
         return self._place.device.xp
 
-    @contextmanager
-    def _working(self, other: "Matrix | None" = None) -> Iterator[FieldKernels]:
-        with enter(self._place, None if other is None else other._place):
-            yield self._place.device.field(self._field.order, self._field.irreducible_poly)
+    def _working(self, other: "Matrix | None" = None) -> AbstractContextManager[object]:
+        return enter(self._place, None if other is None else other._place)
+
+    @property
+    def _kernels(self) -> FieldKernels:
+        """For use within `_working`."""
+        return self._place.device.field(self._field.order, self._field.irreducible_poly)
 
     def _operand(self, other: Any) -> "Matrix":
         if not isinstance(other, Matrix):
@@ -61,7 +64,8 @@ class Matrix:
                 f"a Matrix combines only with another, not with {type(other).__name__};"
                 " call the field on it first"
             )
-        self._field._require_same(other._field)
+        if other._field is not self._field:
+            self._field._require_same(other._field)
         return other
 
     @property

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from fieldwarp import linalg
 from fieldwarp._erasure.matrices import FIELD, PARITY_MATRICES, generator
-from fieldwarp._erasure.shards import Recipe, Shards, follow, nonzero_stripes
+from fieldwarp._erasure.shards import Recipe, Shards, encode, follow, nonzero_stripes
 from fieldwarp._matrix import Matrix
 
 __all__ = ["InconsistentShards", "NotEnoughShards", "ReedSolomon"]
@@ -76,9 +76,7 @@ class ReedSolomon:
 
     def encode(self, data: Any, *, out: Any = None, device: str | None = None) -> Any:
         """The parity shards of the data shards."""
-        numbers = tuple(range(self.total_shards))
-        given, recipe = _recipe(self, numbers[: self.data_shards], numbers[self.data_shards :])
-        return follow(recipe, Shards(data, "data", given), out, device)
+        return encode(_encoding(self), data, out, device)
 
     def reconstruct(
         self, shards: Mapping[int, Any], *, out: Any = None, device: str | None = None
@@ -154,6 +152,12 @@ def _recipe(code: ReedSolomon, present: _Numbers, wanted: _Numbers) -> tuple[_Nu
         raise NotEnoughShards(message)
     weights = linalg.solve(code._rows(read).T, code._rows(wanted).T).T
     return read, Recipe.of(np.asarray(weights))
+
+
+@lru_cache(_CACHED_RECIPES)
+def _encoding(code: ReedSolomon) -> Recipe:
+    numbers = tuple(range(code.total_shards))
+    return _recipe(code, numbers[: code.data_shards], numbers[code.data_shards :])[1]
 
 
 @lru_cache(_CACHED_RECIPES)

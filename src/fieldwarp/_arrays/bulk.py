@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from fieldwarp._arrays.call import Call
-from fieldwarp._arrays.places import Place, enter, locate
+from fieldwarp._arrays.places import enter, locate
+from fieldwarp._arrays.plain import flat, run_plain
 from fieldwarp._backends.protocols import Array, Device, Shape, Stage
 
 #: Takes a device, an output and an input, which are flat, contiguous and perhaps the same memory;
@@ -38,32 +39,39 @@ def bytes_in_shape(view: Array) -> Shape:
 def transform_bytes(
     kernel: Kernel,
     data: Any,
-    name: str,
-    *,
     out: Any,
     device: str | None,
     unit: int,
     seconds_per_byte: float,
-    check: Callable[[Place, Array], None] | None = None,
+    check: Callable[[int], None] | None = None,
 ) -> Any:
     """Run the kernel over `data`. Returns `out`, or else a new array of the same kind and shape.
 
     The kernel gets parts that start at multiples of `unit`. The seconds are one CPU thread's.
+    `check` may refuse the number of bytes.
     """
-    with Call(locate(data, name)) as call:
-        source = call.view(data, name)
+
+    def whole(home: Device, target: Array, source: Array) -> None:
         if check:
-            check(call.home, source)
+            check(source.size)
+        kernel(home, flat(target), flat(source), 0)
+
+    if (result := run_plain(whole, data, out, device, tuple)) is not None:
+        return result
+    with Call(locate(data, "data")) as call:
+        source = call.view(data, "data")
+        if check:
+            check(source.size)
         target = call.result(bytes_in_shape(source), out)
         seconds = source.size * seconds_per_byte
         call.choose(device, seconds, source, target)
         if target.flags.c_contiguous and not source.flags.c_contiguous:
             target.reshape(source.shape)[...] = source
             source = target
-        flat, room = call.read(source), call.write(target)
+        text, room = call.read(source), call.write(target)
 
         def job(stage: Stage, part: slice) -> None:
-            kernel(call.worker, stage.receive(room[part]), stage.send(flat[part]), part.start)
+            kernel(call.worker, stage.receive(room[part]), stage.send(text[part]), part.start)
 
-        call.run(job, flat.size, multiple=unit, seconds=seconds)
+        call.run(job, text.size, multiple=unit, seconds=seconds)
         return call.finish()

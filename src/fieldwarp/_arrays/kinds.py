@@ -11,7 +11,7 @@ from fieldwarp import _native
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device, Shape
 
-_UINT8 = np.dtype(np.uint8)
+UINT8 = np.dtype(np.uint8)
 
 
 class Kind:
@@ -27,7 +27,7 @@ class Kind:
     def view_bytes(self, value: Any, device: Device) -> Array:
         """A uint8 view with one more axis, for the bytes of each element."""
         array = self.view(value, device)
-        if array.dtype is _UINT8:
+        if array.dtype is UINT8:
             return array[..., None]
         if array.dtype.kind in "OUT":
             raise TypeError(f"an array of dtype {array.dtype} has no bytes to work on")

@@ -30,6 +30,8 @@ def locate(value: Any, name: str) -> Place:
         return HOST_ARRAY
     if type(value) is bytes:
         return HOST_BUFFER
+    if place := own_place(value):
+        return place
     if hasattr(value, "__dlpack_device__"):
         device_type, index = value.__dlpack_device__()
         if device_type not in _DLPACK_HOST + _DLPACK_CUDA:
@@ -43,6 +45,15 @@ def locate(value: Any, name: str) -> Place:
             f" not {type(value).__name__}"
         ) from None
     return HOST_BUFFER
+
+
+def own_place(value: Any) -> Place | None:
+    """The place of an array of NumPy's or CuPy's, and of no subclass."""
+    if type(value) is np.ndarray:
+        return HOST_ARRAY
+    if type(value) is getattr(sys.modules.get("cupy"), "ndarray", None):
+        return Place(NATIVE, gpu(value.data.device_id))
+    return None
 
 
 def _kind_of(value: Any) -> Kind:

@@ -132,5 +132,6 @@ class ShardKernels(Protocol):
     ) -> None:
         """targets[i] = the sum over j of weights[i, j] sources[j].
 
-        All have one shape, (batch, length), each with its own address and batch stride.
+        All have one shape, (batch, length), each with its own address and batch stride. A single
+        stripe, which is short on the CPU, may also come as two arrays with a row for each shard.
         """

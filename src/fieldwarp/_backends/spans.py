@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.protocols import Device
 
 
 @dataclass(slots=True)
@@ -20,6 +23,11 @@ class Spans:
     @classmethod
     def of_bytes(cls, message: bytes) -> Self:
         return cls(np.frombuffer(message, np.uint8)[None])
+
+    @classmethod
+    def uploaded(cls, device: "Device", message: bytes) -> Self:
+        """Of one that is no secret, since nothing wipes it."""
+        return cls(device.start_upload(cls.of_bytes(message).data))
 
     def __len__(self) -> int:
         return len(self.data) if self.offsets is None else len(self.offsets) - 1

@@ -1,14 +1,14 @@
 """The switch that forces one of a job's kernels, so that one machine can test them all."""
 
-import os
 from collections.abc import Sequence
 
+from fieldwarp import _native
 from fieldwarp._backends.protocols import DeviceError
 
 
 def choose_variant(variable: str, supported: Sequence[str]) -> str:
     """The kernel that the environment variable names, or else the first, which is the fastest."""
-    chosen = os.environ.get(variable) or supported[0]
+    chosen = _native.getenv(variable) or supported[0]
     if chosen not in supported:
         raise DeviceError(f"{variable} is {chosen!r}, but this device has {', '.join(supported)}")
     return chosen

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fieldwarp._arrays import BYTES, NATIVE, Place, bytes_in_shape, enter, locate, move
 from fieldwarp._arrays.aliasing import coincide, overlap, writable_bytes
+from fieldwarp._arrays.plain import run_plain
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu import seconds_per_mac
 from fieldwarp._backends.cpu.threads import thread_count
@@ -92,6 +93,22 @@ class Shards:
                 raise ValueError(f"{name} has the shape {actual} in bytes, but {owner} has {shape}")
 
 
+def encode(recipe: Recipe, data: Any, out: Any, device: str | None) -> Any:
+    """As `follow`, for the data shards in either form."""
+    rows, count = recipe.weights.shape
+
+    def shape_of_parity(shape: Shape) -> Shape | None:
+        is_stripe = len(shape) == 2 and shape[0] == count
+        return (rows, shape[1]) if is_stripe and rows and not recipe.copies else None
+
+    def whole(home: Device, parity: Array, stripe: Array) -> None:
+        _combine(home, parity, recipe.weights, stripe)
+
+    if (result := run_plain(whole, data, out, device, shape_of_parity)) is not None:
+        return result
+    return follow(recipe, Shards(data, "data", range(count)), out, device)
+
+
 def follow(recipe: Recipe, shards: Shards, out: Any, device: str | None) -> Any:
     """Make the recipe's targets. Returns `out`, or else new shards of the first one's kind."""
     home = shards.places[0]
@@ -131,7 +148,7 @@ def nonzero_stripes(recipe: Recipe, shards: Shards, device: str | None) -> NDArr
         return np.asarray(home.download(targets.max(axis=(-2, -1))), np.bool_)
 
 
-def _enter_all(places: list[Place]) -> AbstractContextManager[None]:
+def _enter_all(places: list[Place]) -> AbstractContextManager[object]:
     home = places[0]
     others = [place for place in places if place != home]
     return enter(home, min(others, key=lambda place: place.device is home.device, default=None))
@@ -183,7 +200,7 @@ def _worker(device: str | None, home: Device, weights: HostBytes, length: int) -
     return choose_device(device, home=home, cpu_seconds=length * (computing - moving))
 
 
-def _combine(device: Device, sums: list[Array], weights: HostBytes, sources: list[Array]) -> None:
+def _combine(device: Device, sums: Any, weights: HostBytes, sources: Any) -> None:
     kernels: Any = device.field(FIELD.order, FIELD.irreducible_poly)
     kernels.combine(sums, weights, sources)
 

@@ -15,10 +15,11 @@ from fieldwarp._arrays.batches import (
     result_batch,
     view_batch,
 )
+from fieldwarp._arrays.plain import run_plain
 from fieldwarp._arrays.scheduling import run_batch
 from fieldwarp._backends import CPU
 from fieldwarp._backends.aes_protocol import BLOCK
-from fieldwarp._backends.protocols import HostBytes, Stage
+from fieldwarp._backends.protocols import Array, Device, HostBytes, Stage
 from fieldwarp._backends.spans import Keys, Spans
 from fieldwarp.aes._arguments import (
     SECONDS_PER_BYTE,
@@ -56,6 +57,14 @@ def _cbc(key: Any, iv: Any, data: Any, out: Any, device: str | None, *, decrypt:
                 "a batch of streams or keys needs an IV for each, in a list or in rows"
             )
         key, iv = checked_key(key), checked_block(iv, "the IV")
+
+        def whole(home: Device, target: Array, source: Array) -> None:
+            _whole_blocks(Batch(source, 1))
+            stream = Spans(target.reshape(1, -1)), Spans(source.reshape(1, -1))
+            home.aes.cbc(*stream, key, Spans.uploaded(home, iv), decrypt)
+
+        if (result := run_plain(whole, data, out, device, tuple)) is not None:
+            return result
         with Call(locate(data, "data")) as call:
             source = _whole_blocks(Batch(call.view(data, "data"), 1))
             ivs = Batch(call.view(iv, "the IV"), 1)

@@ -1,7 +1,9 @@
 """GCM (NIST SP 800-38D), on one message or on a batch."""
 
+import math
 import operator
 import os
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +20,11 @@ from fieldwarp._arrays.batches import (
     result_batch,
     view_batch,
 )
+from fieldwarp._arrays.plain import flat, run_plain
 from fieldwarp._arrays.scheduling import MESSAGE_OVERHEAD, run_batch
+from fieldwarp._backends import CPU
 from fieldwarp._backends.aes_protocol import TAG, GcmBatch
-from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._backends.spans import Keys, Spans
 from fieldwarp.aes._arguments import (
     SECONDS_PER_BYTE,
@@ -155,6 +159,11 @@ class AESGCM(Secret):
     def _single(
         self, nonce: bytes, data: Any, extra: Any, out: Any, device: str | None, *, decrypt: bool
     ) -> Any:
+        if _is_little(extra):
+            kernel = partial(self._whole, nonce, extra or b"", decrypt)
+            result = run_plain(kernel, data, out, device, partial(_result_shape, decrypt))
+            if result is not None:
+                return result
         with Call(locate(data, "data")) as call:
             source = Batch(call.view(data, "data"), 1)
             _require_message_sizes(source, decrypt)
@@ -166,6 +175,29 @@ class AESGCM(Secret):
             if decrypt and not verdicts[0]:
                 raise InvalidTag(_REFUSAL)
             return result
+
+    def _whole(
+        self, nonce: bytes, extra: bytes, decrypt: bool, home: Device, target: Array, source: Array
+    ) -> None:
+        """The kernel of `run_plain`."""
+        if home is CPU:
+            convert = self._openssl.decrypt_into if decrypt else self._openssl.encrypt_into
+            try:
+                convert(nonce, flat(source).data, extra, target.data)
+            except InvalidTag:
+                target.fill(0)
+                raise InvalidTag(_REFUSAL) from None
+            return
+        assert self._key
+        out, data = Spans(target.reshape(1, -1)), Spans(source.reshape(1, -1))
+        nonces, associated = Spans.uploaded(home, nonce), Spans.uploaded(home, extra)
+        batch = GcmBatch(out, data, self._key, nonces, associated)
+        if decrypt:
+            home.aes.gcm_decrypt(batch, verdicts := home.empty((1,)), False)
+            if not home.download(verdicts)[0]:
+                raise InvalidTag(_REFUSAL)
+        else:
+            home.aes.gcm_encrypt(batch)
 
     def _batch(
         self, nonces: Any, messages: Any, extra: Any, out: Any, device: str | None, *, decrypt: bool
@@ -208,6 +240,15 @@ def _is_small(data: Any, extra: Any, out: Any, device: str | None) -> bool:
     plain = type(data) is bytes and (extra is None or type(extra) is bytes)
     on_host = out is None and device in (None, "cpu", "auto")
     return plain and on_host and len(data) + len(extra or b"") < _LONG
+
+
+def _is_little(extra: Any) -> bool:
+    return extra is None or (type(extra) is bytes and len(extra) < _LONG)
+
+
+def _result_shape(decrypt: bool, shape: Shape) -> Shape | None:
+    size = math.prod(shape) + (-TAG if decrypt else TAG)
+    return (size,) if 0 < size <= _LONGEST_MESSAGE else None
 
 
 def _require_nonce_size(size: int) -> None:

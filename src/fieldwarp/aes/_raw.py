@@ -2,18 +2,15 @@
 
 import hmac
 import operator
-from functools import partial
 from typing import Any
 
-from fieldwarp._arrays import Place, host_bytes, transform_bytes
+from fieldwarp._arrays import host_bytes, transform_bytes
 from fieldwarp._backends.aes_protocol import BLOCK
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp.aes._arguments import SECONDS_PER_BYTE, checked_block, checked_key, not_negative
 
 # IEEE 1619 allows 2^20 blocks.
 _LONGEST_SECTOR = BLOCK << 20
-
-_transform = partial(transform_bytes, name="data", unit=BLOCK, seconds_per_byte=SECONDS_PER_BYTE)
 
 
 def ecb_encrypt(key: Any, data: Any, *, out: Any = None, device: str | None = None) -> Any:
@@ -47,7 +44,7 @@ def ctr(
     def kernel(worker: Device, target: Array, source: Array, start: int) -> None:
         worker.aes.ctr(target, source, key, *position(counter, offset + start))
 
-    return _transform(kernel, data, out=out, device=device)
+    return transform_bytes(kernel, data, out, device, BLOCK, SECONDS_PER_BYTE)
 
 
 def position(counter: bytes, offset: int) -> tuple[int, int]:
@@ -89,16 +86,14 @@ def xts_decrypt(
 def _ecb(key: Any, data: Any, out: Any, device: str | None, *, decrypt: bool) -> Any:
     key = checked_key(key)
 
-    def check(_: Place, view: Array) -> None:
-        if view.size % BLOCK:
-            raise ValueError(
-                f"ECB takes whole {BLOCK}-byte blocks, but the data has {view.size} bytes"
-            )
+    def check(total: int) -> None:
+        if total % BLOCK:
+            raise ValueError(f"ECB takes whole {BLOCK}-byte blocks, but the data has {total} bytes")
 
     def kernel(worker: Device, target: Array, source: Array, _: int) -> None:
         worker.aes.ecb(target, source, key, decrypt)
 
-    return _transform(kernel, data, out=out, device=device, check=check)
+    return transform_bytes(kernel, data, out, device, BLOCK, SECONDS_PER_BYTE, check)
 
 
 def _xts(
@@ -113,13 +108,13 @@ def _xts(
     if not BLOCK <= size <= _LONGEST_SECTOR:
         raise ValueError(f"a sector must be {BLOCK} to {_LONGEST_SECTOR} bytes, not {size}")
 
-    def check(_: Place, view: Array) -> None:
-        if 0 < (rest := view.size % size) < BLOCK:
+    def check(total: int) -> None:
+        if 0 < (rest := total % size) < BLOCK:
             raise ValueError(f"XTS needs {BLOCK} bytes in each sector, but the last has {rest}")
-        if first + (view.size - 1) // size >= 2**128:
+        if first + (total - 1) // size >= 2**128:
             raise ValueError("the sectors' numbers must stay below 2^128")
 
     def kernel(worker: Device, target: Array, source: Array, start: int) -> None:
         worker.aes.xts(target, source, key, first + start // size, size, decrypt)
 
-    return _transform(kernel, data, out=out, device=device, unit=size, check=check)
+    return transform_bytes(kernel, data, out, device, size, SECONDS_PER_BYTE, check)

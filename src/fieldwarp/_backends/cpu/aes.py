@@ -23,10 +23,24 @@ def kernels(name: str) -> OpenSslAes:
 
 
 class NativeAes(OpenSslAes):
-    """ECB and CTR have nothing to gain from a batch, and stay with OpenSSL."""
+    """ECB and CTR stay with OpenSSL, unless setting it up would take longer than the work."""
 
     def __init__(self, instruction_set: str) -> None:
         self._kernels = _native.AesKernels(instruction_set)
+
+    def ecb(self, out: HostBytes, data: HostBytes, key: bytes, decrypt: bool) -> None:
+        if data.size > _native.LONGEST_SHORT_AES:
+            super().ecb(out, data, key, decrypt)
+        else:
+            self._kernels.short_ecb(out, data, key, decrypt)
+
+    def ctr(
+        self, out: HostBytes, data: HostBytes | None, key: bytes, counter: int, skip: int
+    ) -> None:
+        if data is None or data.size > _native.LONGEST_SHORT_AES:
+            super().ctr(out, data, key, counter, skip)
+        else:
+            self._kernels.short_ctr(out, data, key, *divmod(counter, 2**64), skip)
 
     def xts(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
-from fieldwarp._backends.cpu.threads import PART_SECONDS, split
+from fieldwarp._backends.cpu.threads import PART_SECONDS, is_brief, split
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
@@ -125,6 +125,9 @@ class CpuField:
         The depth is halved first, for as long as even a thin share would keep Ctrl-C waiting.
         """
         seconds, (rows, words) = self._product_seconds(out, b), out.shape
+        if is_brief(seconds):
+            self._piece(out, a, b, update)
+            return
         by_rows = out is a or rows >= out[0].nbytes
         size = rows if by_rows else words
         if seconds * min(_LEAST_SIDE / size, 1) > PART_SECONDS and a.shape[1] > _LEAST_DEPTH:

@@ -20,6 +20,9 @@ class CpuGf2m(CpuField):
         self, targets: Sequence[Array], weights: HostBytes, sources: Sequence[Array]
     ) -> None:
         kernels, weights = self._kernels, np.ascontiguousarray(weights)
+        if isinstance(targets, np.ndarray):
+            kernels.combine_rows(targets, weights, sources)
+            return
         batch, length = targets[0].shape
         by_batch = batch * _PAGE >= length
 

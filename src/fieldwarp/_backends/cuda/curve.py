@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance, structure
+from fieldwarp._backends.cuda.kernel import Kernel, argument, divide_up, instance, structure
 from fieldwarp._backends.curve import Curve
 from fieldwarp._backends.curve_tables import base_table
 from fieldwarp._backends.protocols import HostBytes
@@ -53,10 +53,11 @@ _WORKS = {
     "edwards_search": _STEPS._replace(name="StepSearch<{}, curve::EdwardsWalk<{}>>", blocks=3),
     "montgomery_search": _STEPS._replace(name="StepSearch<{}, curve::MontgomeryWalk<{}>>"),
 }
+_KERNELS = {name: work.kernel for name, work in _WORKS.items()}
 
 
 def kernels() -> Iterator[Kernel]:
-    return (work.kernel for work in _WORKS.values())
+    return iter(_KERNELS.values())
 
 
 class CudaCurve(Curve):
@@ -78,8 +79,9 @@ class CudaCurve(Curve):
         blocks = divide_up(min(count, self.width(work)), _THREADS)
         threads = blocks * _THREADS
         batch = min(plan.batch, divide_up(count, threads))
-        pending = gpu.empty((batch, threads, _PENDING_BYTES))
-        slots = gpu.empty((plan.slot_elements, threads, _ELEMENT_BYTES))
+        pending = gpu.empty((batch, threads, _PENDING_BYTES)) if batch else None
+        elements = plan.slot_elements
+        slots = gpu.empty((elements, threads, _ELEMENT_BYTES)) if elements else None
         fields = structure(gpu, out, *inputs, *[int(option)] * plan.has_option)
-        arguments = fields, count, gpu.address(pending), max(batch, 1), gpu.address(slots)
-        gpu.launch(plan.kernel, blocks, *arguments)
+        arguments = fields, count, argument(gpu, pending), max(batch, 1), argument(gpu, slots)
+        gpu.launch(_KERNELS[work], blocks, *arguments)

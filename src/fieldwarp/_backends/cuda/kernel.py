@@ -15,7 +15,7 @@ WARP = 32
 
 #: An integer is a pointer or an i64, and bytes are a structure passed by value.
 Argument = int | bytes
-_INTEGER = struct.Struct("q")
+_INTEGER, _SPANS = struct.Struct("q"), struct.Struct("4q")
 
 
 class Kernel(NamedTuple):
@@ -33,19 +33,20 @@ def as_bytes(arguments: Iterable[Argument]) -> list[bytes]:
 
 def argument(gpu: "Gpu", value: Any) -> Argument:
     """Also of an array or None, as an address, and of `Spans` or a tuple, as a structure."""
-    if isinstance(value, int | bytes):
+    if isinstance(value, Argument):
         return value
     if isinstance(value, tuple):
         return structure(gpu, *value)
     if isinstance(value, Spans):
-        stride = value.data.strides[0] if len(value) > 1 else 0
-        return structure(gpu, value.data, value.offsets, value.data.shape[-1], stride)
+        data, offsets = value.data, 0 if value.offsets is None else gpu.address(value.offsets)
+        stride = data.strides[0] if len(value) > 1 else 0
+        return _SPANS.pack(gpu.address(data), offsets, data.shape[-1], stride)
     return 0 if value is None else gpu.address(value)
 
 
 def structure(gpu: "Gpu", *fields: Any) -> bytes:
     """Of 64-bit fields, and of other such structures."""
-    return b"".join(as_bytes(argument(gpu, field) for field in fields))
+    return b"".join(as_bytes([argument(gpu, field) for field in fields]))
 
 
 def instance(template: str, *arguments: int | str) -> str:

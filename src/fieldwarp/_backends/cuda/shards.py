@@ -1,7 +1,7 @@
 """Launching shards.cu."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,27 +26,33 @@ def kernels() -> Iterable[Kernel]:
 
 
 def combine(
-    gpu: "Gpu",
-    field: Arithmetic,
-    targets: Sequence[Array],
-    weights: HostBytes,
-    sources: Sequence[Array],
+    gpu: "Gpu", field: Arithmetic, targets: Array, weights: HostBytes, sources: Array
 ) -> None:
-    def packed(shards: Sequence[Array], count: int) -> bytes:
-        each = (_SHARD.pack(gpu.address(shard), shard.strides[0]) for shard in shards)
-        return b"".join(each).ljust(count * _SHARD.size, b"\0")
-
-    batch, length = targets[0].shape
-    for top in range(0, len(targets), _MOST_TARGETS):
-        some = targets[top : top + _MOST_TARGETS]
+    batch, length = targets[0].shape if isinstance(targets, list) else (1, targets.shape[1])
+    written, read = _described(gpu, targets), _described(gpu, sources)
+    for top in range(0, len(written), _MOST_TARGETS):
+        some = written[top : top + _MOST_TARGETS]
         room = 1 << (len(some) - 1).bit_length()
         kernel = _KERNELS[room]
         blocks = divide_up(batch * divide_up(length, _CHUNK), kernel.threads)
-        for left in range(0, len(sources), _MOST_SOURCES):
-            read = sources[left : left + _MOST_SOURCES]
+        for left in range(0, len(read), _MOST_SOURCES):
+            inputs = read[left : left + _MOST_SOURCES]
             table = np.zeros((_MOST_SOURCES, room), np.uint8)
-            table[: len(read), : len(some)] = weights[top:, left:][: len(some), : len(read)].T
-            job = packed(some, room) + packed(read, _MOST_SOURCES) + table.tobytes()
+            part = weights[top : top + _MOST_TARGETS, left : left + _MOST_SOURCES]
+            table[: len(inputs), : len(some)] = part.T
+            job = _padded(some, room) + _padded(inputs, _MOST_SOURCES) + table.tobytes()
             gpu.launch(
-                kernel, blocks, job, len(read), batch, length, int(left > 0), field.constants
+                kernel, blocks, job, len(inputs), batch, length, int(left > 0), field.constants
             )
+
+
+def _described(gpu: "Gpu", shards: Array) -> list[bytes]:
+    """Each as a kernel's `Shard`."""
+    if isinstance(shards, list):
+        return [_SHARD.pack(gpu.address(shard), shard.strides[0]) for shard in shards]
+    first, apart = gpu.address(shards), shards.strides[0]
+    return [_SHARD.pack(first + i * apart, apart) for i in range(len(shards))]
+
+
+def _padded(shards: list[bytes], count: int) -> bytes:
+    return b"".join(shards).ljust(count * _SHARD.size, b"\0")

@@ -77,7 +77,7 @@ class Launcher:
             blocks = min(resident * self.gpu.multiprocessors, divide_up(threads, WARP))
         else:
             blocks = divide_up(threads, kernel.threads)
-        self.gpu.launch(kernel, blocks, *(argument(self.gpu, value) for value in arguments))
+        self.gpu.launch(kernel, blocks, *[argument(self.gpu, value) for value in arguments])
 
     def structure(self, *fields: Any) -> bytes:
         return structure(self.gpu, *fields)
@@ -95,7 +95,10 @@ class Launcher:
     def segments(self, count: int, *parts: Spans) -> Segments:
         """Of messages that consist of these parts."""
         warps = self.gpu.multiprocessors * THREADS_WITH_KEYS // WARP
-        share = sum(part.data.size for part in parts) // (warps * _SEGMENTS_PER_WARP)
+        size_of_all = sum([part.data.size for part in parts])
+        if size_of_all <= _LONGEST_SHORT:
+            return Segments.of(0, count, _SEGMENT_UNIT)
+        share = size_of_all // (warps * _SEGMENTS_PER_WARP)
         size = min(max(share - share % _SEGMENT_UNIT, _SEGMENT_UNIT), _LONGEST_SEGMENT)
         sizes = [part.sizes for part in parts]
         counts = sum((each + (size - 1)) // size for each in sizes) * (sum(sizes) > _LONGEST_SHORT)
