@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from typing import NamedTuple
@@ -6,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from fieldwarp._backends.cuda import limits
 from fieldwarp._io.matrices import read_matrices, text
 from fieldwarp.cli import main
 
@@ -93,3 +95,12 @@ def spawn(tmp_path):
     for process in started:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def report(cli, monkeypatch):
+    """The rows of a quick benchmark, with the GPU's probes cut short."""
+    prepare = limits.prepare
+    monkeypatch.setattr(limits, "prepare", lambda gpu, probe: prepare(gpu, probe._replace(steps=1)))
+    monkeypatch.setenv("FIELDWARP_THREADS", "1")
+    return lambda line: json.loads(cli.ok(f"bench --quick --json {line}"))["rows"]

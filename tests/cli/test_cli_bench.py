@@ -1,23 +1,11 @@
-import json
-
 import numpy as np
 import pytest
 
 from fieldwarp import GF, Matrix, _backends, linalg
 from fieldwarp._backends.cpu import curve, openssl
-from fieldwarp._backends.cuda import limits
 from fieldwarp._bench import checks, inputs, memory, peers
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Memory, Row, Scale, Timing
-
-
-@pytest.fixture
-def report(cli, monkeypatch):
-    """The rows of a quick run, with the GPU's probes cut short."""
-    prepare = limits.prepare
-    monkeypatch.setattr(limits, "prepare", lambda gpu, probe: prepare(gpu, probe._replace(steps=1)))
-    monkeypatch.setenv("FIELDWARP_THREADS", "1")
-    return lambda line: json.loads(cli.ok(f"bench --quick --json {line}"))["rows"]
+from fieldwarp._bench.row import Aim, Memory, Row, Scale, Timing
 
 
 def peers_of(rows):
@@ -170,11 +158,25 @@ def test_memory_counts_what_a_call_frees_again(device):
 
 
 def test_rates_and_times_meet_their_bars_from_opposite_sides():
-    for scale, figure, bar in [(Scale("GB/s", 8e9), 4, 3), (Scale("ms"), 2000, 2500)]:
-        row = Row("", "", scale, 2, Timing("", 1), {"peer": 10}, scale.seconds(bar)).report()
+    for scale, figure, aim in [
+        (Scale("GB/s", 8e9), 4, Aim(3, 5)),
+        (Scale("ms"), 2000, Aim(2500, 1000)),
+        (Scale("us"), 2e6, Aim(3e6, 1e6)),
+    ]:
+        row = Row("", "", scale, 2, Timing("", 1), {"peer": 10}, *aim.map(scale.seconds)).report()
         assert (row["figure"], row["limit"]["share"], row["peers"][0]["speedup"]) == (
             figure,
             0.5,
             5,
         )
-        assert row["bar"] == {"figure": pytest.approx(bar), "met": True}
+        assert row["bar"] == {"figure": pytest.approx(aim.bar), "met": True}
+        assert row["goal"] == {"figure": pytest.approx(aim.goal), "met": False}
+
+
+def test_aims_on_the_cpu_are_multiples_of_the_best_peer():
+    rig, aims = (
+        Rig(_backends.CPU, quick=False, threads=1),
+        {"gpu": Aim(7, 9), "times_peer": Aim(2, 4)},
+    )
+    assert rig.aims(Scale("ms"), {"slow": 80.0, "fast": 8.0}, **aims) == (4, 2)
+    assert rig.aims(Scale("ms"), {}, **aims) == (None, None)

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from fieldwarp import Matrix, _backends
@@ -10,11 +8,15 @@ from fieldwarp._bench.sizes import buffers, matrices, signatures
 SERIES = {each.name: each for each in (*buffers.SERIES, *signatures.SERIES, *matrices.SERIES)}
 
 
-def test_each_series_starts_small_from_each_memory(cli, monkeypatch, device):
-    monkeypatch.setenv("FIELDWARP_THREADS", "1")
-    rows = json.loads(cli.ok(f"bench sizes --quick --json --device {device}"))["rows"]
-    lines = {}
-    for row in rows:
+def test_each_series_starts_small_from_each_memory(report, device):
+    rows, lines = report(f"sizes --device {device}"), {}
+    assert all(row["limit"]["figure"] > 0 for row in rows)
+    overheads = [row for row in rows if not row["point"]]
+    assert [row["work"].split(",")[0] for row in overheads] == list(SERIES)
+    assert {(row["unit"], round(row["bar"]["figure"])) for row in overheads} == {
+        ("us", 10 if device == "cpu" else 40)
+    }
+    for row in (row for row in rows if row["point"]):
         point = row["point"]
         lines.setdefault(point["series"], {}).setdefault(point["data"], []).append(point["size"])
         assert row["figure"] > 0
@@ -45,6 +47,10 @@ def test_a_changed_result_fails_its_check(name):
 def test_a_line_on_the_cpu_ends_after_a_long_call(monkeypatch):
     rig = Rig(_backends.CPU, quick=False, threads=1)
     seconds = iter([0.001, 1, 0.001, 1])  # Ours, the peer's, and then ours alone.
-    monkeypatch.setattr(rig, "time", lambda call, pace: (next(seconds), call()))
+
+    def time(call, pace=None, warm=False):
+        return next(seconds) if pace else 1, call()
+
+    monkeypatch.setattr(rig, "time", time)
     rows = sizes._Sweep(rig, SERIES["AES-256 CTR"]).rows()
     assert [(row.point.size, len(row.peers)) for row in rows] == [(64, 1), (512, 0), (4096, 0)]

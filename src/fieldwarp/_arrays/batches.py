@@ -13,7 +13,7 @@ from fieldwarp._arrays.places import HOST_ARRAY, Place, locate
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Spans
 
-_SEQUENCES = list | tuple
+_SEQUENCES = (list, tuple)
 
 
 class Ragged(NamedTuple):

@@ -117,8 +117,9 @@ def _xor_of_rows(device: Device, words: Array, chosen: _Vectors) -> HostBytes:
     """By halves, since CuPy has no reduction by XOR."""
     if not chosen.any():
         return np.zeros(words.shape[1], np.uint8)
-    rows = words[device.upload(np.flatnonzero(chosen))]
+    is_whole = words.flags.c_contiguous and not (words.shape[1] | device.address(words)) % 8
+    rows = (words.view(np.uint64) if is_whole else words)[device.upload(np.flatnonzero(chosen))]
     while half := len(rows) // 2:
         rows[:half] ^= rows[-half:]
         rows = rows[:-half]
-    return device.download(rows[0]).copy()
+    return device.download(rows[0]).copy().view(np.uint8)

@@ -13,10 +13,11 @@ from fieldwarp._backends.cuda.curve import WINDOW_BITS
 from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.row import Aim, Row, Scale
 
 # What a square costs in products: 44 of 72 wide multiplications on a GPU, 15 of 25 on the CPU.
 SQUARE = 0.61
+_DECODING = 20 + 255 * SQUARE
 
 
 def products_of_base_multiple(windows: int) -> float:
@@ -24,24 +25,35 @@ def products_of_base_multiple(windows: int) -> float:
     return 7 * windows + 5
 
 
+def products_of_signature(rig: Rig) -> float:
+    return products_of_base_multiple(
+        256 // (_native.CURVE_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
+    )
+
+
+def products_of_verification(rig: Rig) -> float:
+    """Decoding; the key's table; 252 doublings and 64 additions; then the base point's share."""
+    base = products_of_base_multiple(256 // rig.device.curve.variable_time_bits)
+    return _DECODING + 72 + 252 * (3 + 4 * SQUARE) + 64 * 9 + base
+
+
 def rows(rig: Rig) -> Iterator[Row]:
     count = rig.choose(gpu=1 << 22, cpu=1 << 13, quick=1 << 7)
     seeds, messages = rig.random((2, count, 32))
     keys, some_seeds = ed25519.PrivateKeys.from_seeds(seeds), rig.sample(seeds)
     theirs = list(map(Ed25519PrivateKey.from_private_bytes, some_seeds))
-    windows = 256 // (_native.CURVE_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
-    row = partial(_row, rig, count, products_of_base_multiple(windows))
+    row = partial(_row, rig, count, products_of_signature(rig))
 
     seconds, public = rig.time(keys.public_keys)
     correct = rig.sample(public) == [key.public_key().public_bytes_raw() for key in theirs]
     peer = partial(map, sodium.crypto_sign_seed_keypair, some_seeds)
-    yield row("Ed25519 public keys", seconds, correct, peer, gpu=200, times_peer=1.5)
+    yield row("Ed25519 public keys", seconds, correct, peer, Aim(200, 300), Aim(1.5, 4))
 
     seconds, signatures = rig.time(partial(keys.sign, messages))
     texts, pairs = rig.sample(messages), [pair for _, pair in peer()]
     correct = rig.sample(signatures) == [k.sign(m) for k, m in zip(theirs, texts, strict=True)]
     signer = partial(map, sodium.crypto_sign, texts, pairs)
-    yield row("Ed25519 signatures", seconds, correct, signer, gpu=150, times_peer=1.3)
+    yield row("Ed25519 signatures", seconds, correct, signer, Aim(150, 270), Aim(1.3, 4))
 
     part = slice(max(count // 4, 1 << 7))
     yield from _verifications(rig, public[part], signatures[part], messages[part])
@@ -53,15 +65,13 @@ def _verifications(rig: Rig, public: Array, signatures: Array, messages: Array) 
     peer = partial(map, sodium.crypto_sign_open, list(signed), rig.sample(public))
     signatures[3::100, 40] ^= 1
     expected = np.arange(len(public)) % 100 != 3
-    # Decoding; the key's table; 252 doublings and 64 additions; then the base point's share.
-    decoding, windows = 20 + 255 * SQUARE, 256 // rig.device.curve.variable_time_bits
-    products = decoding + 72 + 252 * (3 + 4 * SQUARE) + 64 * 9 + products_of_base_multiple(windows)
-    for rule, more in ("strict", 0), ("zip215", decoding):
+    products = products_of_verification(rig)
+    for rule, more in ("strict", 0), ("zip215", _DECODING):
         call = partial(ed25519.verify_each, public, signatures, messages, rule=rule)  # type: ignore[arg-type]
         seconds, verdicts = rig.time(call)
         correct = np.array_equal(rig.device.download(verdicts), expected)
-        work, bar = f"Ed25519 verifications, {rule}", None if more else 1.1
-        yield _row(rig, len(public), products + more, work, seconds, correct, peer, 22, bar)
+        work, aims = f"Ed25519 verifications, {rule}", (Aim(22, 45), None if more else Aim(1.1, 4))
+        yield _row(rig, len(public), products + more, work, seconds, correct, peer, *aims)
 
 
 def _exchanges(rig: Rig, secrets: Array, peers: Array) -> Row:
@@ -73,7 +83,9 @@ def _exchanges(rig: Rig, secrets: Array, peers: Array) -> Row:
     )
     correct = rig.sample(shared) == [a.exchange(b) for a, b in zip(own, others, strict=True)]
     peer, products = partial(map, sodium.crypto_scalarmult, *some), 255 * (5 + 4 * SQUARE)
-    return _row(rig, len(secrets), products, "X25519 exchanges", seconds, correct, peer, 25, None)
+    return _row(
+        rig, len(secrets), products, "X25519 exchanges", seconds, correct, peer, Aim(25, 45), None
+    )
 
 
 def _row(
@@ -84,12 +96,12 @@ def _row(
     seconds: float,
     correct: bool,
     peer: Callable[[], Iterator[object]],
-    gpu: float,
-    times_peer: float | None,
+    gpu: Aim,
+    times_peer: Aim | None,
 ) -> Row:
     work, scale = f"{name}, {count:,}", Scale("k/s" if rig.is_cpu else "M/s", count)
     rig.require(correct, work)
     peers = rig.peer_on_sample("PyNaCl", lambda: list(peer()), count)
     limit = limits.field25519_products(rig).of(count * products)
-    bar = rig.bar(scale, peers, gpu=gpu, times_peer=times_peer)
-    return Row(work, rig.name, scale, seconds, limit, peers, bar)
+    aims = rig.aims(scale, peers, gpu=gpu, times_peer=times_peer)
+    return Row(work, rig.name, scale, seconds, limit, peers, *aims)

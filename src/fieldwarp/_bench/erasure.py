@@ -8,7 +8,7 @@ import numpy as np
 from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import checks, limits, peers
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.row import Aim, Row, Scale, Timing
 from fieldwarp.erasure import ReedSolomon
 
 CODE = ReedSolomon(10, 4)
@@ -27,6 +27,12 @@ def rows(rig: Rig) -> Iterator[Row]:
         (f"rebuild {len(_LOST)}", partial(CODE.rebuild, survivors, _LOST), list(survivors), _LOST),
     ]:
         yield _row(rig, name, call, shards, given, made)
+
+
+def limit(rig: Rig, length: int) -> Timing:
+    """Of making as many shards of that length as the code has parity."""
+    macs, traffic = CODE.data_shards * CODE.parity_shards * length, CODE.total_shards * length
+    return limits.field_work(rig, CODE.parity_matrix.field, macs=macs, traffic=traffic)
 
 
 def parity_by_tables(rig: Rig, data: Array) -> Array:
@@ -60,7 +66,5 @@ def _row(
     seconds, _ = rig.time(lambda: call(out=out, device=rig.device.name))
     rig.require(not any((out[i] ^ shards[j]).max() for i, j in enumerate(made)), work)
 
-    field = CODE.parity_matrix.field
-    limit = limits.field_work(rig, field, macs=k * m * length, traffic=(k + m) * length)
-    bar = rig.bar(scale, isal, gpu=1200, times_peer=0.9)
-    return Row(work, rig.name, scale, seconds, limit, isal | zfec, bar)
+    aims = rig.aims(scale, isal, gpu=Aim(1200, 2000), times_peer=Aim(0.9, 1.3))
+    return Row(work, rig.name, scale, seconds, limit(rig, length), isal | zfec, *aims)

@@ -1,7 +1,7 @@
 """What a device can do at most, measured with loops that hold nothing but one operation."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from fieldwarp import _native
@@ -47,6 +47,28 @@ def memory_copy(rig: Rig, size: int) -> Limit:
     return Limit("memory copy", 2 * rate)
 
 
+def memory_traffic(rig: Rig, size: int) -> Timing:
+    """Of reading or writing so many bytes."""
+    return memory_copy(rig, rig.choose(gpu=1 << 30, cpu=rig.threads << 22, quick=1 << 16)).of(size)
+
+
+@cache
+def one_call(rig: Rig) -> Timing:
+    """The least that the device's array library can be asked to do."""
+    return Timing("one call", rig.time(partial(rig.zeros((1,)).fill, 0))[0])
+
+
+def longest(*limits: Timing) -> Timing:
+    return max(limits, key=lambda limit: limit.seconds)
+
+
+@cache
+def link(rig: Rig) -> Limit:
+    """As `two_way_copy`, for any host memory."""
+    size = rig.choose(gpu=128 << 20, cpu=0, quick=1 << 16)
+    return two_way_copy(rig, rig.pinned(rig.zeros((size,))), rig.pinned(rig.zeros((size,))))
+
+
 def two_way_copy(rig: Rig, source: HostBytes, target: HostBytes) -> Limit:
     """In bytes each way: from pinned `source` to the card, and meanwhile from there to `target`."""
     gpu = rig.device
@@ -79,8 +101,7 @@ def _products(rig: Rig, field: Field) -> Limit:
 
 def field_work(rig: Rig, field: Field, *, macs: float, traffic: int) -> Timing:
     """The longer of two: its multiply-adds, and reading or writing each of its bytes once."""
-    copy = memory_copy(rig, rig.choose(gpu=1 << 30, cpu=rig.threads << 22, quick=1 << 16))
-    return max(_products(rig, field).of(macs), copy.of(traffic), key=lambda limit: limit.seconds)
+    return longest(_products(rig, field).of(macs), memory_traffic(rig, traffic))
 
 
 @cache

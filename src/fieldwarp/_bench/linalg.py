@@ -10,18 +10,18 @@ from fieldwarp import linalg
 from fieldwarp._backends.protocols import Shape
 from fieldwarp._bench import checks, inputs, limits, memory, peers
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.row import Aim, Row, Scale
 from fieldwarp._matrix import Matrix
 from fieldwarp.fields import GF, Field
 
-_GAIN_OF_TWO_THREADS = 1.7
+_GAIN_OF_TWO_THREADS = Aim(1.7)
 
 
 class _Product(NamedTuple):
     order: int
     size: int
     peer: peers.Library | None = None
-    gpu_bar: float | None = None
+    gpu: Aim | None = None
     in_milliseconds: bool = False
 
     def row(self, rig: Rig) -> Row:
@@ -36,16 +36,16 @@ class _Product(NamedTuple):
 
         others = _time_peer(rig, self.peer, A, lambda calls: calls.product)
         limit = limits.field_work(rig, field, macs=n**3, traffic=3 * size)
-        bar = rig.bar(scale, others, gpu=self.gpu_bar)
-        return Row(work, rig.name, scale, seconds, limit, others, bar, held)
+        aims = rig.aims(scale, others, gpu=self.gpu)
+        return Row(work, rig.name, scale, seconds, limit, others, *aims, held)
 
 
 class Reduction(NamedTuple):
     order: int
     shape: Shape
     peer: peers.Library | None = None
-    times_peer: float | None = None
-    gpu_bar: float | None = None
+    times_peer: Aim | None = None
+    gpu: Aim | None = None
     make: Callable[[Rig, Field, Shape], Matrix] = inputs.dense
 
     def row(self, rig: Rig) -> Row:
@@ -63,15 +63,15 @@ class Reduction(NamedTuple):
 
         others = _time_peer(rig, self.peer, A, lambda calls: calls.reduction)
         limit = limits.field_work(rig, field, macs=_macs_to_reach(reduced), traffic=2 * size)
-        bar = rig.bar(scale, others, gpu=self.gpu_bar, times_peer=self.times_peer)
-        return Row(work, rig.name, scale, seconds, limit, others, bar, held)
+        aims = rig.aims(scale, others, gpu=self.gpu, times_peer=self.times_peer)
+        return Row(work, rig.name, scale, seconds, limit, others, *aims, held)
 
 
 class _Systems(NamedTuple):
     order: int
     systems: int
     size: int
-    gpu_bar: float | None = None
+    gpu: Aim | None = None
 
     def row(self, rig: Rig) -> Row:
         field, count, n = GF(self.order), self.systems, self.size
@@ -89,33 +89,33 @@ class _Systems(NamedTuple):
         rig.require(recovered > 0.9 and np.array_equal(np.asarray(A @ X), np.asarray(B)), work)
 
         limit = limits.field_work(rig, field, macs=count * n**3 / 3, traffic=given + result)
-        bar = rig.bar(scale, {}, gpu=self.gpu_bar)
-        return Row(work, rig.name, scale, seconds, limit, {}, bar, held)
+        aims = rig.aims(scale, {}, gpu=self.gpu)
+        return Row(work, rig.name, scale, seconds, limit, {}, *aims, held)
 
 
 _Case = _Product | Reduction | _Systems
 
 _ON_A_GPU: list[_Case] = [
-    _Product(256, 16384, gpu_bar=180),
-    Reduction(256, (16384, 32768), gpu_bar=120),
-    Reduction(256, (4096, 4096), gpu_bar=15),
-    _Systems(256, 1 << 18, 64, gpu_bar=10),
-    _Product(2, 32768, gpu_bar=7.3, in_milliseconds=True),
-    Reduction(2, (65536, 65536), gpu_bar=350, make=inputs.half_rank),
-    _Product(65521, 16384, gpu_bar=60),
-    _Product(2**31 - 1, 16384, gpu_bar=15),
-    Reduction(65521, (16384, 32768), gpu_bar=400),
+    _Product(256, 16384, gpu=Aim(180, 300)),
+    Reduction(256, (16384, 32768), gpu=Aim(120, 40)),
+    Reduction(256, (4096, 4096), gpu=Aim(15, 3)),
+    _Systems(256, 1 << 18, 64, gpu=Aim(10, 50)),
+    _Product(2, 32768, gpu=Aim(7.3, 5.5), in_milliseconds=True),
+    Reduction(2, (65536, 65536), gpu=Aim(350, 80), make=inputs.half_rank),
+    _Product(65521, 16384, gpu=Aim(60, 220)),
+    _Product(2**31 - 1, 16384, gpu=Aim(15, 60)),
+    Reduction(65521, (16384, 32768), gpu=Aim(400, 80)),
 ]
 _ON_THE_CPU: list[_Case] = [
     _Product(256, 2048, peers.M4RIE),
-    Reduction(256, (1024, 1024), peers.GALOIS, times_peer=150),
-    Reduction(256, (4096, 4096), peers.M4RIE, times_peer=3),
+    Reduction(256, (1024, 1024), peers.GALOIS, times_peer=Aim(150, 600)),
+    Reduction(256, (4096, 4096), peers.M4RIE, times_peer=Aim(3, 7)),
     _Systems(256, 1 << 11, 64),
     _Product(2, 8192, peers.M4RI),
-    Reduction(2, (16384, 16384), peers.M4RI, times_peer=1),
+    Reduction(2, (16384, 16384), peers.M4RI, times_peer=Aim(1, 3)),
     _Product(65521, 1024, peers.FLINT),
     _Product(2**31 - 1, 1024, peers.FLINT),
-    Reduction(65521, (2048, 2048), peers.FLINT, times_peer=2),
+    Reduction(65521, (2048, 2048), peers.FLINT, times_peer=Aim(2, 6)),
 ]
 _QUICK: list[_Case] = [
     _Product(256, 64, peers.M4RIE),
@@ -143,7 +143,7 @@ def _two_threads_against_one(rig: Rig, case: _Case) -> Row:
             return case.row(fewer)
 
     one, two = {"one thread": measure(1).seconds}, measure(2)
-    bar = rig.bar(two.scale, one, times_peer=_GAIN_OF_TWO_THREADS)
+    bar, _ = rig.aims(two.scale, one, times_peer=_GAIN_OF_TWO_THREADS)
     return replace(two, work=f"{two.work}, on two threads", device=rig.name, peers=one, bar=bar)
 
 

@@ -1,4 +1,4 @@
-"""A device under test: the sizes that suit it, its clock, and the bars that apply to it."""
+"""A device under test: the sizes that suit it, its clock, and the aims that apply to it."""
 
 import os
 import statistics
@@ -13,8 +13,9 @@ import numpy as np
 from fieldwarp import aes
 from fieldwarp._backends import CPU
 from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.protocols import Array, Device, Shape
-from fieldwarp._bench.row import Scale
+from fieldwarp._backends.cuda.gpu import Gpu
+from fieldwarp._backends.protocols import Array, Device, HostBytes, Shape
+from fieldwarp._bench.row import Aim, Scale
 
 _Choice = TypeVar("_Choice")
 
@@ -64,8 +65,22 @@ class Rig:
         """Bytes made on the device. A keystream is the quickest generator that all of them have."""
         return aes.Keystream(self.rng.bytes(16)).fill(self.device.empty(shape))
 
-    def time(self, call: Callable[[], Any], pace: Pace = THOROUGH) -> tuple[float, Any]:
-        """The seconds of one call, after a warm-up, and the last call's result.
+    def pinned(self, array: Array) -> HostBytes:
+        """A flat array's bytes in the host's memory, pinned if they come from a GPU."""
+        if not isinstance(self.device, Gpu):
+            return np.asarray(array)
+        pinned = self.device.empty_pinned(array.size)
+        stream = self.device.lanes[0]
+        self.device.synchronize()
+        with stream:
+            self.device.start_copy(pinned, array)
+        stream.synchronize()
+        return pinned
+
+    def time(
+        self, call: Callable[[], Any], pace: Pace = THOROUGH, *, warm: bool = False
+    ) -> tuple[float, Any]:
+        """The seconds of one call, after a warm-up unless it is `warm`, and the last call's result.
 
         It is the median over bursts of calls, each timed until the device has finished.
         """
@@ -78,7 +93,9 @@ class Rig:
             self.device.synchronize()
             return (time.perf_counter() - start) / calls, result
 
-        burst(1)
+        if not warm:
+            call()
+        self.device.synchronize()
         seconds, result = burst(1)
         if self.quick or seconds > pace.most_seconds:
             return seconds, result
@@ -115,18 +132,20 @@ class Rig:
         """Some of an array's rows, from all over it."""
         return list(map(bytes, self.device.download(rows[:: -max(len(rows) // _SAMPLE, 1)])))
 
-    def bar(
+    def aims(
         self,
         scale: Scale,
         peers: Mapping[str, float],
         *,
-        gpu: float | None = None,
-        times_peer: float | None = None,
-    ) -> float | None:
-        """A bar in seconds: from a figure for a Hopper card, or a speed-up for one CPU thread."""
-        if self.quick:
-            return None
+        gpu: Aim | None = None,
+        times_peer: Aim | None = None,
+    ) -> tuple[float | None, float | None]:
+        """A bar and a goal in seconds: from figures for Hopper, or speed-ups for one CPU thread."""
         if self.is_cpu:
-            return min(peers.values()) / times_peer if peers and times_peer else None
+            return self.relative(times_peer, min(peers.values(), default=None))
         has_bars = any(card in self.device.description for card in _CARDS_WITH_BARS)
-        return scale.seconds(gpu) if gpu and has_bars else None
+        return gpu.map(scale.seconds) if gpu and has_bars and not self.quick else (None, None)
+
+    def relative(self, times: Aim | None, other: float | None) -> tuple[float | None, float | None]:
+        """As `aims`, from speed-ups over something that takes `other` seconds."""
+        return times.map(other.__truediv__) if times and other and not self.quick else (None, None)

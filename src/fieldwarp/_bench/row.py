@@ -1,10 +1,11 @@
 """One line of the benchmark. Everything in it is the time that the same work takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 _SCALES = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
+_IN_A_SECOND = {"ms": 1e3, "us": 1e6}
 
 
 class Timing(NamedTuple):
@@ -13,17 +14,30 @@ class Timing(NamedTuple):
 
 
 class Scale(NamedTuple):
-    """How a time is shown: in "ms", or as a rate such as "GB/s" of `amount` bytes or operations."""
+    """How a time is shown: in "ms" or "us", or as a rate such as "GB/s" of an `amount` of work."""
 
     unit: str
     amount: float = 0
 
     def figure(self, seconds: float) -> float:
-        return seconds * 1e3 if self.unit == "ms" else self.amount / seconds / _SCALES[self.unit[0]]
+        if self.unit in _IN_A_SECOND:
+            return seconds * _IN_A_SECOND[self.unit]
+        return self.amount / seconds / _SCALES[self.unit[0]]
 
     def seconds(self, figure: float) -> float:
-        # A rate and its time are each the same constant over the other.
-        return figure / 1e3 if self.unit == "ms" else self.figure(figure)
+        if self.unit in _IN_A_SECOND:
+            return figure / _IN_A_SECOND[self.unit]
+        return self.figure(figure)  # A rate and its time are each a constant over the other.
+
+
+class Aim(NamedTuple):
+    """What the project requires, and what it is heading for, as figures or as multiples."""
+
+    bar: float
+    goal: float | None = None
+
+    def map(self, to_seconds: Callable[[float], float]) -> tuple[float, float | None]:
+        return to_seconds(self.bar), self.goal and to_seconds(self.goal)
 
 
 class Memory(NamedTuple):
@@ -54,25 +68,30 @@ class Row:
     scale: Scale
     seconds: float
     #: The time if nothing but the operation that bounds the work had to be done.
-    limit: Timing | None
+    limit: Timing
     #: The seconds that each other library takes on one CPU thread, or that a baseline of ours does.
     peers: Mapping[str, float] = field(default_factory=dict)
-    #: The most seconds that the project accepts.
+    #: The most seconds that the project accepts, and those that it is heading for.
     bar: float | None = None
+    goal: float | None = None
     memory: Memory | None = None
     point: Point | None = None
 
     def report(self) -> dict[str, Any]:
-        figure, seconds, limit, bar = self.scale.figure, self.seconds, self.limit, self.bar
+        figure, seconds, limit = self.scale.figure, self.seconds, self.limit
+        bar, goal = (
+            None if most is None else {"figure": figure(most), "met": seconds <= most}
+            for most in (self.bar, self.goal)
+        )
         return {
             "work": self.work,
             "device": self.device,
             "figure": figure(seconds),
             "unit": self.scale.unit,
             "seconds": seconds,
-            "bar": None if bar is None else {"figure": figure(bar), "met": seconds <= bar},
-            "limit": limit
-            and {
+            "bar": bar,
+            "goal": goal,
+            "limit": {
                 "name": limit.name,
                 "figure": figure(limit.seconds),
                 "share": limit.seconds / seconds,

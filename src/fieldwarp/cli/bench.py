@@ -59,19 +59,20 @@ def bench(
 
 def _print_table(reports: Iterable[dict[str, Any]]) -> None:
     """Each line is printed as soon as it is measured, so the widths are fixed."""
-    layout = "{:60}{:>8} {:9}{:15}{:33}{:22}{}"
+    layout = "{:60}{:>10} {:9}{:15}{:12}{:36}{:22}{}"
     for device, group in groupby(reports, lambda report: report["device"]):
-        typer.echo("\n" + layout.format(device, "figure", "", "bar", "limit", "GiB", "peers"))
+        typer.echo(
+            "\n" + layout.format(device, "figure", "", "bar", "goal", "limit", "GiB", "peers")
+        )
         for report in group:
-            bar, limit, memory = report["bar"], report["limit"], report["memory"]
+            bar, goal, limit, memory = (report[key] for key in ("bar", "goal", "limit", "memory"))
             cells = (
                 report["work"],
                 _number(report["figure"]),
                 report["unit"],
                 f"{_number(bar['figure'])} {_verdict(bar)}" if bar else "",
-                f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})"
-                if limit
-                else f"{_number(report['seconds'] * 1e6)} us a call",
+                _number(goal["figure"]) + " met" * goal["met"] if goal else "",
+                f"{_number(limit['figure'])} {limit['name']} ({limit['share']:.0%})",
                 f"{memory['peak'] / _GIB:.2f} of {memory['bound'] / _GIB:.2f} {_verdict(memory)}"
                 if memory
                 else "",

@@ -8,9 +8,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fieldwarp import Ragged, aes
-from fieldwarp._bench.aes.modes import GHASH, SHARED_BY_COUNTERS, limit, look_ups
+from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, GHASH, SHARED_BY_COUNTERS, limit, look_ups
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.row import Aim, Row, Scale
 
 _SAMPLE, _SHORT, _STREAM = 4096, 64, 4096
 
@@ -46,8 +46,10 @@ def _short_messages(rig: Rig, count: int, each: bool) -> Iterator[Row]:
         run = partial(theirs, verb, rig.sample(data))
         rig.require(run() == rig.sample(out), work)
         peers = rig.peer_on_sample("cryptography", run, count)
-        bar = rig.bar(scale, peers, gpu=None if each else 500, times_peer=0.9)
-        yield Row(work, rig.name, scale, seconds, limit(rig, plain.size, accesses), peers, bar)
+        aims = rig.aims(
+            scale, peers, gpu=None if each else Aim(500, 2000), times_peer=AS_CRYPTOGRAPHY
+        )
+        yield Row(work, rig.name, scale, seconds, limit(rig, plain.size, accesses), peers, *aims)
     rig.require(bool((opened == plain).all()), work)
 
 
@@ -84,5 +86,5 @@ def _streams(rig: Rig, count: int) -> Row:
 
     rig.require(theirs() == rig.sample(out), work)
     scale, peers = Scale("GB/s", plain.size), rig.peer_on_sample("cryptography", theirs, count)
-    bar = rig.bar(scale, peers, times_peer=0.9)
-    return Row(work, rig.name, scale, seconds, limit(rig, plain.size, look_ups(key)), peers, bar)
+    aims = rig.aims(scale, peers, times_peer=AS_CRYPTOGRAPHY)
+    return Row(work, rig.name, scale, seconds, limit(rig, plain.size, look_ups(key)), peers, *aims)

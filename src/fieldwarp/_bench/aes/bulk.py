@@ -10,12 +10,12 @@ from fieldwarp import aes
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench import limits
-from fieldwarp._bench.aes.modes import SPARE, Mode, Peer, all_modes, limit
+from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, SPARE, Mode, Peer, all_modes, limit
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.row import Aim, Row, Scale
 
 _MOST_PEER_BYTES = 64 << 20
-_SHARE_OF_LINK = 0.8
+_SHARE_OF_LINK = Aim(0.8, 0.95)
 
 
 def rows(rig: Rig) -> Iterator[Row]:
@@ -67,8 +67,10 @@ class _Timer:
             partial(call, rig.device.upload(data), out=rig.zeros(expected.shape))
         )
         self._check(rig.device.download(out), expected, work)
-        bar = rig.bar(scale, peers, gpu=self._mode.bar, times_peer=0.9)
-        yield Row(work, rig.name, scale, seconds, limit(rig, size, self._mode.accesses), peers, bar)
+        aims = rig.aims(scale, peers, gpu=self._mode.aim, times_peer=AS_CRYPTOGRAPHY)
+        yield Row(
+            work, rig.name, scale, seconds, limit(rig, size, self._mode.accesses), peers, *aims
+        )
         if self._pinned:
             work = f"{name}, pinned host memory"
             source, out = self._pinned[0][: data.size], self._pinned[1][: expected.size]
@@ -76,8 +78,8 @@ class _Timer:
             seconds, _ = rig.time(partial(call, source, out=out, device=rig.device.name))
             self._check(out, expected, work)
             link = limits.two_way_copy(rig, source[:size], out[:size]).of(size)
-            bar = None if rig.quick else link.seconds / _SHARE_OF_LINK
-            yield Row(work, rig.name, scale, seconds, link, peers, bar)
+            aims = rig.relative(_SHARE_OF_LINK, link.seconds)
+            yield Row(work, rig.name, scale, seconds, link, peers, *aims)
 
     def _by_peer(self, peer: Peer, data: HostBytes) -> HostBytes:
         out = np.empty(self._room, np.uint8)

@@ -12,12 +12,13 @@ from fieldwarp import aes, cobblestone
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Timing
+from fieldwarp._bench.row import Aim, Timing
 
 #: The room that a peer's output needs beyond its result.
 SPARE = 16 << 10
 # Shared-memory accesses a block: those of the first two rounds that counters share, and GHASH's.
 SHARED_BY_COUNTERS, GHASH = 27, 64
+AS_CRYPTOGRAPHY = Aim(0.9, 1)
 _SECTOR = 4096
 
 #: Takes data and an output, and gives the number of bytes written.
@@ -27,7 +28,7 @@ Peer = Callable[[HostBytes, HostBytes], int]
 class Mode(NamedTuple):
     name: str
     #: In GB/s, on a GPU.
-    bar: float
+    aim: Aim
     accesses: int
     #: Each is called with data, `out` and `device`. One is None where there is nothing to time.
     encrypt: Callable[..., Any] | None
@@ -51,21 +52,24 @@ def look_ups(key: bytes) -> int:
 
 def all_modes(rig: Rig) -> Iterator[Mode]:
     iv, long_key = rig.rng.bytes(16), rig.rng.bytes(64)
-    for key, ecb_bar, ctr_bar in (long_key[:16], 740, 820), (long_key[:32], 540, 580):
+    for key, ecb_aim, ctr_aim in [
+        (long_key[:16], Aim(740, 900), Aim(820, 1100)),
+        (long_key[:32], Aim(540, 650), Aim(580, 750)),
+    ]:
         name, whole = f"AES-{8 * len(key)}", look_ups(key)
         ecb = partial(aes.ecb_encrypt, key), partial(aes.ecb_decrypt, key)
-        yield Mode(f"{name} ECB", ecb_bar, whole, *ecb, *_peers(key, modes.ECB()), False)
+        yield Mode(f"{name} ECB", ecb_aim, whole, *ecb, *_peers(key, modes.ECB()), False)
         ctr = partial(aes.ctr, key, iv), None, *_peers(key, modes.CTR(iv))
-        yield Mode(f"{name} CTR", ctr_bar, whole - SHARED_BY_COUNTERS, *ctr, len(key) == 32)
+        yield Mode(f"{name} CTR", ctr_aim, whole - SHARED_BY_COUNTERS, *ctr, len(key) == 32)
     cbc = None, partial(aes.cbc_decrypt, key, iv)
-    yield Mode(f"{name} CBC", 450, whole, *cbc, *_peers(key, modes.CBC(iv)))
+    yield Mode(f"{name} CBC", Aim(450, 600), whole, *cbc, *_peers(key, modes.CBC(iv)))
     xts = partial(aes.xts_encrypt, long_key), partial(aes.xts_decrypt, long_key)
-    yield Mode(f"{name} XTS", 450, whole, *xts, *_xts_peers(long_key))
+    yield Mode(f"{name} XTS", Aim(450, 600), whole, *xts, *_xts_peers(long_key))
     ours, nonce, accesses = aes.AESGCM(key), iv[:12], whole - SHARED_BY_COUNTERS + GHASH
     gcm = partial(ours.encrypt, nonce), partial(ours.decrypt, nonce)
-    yield Mode(f"{name} GCM", 300, accesses, *gcm, *_gcm_peers(key, nonce))
+    yield Mode(f"{name} GCM", Aim(300, 600), accesses, *gcm, *_gcm_peers(key, nonce))
     chunked = partial(cobblestone.encrypt, key), partial(cobblestone.decrypt, key)
-    yield Mode(f"{name} Cobblestone", 300, accesses, *chunked, *_cobblestone_peers(key))
+    yield Mode(f"{name} Cobblestone", Aim(300, 600), accesses, *chunked, *_cobblestone_peers(key))
 
 
 def _through(start: Callable[[], Any], data: HostBytes, out: HostBytes) -> int:

@@ -14,10 +14,10 @@ from fieldwarp import ed25519
 from fieldwarp._bench import limits
 from fieldwarp._bench.memory import peak_of_process
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Memory, Row, Scale
+from fieldwarp._bench.row import Aim, Memory, Row, Scale
 from fieldwarp._io.keys import encode_secret
 
-_MOST_BYTES, _TIMES_PEERS, _PEERS = 512 << 20, 4, "age + zfec + minisign"
+_MOST_BYTES, _TIMES_PEERS, _PEERS = 512 << 20, Aim(4, 8), "age + zfec + minisign"
 # The peak is read from within: the system's own figure would include the parent's memory.
 _FIELDWARP = """
 import atexit, pathlib, fieldwarp.cli
@@ -54,9 +54,9 @@ def rows(rig: Rig, folder: Path) -> Iterator[Row]:
             rig.require(filecmp.cmp(folder / "plain", folder / "copy", shallow=False), work)
             (folder / "copy").unlink()
         peers = {_PEERS: theirs[verb]} if verb in theirs else {}
-        bar = theirs[verb] / _TIMES_PEERS if peers and not rig.quick else None
+        aims = rig.relative(_TIMES_PEERS, theirs.get(verb))
         limit, memory = limits.memory_copy(rig, size // 16).of(2 * size), Memory(peak, _MOST_BYTES)
-        yield Row(work, rig.name, Scale("GB/s", size), seconds, limit, peers, bar, memory)
+        yield Row(work, rig.name, Scale("GB/s", size), seconds, limit, peers, *aims, memory)
 
 
 class _Shell:

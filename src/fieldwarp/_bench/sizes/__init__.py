@@ -7,10 +7,10 @@ from typing import Any
 
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array
-from fieldwarp._bench import memory
+from fieldwarp._bench import limits, memory
 from fieldwarp._bench.rig import BRIEF, Rig
 from fieldwarp._bench.row import Point, Row, Scale
-from fieldwarp._bench.sizes import buffers, matrices, signatures
+from fieldwarp._bench.sizes import buffers, matrices, overhead, signatures
 from fieldwarp._bench.sizes.series import Case, Peer, Series
 from fieldwarp._matrix import Matrix
 
@@ -24,6 +24,8 @@ _INPUTS_ON_A_CARD = 6
 
 def rows(rig: Rig) -> Iterator[Row]:
     for series in (*buffers.SERIES, *signatures.SERIES, *matrices.SERIES):
+        if not rig.is_cpu or rig.threads == 1:
+            yield overhead.row(rig, series)
         yield from _Sweep(rig, series).rows()
 
 
@@ -61,10 +63,10 @@ class _Sweep:
         if not resident:
             operands = [self._on_host(each, where) for each in operands]
         call, held = case.bind(*operands, device=None if resident else rig.device.name), None
+        read, written = series.input_bytes(size), sum(map(math.prod, case.out_shapes))
         if resident and not rig.is_cpu:
-            given = series.input_bytes(size) + sum(map(math.prod, case.out_shapes))
-            held = memory.measure(rig.device, call, operands=given, result=case.new_bytes)
-        seconds, result = self._time(where, call)
+            held = memory.measure(rig.device, call, operands=read + written, result=case.new_bytes)
+        seconds, result = self._time(where, call, warm=held is not None)
         rig.require(case.is_right(result if resident else self._on_device(result)), work)
 
         peers: dict[str, float] = {}
@@ -73,10 +75,13 @@ class _Sweep:
                 peers |= rig.peer(name, partial(self._time_peer, name, peer))
         scale = Scale(series.unit, series.amount(size))
         point = Point(series.name, series.axis, size, where)
-        return Row(work, rig.name, scale, seconds, None, peers, memory=held, point=point)
+        limit = limits.longest(series.limit(rig, size), limits.one_call(rig))
+        if not resident:
+            limit = limits.longest(limit, limits.link(rig).of(max(read, written, case.new_bytes)))
+        return Row(work, rig.name, scale, seconds, limit, peers, memory=held, point=point)
 
-    def _time(self, line: str, call: Callable[[], Any]) -> tuple[float, Any]:
-        seconds, result = self._rig.time(call, BRIEF)
+    def _time(self, line: str, call: Callable[[], Any], *, warm: bool = False) -> tuple[float, Any]:
+        seconds, result = self._rig.time(call, BRIEF, warm=warm)
         if seconds > _LAST_SECONDS and not self._rig.quick:
             self._ended.add(line)
         return seconds, result
@@ -86,16 +91,9 @@ class _Sweep:
             return self._time(name, call)[0]
 
     def _on_host(self, operand: Array | Matrix, where: str) -> Array | Matrix:
-        gpu = self._rig.device
-        assert isinstance(gpu, Gpu)
         if isinstance(operand, Matrix):
             return operand.to("cpu")
-        if where == _HOST:
-            return gpu.download(operand)
-        pinned = gpu.empty_pinned(operand.size)
-        gpu.start_copy(pinned, operand)
-        gpu.synchronize()
-        return pinned
+        return (self._rig.pinned if where == _PINNED else self._rig.device.download)(operand)
 
     def _on_device(self, result: Array | Matrix) -> Array | Matrix:
         device = self._rig.device

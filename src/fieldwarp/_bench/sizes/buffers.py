@@ -11,9 +11,11 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fieldwarp import aes
 from fieldwarp._backends.protocols import Array
-from fieldwarp._bench import peers
+from fieldwarp._bench import erasure, limits, peers
+from fieldwarp._bench.aes.modes import GHASH, SHARED_BY_COUNTERS, limit, look_ups
 from fieldwarp._bench.erasure import CODE, parity_by_tables
 from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Timing
 from fieldwarp._bench.sizes.series import Case, Series, steps
 
 _BLOCK = _TAG = 16
@@ -68,7 +70,7 @@ def _tag(rig: Rig, key: bytes, nonce: bytes, plain: Array) -> bytes:
     cipher = Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
     scratch = bytearray(min(plain.size, _PIECE) + _BLOCK)
     for start in range(0, plain.size, _PIECE):
-        cipher.update_into(rig.device.download(plain[start : start + _PIECE]).data, scratch)
+        cipher.update_into(rig.pinned(plain[start : start + _PIECE]).data, scratch)
     cipher.finalize()
     return cipher.tag
 
@@ -92,9 +94,23 @@ def _reed_solomon(rig: Rig, size: int) -> Case:
     return Case([data], bind, is_right, {"ISA-L": peer}, [shape])
 
 
+def _aes_limit(more_accesses: int, rig: Rig, size: int) -> Timing:
+    if rig.is_cpu:
+        return limits.memory_traffic(rig, 2 * size)
+    return limit(rig, size, look_ups(bytes(32)) - SHARED_BY_COUNTERS + more_accesses)
+
+
+def _stripe_limit(rig: Rig, size: int) -> Timing:
+    return erasure.limit(rig, size // CODE.data_shards)
+
+
+def _series(name: str, sizes: list[int], case: Any, bound: Any, *, pinned: bool) -> Series:
+    return Series(name, "bytes", sizes, case, "GB/s", float, int, bound, pinned)
+
+
 _MESSAGES, _STRIPES = [*steps(64, 8, 1 << 30), 10 << 30], steps(640, 8, 10 << 30)
 SERIES = [
-    Series("AES-256 CTR", "bytes", _MESSAGES, _ctr, "GB/s", float, int, pinned=True),
-    Series("AES-256 GCM", "bytes", _MESSAGES, _gcm, "GB/s", float, int, pinned=True),
-    Series("Reed-Solomon 10+4", "bytes", _STRIPES, _reed_solomon, "GB/s", float, int),
+    _series("AES-256 CTR", _MESSAGES, _ctr, partial(_aes_limit, 0), pinned=True),
+    _series("AES-256 GCM", _MESSAGES, _gcm, partial(_aes_limit, GHASH), pinned=True),
+    _series("Reed-Solomon 10+4", _STRIPES, _reed_solomon, _stripe_limit, pinned=False),
 ]

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from fieldwarp._bench import checks, inputs, peers
+from fieldwarp._bench import checks, inputs, limits, peers
 from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Timing
 from fieldwarp._bench.sizes.series import Case, Peer, Series, steps
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import GF
+from fieldwarp.fields import GF, Field
 
 
 def _product(order: int, last: int, *libraries: peers.Library) -> Series:
@@ -22,11 +23,7 @@ def _product(order: int, last: int, *libraries: peers.Library) -> Series:
         others = _peers(libraries, A, "product")
         return Case([A, B], bind, is_right, others, new_bytes=field._bytes_for(A.shape))
 
-    def input_bytes(n: int) -> int:
-        return 2 * field._bytes_for((n, n))
-
-    name = f"{field._name} product"
-    return Series(name, "n", steps(16, 2, last), case, "G MAC/s", lambda n: n**3, input_bytes)
+    return _series(field, "product", last, case, operands=2, macs=lambda n: n**3)
 
 
 def _reduction(order: int, last: int, *libraries: peers.Library) -> Series:
@@ -36,13 +33,22 @@ def _reduction(order: int, last: int, *libraries: peers.Library) -> Series:
         A = inputs.dense(rig, field, (n, n))
         bind, is_right = partial(_bind, Matrix.row_reduce), partial(checks.is_reduced_form, A=A)
         others = _peers(libraries, A, "reduction")
-        return Case([A], bind, is_right, others, new_bytes=input_bytes(n))
+        return Case([A], bind, is_right, others, new_bytes=field._bytes_for(A.shape))
 
-    def input_bytes(n: int) -> int:
-        return field._bytes_for((n, n))
+    return _series(field, "RREF", last, case, operands=1, macs=lambda n: n**3 / 3)
 
-    name = f"{field._name} RREF"
-    return Series(name, "n", steps(16, 2, last), case, "G MAC/s", lambda n: n**3 / 3, input_bytes)
+
+def _series(
+    field: Field, name: str, last: int, case: Any, *, operands: int, macs: Callable[[int], float]
+) -> Series:
+    def size(matrices: int, n: int) -> int:
+        return matrices * field._bytes_for((n, n))
+
+    def limit(rig: Rig, n: int) -> Timing:
+        return limits.field_work(rig, field, macs=macs(n), traffic=size(operands + 1, n))
+
+    name, sizes = f"{field._name} {name}", steps(16, 2, last)
+    return Series(name, "n", sizes, case, "G MAC/s", macs, partial(size, operands), limit)
 
 
 def _bind(operation: Callable[..., Matrix], *operands: Matrix, device: str | None) -> Any:

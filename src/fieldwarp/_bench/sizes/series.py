@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from fieldwarp._backends.protocols import Shape
 from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Timing
 
 #: Gives the peer's call, with all that it needs made beforehand.
 Peer = Callable[[], AbstractContextManager[Callable[[], object]]]
@@ -36,6 +37,8 @@ class Series(NamedTuple):
     #: For a size: the bytes or operations that the unit counts, and the bytes of the inputs.
     amount: Callable[[int], float]
     input_bytes: Callable[[int], int]
+    #: Of the kernels alone, at a size.
+    limit: Callable[[Rig, int], Timing]
     #: Whether to time it on pinned memory too.
     pinned: bool = False
 

@@ -1,5 +1,6 @@
 """Ed25519 on 32-byte messages, with a key each. PyNaCl checks a sample of the signatures."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -9,7 +10,10 @@ from nacl import bindings as sodium
 
 from fieldwarp import ed25519
 from fieldwarp._backends.protocols import Array
+from fieldwarp._bench import limits
+from fieldwarp._bench.ed25519 import products_of_signature, products_of_verification
 from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Timing
 from fieldwarp._bench.sizes.series import Case, Series, steps
 
 _SAMPLE = 64
@@ -60,10 +64,15 @@ def _for_each(function: Any, *columns: list[bytes]) -> list[bytes]:
     return list(map(function, *columns))
 
 
+def _series(name: str, last: int, case: Any, size: int, products: Callable[[Rig], float]) -> Series:
+    def limit(rig: Rig, count: int) -> Timing:
+        return limits.field25519_products(rig).of(count * products(rig))
+
+    sizes = steps(1, 8, last)
+    return Series(f"Ed25519 {name}", "count", sizes, case, "k/s", float, size.__mul__, limit)
+
+
 SERIES = [
-    Series(f"Ed25519 {name}", "count", steps(1, 8, last), case, "k/s", float, size.__mul__)
-    for name, last, case, size in [
-        ("signatures", 10 << 22, _signing, 32 + 32),
-        ("verifications", 10 << 20, _verification, 32 + 64 + 32),
-    ]
+    _series("signatures", 10 << 22, _signing, 32 + 32, products_of_signature),
+    _series("verifications", 10 << 20, _verification, 32 + 64 + 32, products_of_verification),
 ]

@@ -1,0 +1,40 @@
+"""What a call costs however small its work is."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+from fieldwarp._backends import CPU
+from fieldwarp._bench import limits
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.row import Row, Scale
+from fieldwarp._bench.sizes.series import Series
+
+_MOST_ON_THE_CPU, _MOST_ON_A_GPU = 10e-6, 40e-6
+# A burst is short enough for a GPU's queue of launches.
+_BURSTS, _CALLS = 21, 16
+
+
+def row(rig: Rig, series: Series) -> Row:
+    """The host's time in the series' smallest call, which does not wait for a GPU's kernels.
+
+    On the CPU that includes the kernels, but for the curve's, which are long even for one item.
+    """
+    size = series.sizes[0]
+    case, work = series.case(rig, size), f"{series.name}, overhead at {series.axis} = {size}"
+    call = case.bind(*case.inputs, *map(rig.zeros, case.out_shapes), device=None)
+    rig.require(case.is_right(call()), work)
+    with patch.object(CPU.curve, "_run", lambda *_, **__: None):
+        bursts = sorted(_burst(rig, call) for _ in range(1 if rig.quick else _BURSTS))
+    bar = _MOST_ON_THE_CPU if rig.is_cpu else _MOST_ON_A_GPU
+    return Row(work, rig.name, Scale("us"), bursts[len(bursts) // 2], limits.one_call(rig), bar=bar)
+
+
+def _burst(rig: Rig, call: Callable[[], Any]) -> float:
+    calls = 1 if rig.quick else _CALLS
+    rig.device.synchronize()
+    start = time.perf_counter()
+    for _ in range(calls):
+        call()
+    return (time.perf_counter() - start) / calls
