@@ -154,6 +154,8 @@ def site_of(request, monkeypatch):
 def _site(request, monkeypatch, label):
     device, _, how = label.partition(" ")
     name = use(request, device, "FIELDWARP_CPU_AES", how if device == "cpu" else None)
+    if device == "cpu":  # Else a short message would go to OpenSSL, whatever the kernel.
+        monkeypatch.setattr(plain, "_LONGEST_ON_HOST", 0)
     if label == "emulated resident":
         # The emulator reaches the host's memory, at any alignment and in place.
         def at_once(job, size, **_):

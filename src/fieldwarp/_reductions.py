@@ -22,8 +22,8 @@ from fieldwarp._wide import EliminationOfPivots, far_apart_pivots
 if TYPE_CHECKING:
     from fieldwarp._matrix import Matrix
 
-# Up to here, one plain kernel is done before a blocked elimination has been set up.
-_MOST_ROWS_ALONE = 64
+# Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
+_MOST_BYTES_ALONE = 32 << 10
 
 
 @contextmanager
@@ -160,7 +160,7 @@ def _each(a: "Matrix") -> Array:
 def _goes_whole(kernels: FieldKernels, words: Array, more_words: int = 0) -> bool:
     count, rows, row_words = words.shape
     width = row_words + more_words
-    is_tiny = rows <= _MOST_ROWS_ALONE and width <= 2 * _MOST_ROWS_ALONE
+    is_tiny = rows <= kernels.panel_width and rows * width * words.itemsize <= _MOST_BYTES_ALONE
     return (count > 1 or is_tiny) and words.size > 0 and kernels.takes_stack(rows, width)
 
 

@@ -4,6 +4,7 @@ Such a call runs where its data is, on contiguous arrays of the device's own, an
 copy, order, share out or wipe. Every other call, and so every mistake, is left to the full frame.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +17,7 @@ from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device, Shape
 
 # Beyond this, the full frame costs little beside the work, and may share it among threads.
-_LONGEST_ON_HOST = 16 << 10
+_LONGEST_ON_HOST = 512 << 10
 
 
 def run_plain(
@@ -40,9 +41,10 @@ def run_plain(
     else:
         return None
     kind, home = place
-    if device not in (None, "auto", home.name) or (home is CPU and source.size > _LONGEST_ON_HOST):
+    shape = result_shape(source.shape)
+    if not (shape and source.size) or device not in (None, "auto", home.name):
         return None
-    if not (source.size and (shape := result_shape(source.shape))):
+    if home is CPU and max(source.size, math.prod(shape)) > _LONGEST_ON_HOST:
         return None
     if out is not None and not _can_receive(out, shape, source, home):
         return None

@@ -68,7 +68,7 @@ def _peers(libraries: Sequence[peers.Library], A: Matrix, operation: str) -> dic
 
 SERIES = [
     _product(256, 3 << 14, peers.M4RIE),
-    _reduction(256, 3 << 14, peers.M4RIE, peers.GALOIS),
+    _reduction(256, 3 << 14, peers.M4RIE),
     _reduction(2, 3 << 16, peers.M4RI),
     _reduction(65521, 3 << 14, peers.FLINT),
 ]
