@@ -36,18 +36,18 @@ def add(a: "Matrix", b: "Matrix", *, negated: bool = False) -> "Matrix":
 
 def multiply(a: "Matrix", b: "Matrix") -> "Matrix":
     shape = _common_shape(a, b)
-    with a._working(b):
+    with a._working(b) as kernels:
         if a.field.order == 2:
             return a._like(_widened(a, shape) & _widened(b, shape), shape)
         product = a._place.device.empty(shape, a.field.dtype)
         if product.size:
-            a._kernels.multiply_elements(product.reshape(-1), _flat(a, shape), _flat(b, shape))
+            kernels.multiply_elements(product.reshape(-1), _flat(a, shape), _flat(b, shape))
         return a._like(product, shape)
 
 
 def divide(a: "Matrix", b: "Matrix") -> "Matrix":
     _common_shape(a, b)
-    with a._working(b):
+    with a._working(b) as kernels:
         divisors = b.field._layout.unpack(b._xp, b._words, b.shape)
         if divisors.size and not divisors.min():
             index = np.unravel_index(int(divisors.argmin()), b.shape)
@@ -55,7 +55,7 @@ def divide(a: "Matrix", b: "Matrix") -> "Matrix":
             raise ZeroDivisionError(f"division by zero{where}")
         if divisors.size and a.field.order > 2:
             inverses = a._place.device.empty(b.shape, a.field.dtype)
-            a._kernels.invert_elements(inverses.reshape(-1), _flat(b, b.shape))
+            kernels.invert_elements(inverses.reshape(-1), _flat(b, b.shape))
             b = a._like(inverses, b.shape)
     return multiply(a, b)
 
@@ -74,15 +74,15 @@ def matmul(a: "Matrix", b: "Matrix") -> "Matrix":
         return matmul(a, b[:, None])[..., 0]
     stack = common_stack(a, b)
     shape = (*stack, *left[-2:-1], right[-1])
-    with a._working(b):
+    with a._working(b) as kernels:
         product = a._place.device.empty((*shape[:-1], b._words.shape[-1]), b._words.dtype)
         if not (product.size and depth):
             product.fill(0)
         elif len(right) == 2:
-            _multiply_rows(a._kernels, _rows(product), _rows(a._words), b._words)
+            _multiply_rows(kernels, _rows(product), _rows(a._words), b._words)
         else:
             x, y = (as_stack(a._xp, _with_adjacent_words(each._words), stack) for each in (a, b))
-            a._kernels.multiply_stacks(product.reshape(*x.shape[:2], -1), x, y)
+            kernels.multiply_stacks(product.reshape(*x.shape[:2], -1), x, y)
         return a._like(product, shape)
 
 

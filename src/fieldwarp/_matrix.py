@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -50,13 +49,8 @@ class Matrix:
     def _xp(self) -> Any:
         return self._place.device.xp
 
-    def _working(self, other: "Matrix | None" = None) -> AbstractContextManager[object]:
-        return enter(self._place, None if other is None else other._place)
-
-    @property
-    def _kernels(self) -> FieldKernels:
-        """For use within `_working`."""
-        return self._place.device.field(self._field.order, self._field.irreducible_poly)
+    def _working(self, other: "Matrix | None" = None) -> "_Working":
+        return _Working(self._field, self._place, None if other is None else other._place)
 
     def _operand(self, other: Any) -> "Matrix":
         if not isinstance(other, Matrix):
@@ -249,3 +243,23 @@ class Matrix:
         P and L are square. The factors are not unique, and may differ between devices.
         """
         return _decompositions.plu(self)
+
+
+class _Working:
+    """`enter`, which gives a field's kernels. As a generator it would outlast a small product."""
+
+    __slots__ = ("_context", "_device", "_field")
+
+    def __init__(self, field: "Field", place: Place, other: Place | None) -> None:
+        self._field, self._device, self._context = field, place.device, enter(place, other)
+
+    def __enter__(self) -> FieldKernels:
+        self._context.__enter__()
+        try:
+            return self._device.field(self._field.order, self._field.irreducible_poly)
+        except BaseException as error:
+            self._context.__exit__(type(error), error, error.__traceback__)
+            raise
+
+    def __exit__(self, *error: Any) -> None:
+        self._context.__exit__(*error)

@@ -1,7 +1,6 @@
 """What elimination tells of each matrix of a stack. One matrix is a stack without axes.
 
-Stacks of small matrices, and tiny ones alone, go to a kernel whole. All others are eliminated one
-by one.
+Stacks of small matrices, and tiny ones alone, go to a kernel whole. Others go one by one.
 """
 
 import math
@@ -29,8 +28,8 @@ _MOST_BYTES_ALONE = 32 << 10
 @contextmanager
 def eliminated(a: "Matrix", *, pivots_only: bool = False) -> Iterator[Elimination]:
     require_one(a)
-    with a._working():
-        yield next(_one_by_one(a, a._kernels, a._words[None], pivots_only=pivots_only))
+    with a._working() as kernels:
+        yield next(_one_by_one(a, kernels, a._words[None], pivots_only=pivots_only))
 
 
 def require_one(a: "Matrix") -> None:
@@ -39,28 +38,28 @@ def require_one(a: "Matrix") -> None:
 
 
 def reduced_forms(a: "Matrix") -> "Matrix":
-    with a._working():
+    with a._working() as kernels:
         words = _each(a)
-        if _goes_whole(a._kernels, words):
-            words = words.copy(order="C")
-            a._kernels.reduce_stack(words, words[..., :0])
-        elif a.ndim == 2:
-            return a._like(next(_one_by_one(a, a._kernels, words)).into_reduced_form(), a.shape)
+        whole = _goes_whole(kernels, words)
+        if a.ndim == 2 and not whole:
+            return a._like(next(_one_by_one(a, kernels, words)).into_reduced_form(), a.shape)
+        words = words.copy(order="C")
+        if whole:
+            kernels.reduce_stack(words, words[..., :0])
         else:
-            words = words.copy(order="C")
-            for target, elimination in zip(words, _one_by_one(a, a._kernels, words), strict=True):
+            for target, elimination in zip(words, _one_by_one(a, kernels, words), strict=True):
                 target[...] = elimination.into_reduced_form()
         return a._like(words.reshape(a._words.shape), a.shape)
 
 
 def ranks(a: "Matrix") -> Array:
     """An int32 array of the device's own."""
-    with a._working():
+    with a._working() as kernels:
         words = _each(a)
-        if _goes_whole(a._kernels, words):
-            found = _count(a._kernels.reduce_stack(words.copy(order="C"), words[..., :0])[0])
+        if _goes_whole(kernels, words):
+            found = _count(kernels.reduce_stack(words.copy(order="C"), words[..., :0])[0])
         else:
-            found = [each.rank for each in _one_by_one(a, a._kernels, words, pivots_only=True)]
+            found = [each.rank for each in _one_by_one(a, kernels, words, pivots_only=True)]
         return a._xp.asarray(found, np.int32).reshape(a.shape[:-2])
 
 
@@ -73,13 +72,13 @@ def determinants(a: "Matrix") -> "Matrix":
         negated = field.characteristic > 2 and _is_odd(elimination.row_order())
         return reduce(field._times, elimination.leading.tolist(), field.order - 1 if negated else 1)
 
-    with a._working():
+    with a._working() as kernels:
         words = _each(a)
-        if _goes_whole(a._kernels, words):
-            pivots, products = a._kernels.reduce_stack(words.copy(order="C"), words[..., :0])
+        if _goes_whole(kernels, words):
+            pivots, products = kernels.reduce_stack(words.copy(order="C"), words[..., :0])
             found = products * (pivots[:, -1] >= 0)
         else:
-            found = list(map(of_one, _one_by_one(a, a._kernels, words, pivots_only=True)))
+            found = list(map(of_one, _one_by_one(a, kernels, words, pivots_only=True)))
         elements = xp.asarray(found).astype(field.dtype).reshape(a.shape[:-2])
         return a._like(field._layout.pack(xp, elements), elements.shape)
 
@@ -95,7 +94,7 @@ def solutions(
     count, (rows, b_words) = math.prod(stack), b._words.shape[-2:]
     # One matrix is eliminated once, with all its right sides next to each other.
     matrices, sides_each = (1, count) if math.prod(a.shape[:-2]) == 1 else (count, 1)
-    with a._working(b):
+    with a._working(b) as kernels:
         words = as_stack(xp, a._words, stack if matrices != 1 else ())
         if overwrite and b.shape[:-2] == stack == ():
             sides = b._words[None]
@@ -103,10 +102,10 @@ def solutions(
             each = as_stack(xp, b._words, stack).reshape(matrices, sides_each, rows, b_words)
             sides = each.swapaxes(1, 2).copy(order="C")
             sides = sides.reshape(matrices, rows, sides_each * b_words)
-        if _goes_whole(a._kernels, words, b_words):
-            x, solved, found = _solve_whole(a, a._kernels, words, sides)
+        if sides_each == 1 and _goes_whole(kernels, words, b_words):
+            x, solved, found = _solve_whole(a, kernels, words, sides)
         else:
-            x, solved, found = _solve_one_by_one(a, a._kernels, words, sides, sides_each)
+            x, solved, found = _solve_one_by_one(a, kernels, words, sides, sides_each)
         x = x.reshape(matrices, unknowns, sides_each, b_words).swapaxes(1, 2)
         return (
             a._like(x.reshape(*stack, unknowns, b_words), (*stack, unknowns, b.shape[-1])),
