@@ -11,9 +11,9 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks/charts.py"
 
 
 @pytest.fixture
-def drawn(tmp_path, monkeypatch):
+def drawn(tmp_path, monkeypatch, package):
     """The texts in each chart of some rows."""
-    pytest.importorskip("matplotlib")
+    package("matplotlib")
 
     def draw(rows):
         (tmp_path / "report.json").write_text(json.dumps({"rows": rows}))
