@@ -35,7 +35,7 @@ CHARTS = {
     "count": ("signatures", "signatures in a call", 2),
     "n": ("matrices", "n, for n x n", 2),
 }
-TICK_FACTORS = {"bytes": 1024, "count": 100, "n": 16}
+TICK_FACTORS = {"bytes": 1024, "count": 1000, "n": 16}
 STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
