@@ -6,6 +6,8 @@ import oracles
 import pytest
 
 from fieldwarp import aes
+from fieldwarp._backends.cuda.aes import gcm as gpu_gcm
+from fieldwarp._backends.cuda.aes import launcher
 
 KEY, NONCE = bytes(range(16)), bytes(12)
 GCM = aes.AESGCM(KEY)
@@ -56,6 +58,16 @@ def test_the_counter_wraps_in_its_last_32_bits(site, before, rng):
     assert after_wrap == oracles.aes_ecb(KEY, (counter >> 32 << 32).to_bytes(16))
     for size in (100, 30_000):
         both_ways(site, KEY, nonce, rng.bytes(size))
+
+
+@pytest.mark.parametrize("label", ["emulated resident", "cuda resident"])
+def test_hashing_on_the_tensor_cores(site_of, label, rng, monkeypatch):
+    monkeypatch.setattr(gpu_gcm, "_LEAST_FOR_MATRIX", 0)
+    monkeypatch.setattr(gpu_gcm, "_LEAST_SEGMENT_FOR_MATRIX", 0)
+    monkeypatch.setattr(launcher, "_SEGMENT_UNIT", 20 << 10)
+    site = site_of(label)
+    for size, associated in (1025, 0), (8191, 17), (8193, 9000), (45_001, 0):
+        both_ways(site, rng.bytes(32), NONCE, rng.bytes(size), rng.bytes(associated))
 
 
 def test_a_nonce_of_16_bytes(site):

@@ -35,6 +35,22 @@ void wait_for_copies() {
 }
 
 template <bool OF_BYTES>
+void add_tile_product(u32* counts, const u32* lines, const u32* column) {
+  static_assert(!OF_BYTES, "bytes are multiplied only by add_warp_product");
+  static u64 given[32][2][3][32];
+  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  emulator::Barrier& barrier = emulator::warps[warp].barrier;
+  auto& [uppers, lowers, columns] = given[warp][barrier.generation % 2];
+  uppers[lane] = joined(lines[0], lines[2]), lowers[lane] = joined(lines[1], lines[3]);
+  columns[lane] = joined(column[0], column[1]);
+  barrier.wait(32);
+  for (int i = 0; i < 4; i++)
+    for (int q = 0; q < 4; q++)
+      counts[i] += __builtin_popcountll((i < 2 ? uppers : lowers)[lane / 4 * 4 + q] &
+                                        columns[(lane % 4 * 2 + i % 2) * 4 + q]);
+}
+
+template <bool OF_BYTES>
 void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
   emulator::add_product<OF_BYTES>(counts, a, b);
 }

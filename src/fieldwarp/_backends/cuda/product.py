@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fieldwarp._backends.cuda import product_direct, product_tiled
 from fieldwarp._backends.cuda.arithmetic import EXTENSION, PRIME, Arithmetic, Kind
-from fieldwarp._backends.cuda.kernel import Kernel
+from fieldwarp._backends.cuda.kernel import ONE_BIT_TENSOR_CORES, Kernel
 from fieldwarp._backends.cuda.product_mode import Mode
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
@@ -21,8 +21,7 @@ _LAUNCH_SECONDS = 10e-6
 def product_variants(architecture: int, kind: Kind) -> tuple[str, ...]:
     if architecture == 90:
         return "wgmma", "mma", "portable"
-    # Later cards keep the 8-bit tensor cores, but only emulate the one-bit ones.
-    if architecture >= 80 and (architecture < 90 or kind is PRIME):
+    if architecture in ONE_BIT_TENSOR_CORES or (architecture >= 80 and kind is PRIME):
         return "mma", "portable"
     return ("portable",)
 

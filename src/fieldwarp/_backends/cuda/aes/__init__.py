@@ -24,9 +24,9 @@ _XTS_ANCHOR = kernel("xts.cu", "xts::anchor", threads=384)
 _XTS = [kernel("xts.cu", "xts::crypt", decrypt) for decrypt in (False, True)]
 
 
-def kernels() -> Iterator[Kernel]:
+def kernels(architecture: int) -> Iterator[Kernel]:
     yield from (*_ECB, _CTR, _INTEGERS, _XTS_ANCHOR, *_XTS, launcher.EXPAND_KEYS)
-    yield from (*cbc.KERNELS, *gcm.KERNELS)
+    yield from (*cbc.KERNELS, *gcm.kernels(architecture))
 
 
 class CudaAes:

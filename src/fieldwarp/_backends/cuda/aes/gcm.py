@@ -1,18 +1,37 @@
 """Launching aes/gcm.cu."""
 
+from collections.abc import Iterator
+
 from fieldwarp._backends.aes_protocol import GcmBatch
 from fieldwarp._backends.cuda.aes.launcher import THREADS_WITH_KEYS, Launcher, kernel
-from fieldwarp._backends.cuda.kernel import WARP
+from fieldwarp._backends.cuda.kernel import ONE_BIT_TENSOR_CORES, WARP, Kernel
 from fieldwarp._backends.protocols import Array
 
 _STATE_BYTES = 64
+# The matrix takes longer to set up than the table, and pads each segment to a multiple of 8 KiB.
+_LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 64 << 20, 6 << 10
 
 _BEGIN = kernel("gcm.cu", "gcm::begin", threads=256)
 _CRYPT = kernel("gcm.cu", "gcm::crypt", threads=THREADS_WITH_KEYS)
-_HASH = [kernel("gcm.cu", "gcm::hash", one, threads=512, tables=one) for one in (False, True)]
+_HASH = kernel("gcm.cu", "gcm::hash", threads=512, tables=False)
+_HASH_BY_TABLE = kernel("gcm.cu", "gcm::hash_by_table", threads=512)
+_HASH_BY_MATRIX = kernel("gcm.cu", "gcm::hash_by_matrix", threads=512)
 _GATHER = kernel("gcm.cu", "gcm::gather", threads=128, tables=False)
 _END = kernel("gcm.cu", "gcm::end", threads=256, tables=False)
-KERNELS = (_BEGIN, _CRYPT, *_HASH, _GATHER, _END)
+
+
+def kernels(architecture: int) -> Iterator[Kernel]:
+    yield from (_BEGIN, _CRYPT, _HASH, _HASH_BY_TABLE, _GATHER, _END)
+    if architecture in ONE_BIT_TENSOR_CORES:
+        yield _HASH_BY_MATRIX
+
+
+def _hash_kernel(run: Launcher, batch: GcmBatch, segments: int) -> Kernel:
+    if not isinstance(batch.keys, bytes):
+        return _HASH
+    repays = batch.data.data.size >= max(_LEAST_FOR_MATRIX, segments * _LEAST_SEGMENT_FOR_MATRIX)
+    has_cores = run.gpu.architecture in ONE_BIT_TENSOR_CORES
+    return _HASH_BY_MATRIX if repays and has_cores else _HASH_BY_TABLE
 
 
 def launch(
@@ -37,7 +56,7 @@ def launch(
         return
     if not decrypt:
         run.launch(_CRYPT, segments.total * WARP, description, run.table())
-    run.launch(_HASH[isinstance(keys, bytes)], segments.total * WARP, description)
+    run.launch(_hash_kernel(run, batch, segments.total), segments.total * WARP, description)
     run.launch(_GATHER, segments.total, description)
     run.launch(_END, count, description)
     if decrypt:

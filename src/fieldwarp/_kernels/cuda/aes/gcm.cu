@@ -3,8 +3,8 @@
 // `begin` does all of a short message. A long one has a warp for each segment. It goes on, to
 // encrypt, through `crypt`, `hash`, `gather` and `end`. To decrypt, `crypt` comes last, so nothing
 // is written before its tag is checked. Shared memory bounds both passes: 197 accesses a block for
-// AES-256, and 64 for GHASH.
-#include "aes/ghash.cuh"
+// AES-256, and 64 for GHASH unless the tensor cores do that.
+#include "aes/ghash_matrix.cuh"
 #include "aes/run.cuh"
 #include "segments.cuh"
 
@@ -162,28 +162,38 @@ struct Hashed {
   }
 };
 
-template <class Factor>
-FW_INLINE void hash_segment(const Batch& batch, i64 number, Segment segment, const Factor& step,
-                            const Element& weight) {
-  const Element partial = ghash::of_span(Hashed(batch, segment).span, step, weight);
-  if (!lane()) batch.states[number].partial = partial;
+// `of` gives a span's hash under a message's key.
+template <class Hash>
+FW_INLINE void hash_segments(const Batch& batch, Hash of) {
+  for (i64 number = spread_warp(); number < batch.segments.total; number += grid_warps()) {
+    const Segment segment = batch.segments[number];
+    const Element partial = of(Hashed(batch, segment).span, segment.message);
+    if (!lane()) batch.states[number].partial = partial;
+  }
 }
 
-template <bool ONE_KEY>
+// For a key for each message.
+FW_ON_DEMAND
 __global__ void __launch_bounds__(HASH_THREADS, 1) hash(const __grid_constant__ Batch batch) {
-  const Segments& segments = batch.segments;
-  if constexpr (ONE_KEY) {
-    const Element weight = ghash::lane_weight(batch.states[0].h);
-    const ghash::TableFactor step(ghash::from_lane(weight, 0));
-    for (i64 number = spread_warp(); number < segments.total; number += grid_warps())
-      hash_segment(batch, number, segments[number], step, weight);
-  } else {
-    for (i64 number = spread_warp(); number < segments.total; number += grid_warps()) {
-      const Segment segment = segments[number];
-      const Element weight = ghash::lane_weight(batch.state(segment.message).h);
-      hash_segment(batch, number, segment, ghash::PlainFactor{ghash::from_lane(weight, 0)}, weight);
-    }
-  }
+  hash_segments(batch, [&](Span span, i64 message) {
+    const Element weight = ghash::lane_weight(batch.state(message).h);
+    return ghash::of_span(span, ghash::PlainFactor{ghash::from_lane(weight, 0)}, weight);
+  });
+}
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(HASH_THREADS, 1)
+    hash_by_table(const __grid_constant__ Batch batch) {
+  const Element weight = ghash::lane_weight(batch.states[0].h);
+  const ghash::TableFactor step(ghash::from_lane(weight, 0));
+  hash_segments(batch, [&](Span span, i64) { return ghash::of_span(span, step, weight); });
+}
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(HASH_THREADS, 1)
+    hash_by_matrix(const __grid_constant__ Batch batch) {
+  const ghash::Matrix matrix(batch.states[0].h);
+  hash_segments(batch, [&](Span span, i64) { return matrix(span); });
 }
 
 // Adds each segment's hash to its message's tag, with a thread for each.

@@ -30,28 +30,35 @@ struct Cores {
   }
 };
 
-// Adds the dot product of each of 16 lines of `a` with each of 256 of `b`, as bytes or as bits.
-// Both are in shared memory as cores. The counts lie as they do in a warp of WarpgroupProducts.
+// Adds the dot product of each of 16 lines with each of 8, as bytes or as bits, to four counts in
+// each lane. Lane 4 r + q gives word q of lines r and r + 8 and then their word q + 4, and those
+// two words of column r. It gets the counts of those lines, each with columns 2 q and 2 q + 1.
+template <bool OF_BYTES>
+FW_INLINE void add_tile_product(u32* counts, const u32* lines, const u32* column) {
+#define FW_MMA(SHAPE, TYPES)                                                                 \
+  asm volatile("mma.sync.aligned." SHAPE ".row.col.s32." TYPES                               \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"            \
+               : "+r"(counts[0]), "+r"(counts[1]), "+r"(counts[2]), "+r"(counts[3])          \
+               : "r"(lines[0]), "r"(lines[1]), "r"(lines[2]), "r"(lines[3]), "r"(column[0]), \
+                 "r"(column[1]))
+  if constexpr (OF_BYTES)
+    FW_MMA("m16n8k32", "u8.u8.s32");
+  else
+    FW_MMA("m16n8k256", "b1.b1.s32.and.popc");
+#undef FW_MMA
+}
+
+// The same with 256 lines of `b`. Both operands are in shared memory as cores. The counts lie as
+// they do in a warp of WarpgroupProducts.
 template <bool OF_BYTES>
 FW_INLINE void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
-#define FW_MMA(SHAPE, TYPES)                                                                    \
-  asm volatile("mma.sync.aligned." SHAPE ".row.col.s32." TYPES                                  \
-               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"               \
-               : "+r"(counts[r]), "+r"(counts[r + 1]), "+r"(counts[r + 2]), "+r"(counts[r + 3]) \
-               : "r"(rows.part[0]), "r"(rows.part[2]), "r"(rows.part[1]), "r"(rows.part[3]),    \
-                 "r"(columns.part[2 * half]), "r"(columns.part[2 * half + 1]))
   const Cores rows(a);
+  const u32 lines[] = {rows.part[0], rows.part[2], rows.part[1], rows.part[3]};
   FW_UNROLL
   for (int i = 0; i < 16; i++) {
     const Cores columns(b + 512 * i);
     FW_UNROLL
-    for (int half = 0; half < 2; half++) {
-      const int r = 8 * i + 4 * half;
-      if constexpr (OF_BYTES)
-        FW_MMA("m16n8k32", "u8.u8.s32");
-      else
-        FW_MMA("m16n8k256", "b1.b1.s32.and.popc");
-    }
+    for (int half = 0; half < 2; half++)
+      add_tile_product<OF_BYTES>(counts + 8 * i + 4 * half, lines, columns.part + 2 * half);
   }
-#undef FW_MMA
 }
