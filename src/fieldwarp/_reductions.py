@@ -43,7 +43,7 @@ def reduced_forms(a: "Matrix") -> "Matrix":
         whole = _goes_whole(kernels, words)
         if a.ndim == 2 and not whole:
             return a._like(next(_one_by_one(a, kernels, words)).into_reduced_form(), a.shape)
-        words = words.copy(order="C")
+        words = _copy(a._place.device, words)
         if whole:
             kernels.reduce_stack(words, words[..., :0])
         else:
@@ -57,7 +57,7 @@ def ranks(a: "Matrix") -> Array:
     with a._working() as kernels:
         words = _each(a)
         if _goes_whole(kernels, words):
-            found = _count(kernels.reduce_stack(words.copy(order="C"), words[..., :0])[0])
+            found = _count(kernels.reduce_stack(_copy(a._place.device, words), words[..., :0])[0])
         else:
             found = [each.rank for each in _one_by_one(a, kernels, words, pivots_only=True)]
         return a._xp.asarray(found, np.int32).reshape(a.shape[:-2])
@@ -75,7 +75,7 @@ def determinants(a: "Matrix") -> "Matrix":
     with a._working() as kernels:
         words = _each(a)
         if _goes_whole(kernels, words):
-            pivots, products = kernels.reduce_stack(words.copy(order="C"), words[..., :0])
+            pivots, products = kernels.reduce_stack(_copy(a._place.device, words), words[..., :0])
             found = products * (pivots[:, -1] >= 0)
         else:
             found = list(map(of_one, _one_by_one(a, kernels, words, pivots_only=True)))
@@ -119,7 +119,7 @@ def _solve_whole(
 ) -> tuple[Array, Array, Array]:
     # A last row takes the equations that have no pivot.
     x = a._xp.zeros((len(words), a.shape[-1] + 1, sides.shape[-1]), sides.dtype)
-    pivots, _ = kernels.reduce_stack(words.copy(order="C"), sides)
+    pivots, _ = kernels.reduce_stack(_copy(a._place.device, words), sides)
     solved = ~(sides.any(axis=2) & (pivots < 0)).any(axis=1)
     sides *= solved[:, None, None]
     x[a._xp.arange(len(words))[:, None], pivots] = sides
@@ -181,11 +181,16 @@ def _one_by_one(
 
 
 def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix: Array) -> Array:
-    rows, words = matrix.shape
+    words = matrix.shape[1]
     # Padding could multiply the size of a narrow matrix.
     padding = -words % kernels.row_alignment * (words * layout.per_word > kernels.panel_width)
-    copy = device.empty((rows, words + padding), matrix.dtype)[:, :words]
-    copy[...] = matrix
+    return _copy(device, matrix, padding)
+
+
+def _copy(device: Device, words: Array, padding: int = 0) -> Array:
+    *others, last = words.shape
+    copy = device.empty((*others, last + padding), words.dtype)[..., :last]
+    device.xp.copyto(copy, words)  # CuPy's other ways to copy move one element for each thread.
     return copy
 
 

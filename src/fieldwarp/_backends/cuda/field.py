@@ -23,8 +23,8 @@ _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 # What a thread takes: bytes of elementwise work or of a moved row, bytes to search at once and at
 # most, and rows to gather.
 _CHUNK, _STRETCH, _PIECE, _GATHERED_ROWS = 16, 64, 2048, 16
-# Where no panel is waited for, narrow ones are faster.
-_DENSE_PANEL = 256
+# Where no panel is waited for, narrow ones are faster, and so are narrow blocks of them.
+_DENSE_PANEL, _MOST_DENSE_WIDTH = 256, 4096
 
 
 @cache
@@ -60,7 +60,7 @@ class CudaField:
         self._squares_suffice = order >= 32
         # A dense block needs all its panels to succeed.
         self.spare_rows = 0 if order >= 251 else WARP
-        self.dense_width = kind.block_width
+        self.dense_width = min(kind.block_width, _MOST_DENSE_WIDTH)
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
 
