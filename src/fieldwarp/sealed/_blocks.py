@@ -22,7 +22,7 @@ Position = tuple[int, int]
 # More threads would only add pinned buffers: the link is full by then.
 _MOST_THREADS = 12
 # A thread takes so many blocks at a time to a GPU, through a buffer that stays in its cache.
-_BLOCKS_PER_UPLOAD, _PINNED_BYTES = 2, 1 << 20
+_BLOCKS_PER_UPLOAD, _PINNED_BYTES = 4, 2 << 20
 # Reading from this fails, as from a damaged disk.
 _NO_FILE = -1
 #: A file descriptor, an offset, and the row to fill.

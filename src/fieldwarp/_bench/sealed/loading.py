@@ -14,10 +14,10 @@ import numpy as np
 from fieldwarp import ed25519, sealed
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._bench.rig import Rig
-from fieldwarp._bench.row import Row, Scale, Timing
+from fieldwarp._bench.row import Aim, Row, Scale, Timing
 
 _TENSORS, _PIECE = 256, 4 << 20
-_SHARE_OF_UPLOAD, _TIMES_SAFETENSORS = 0.8, 4
+_SHARE_OF_UPLOAD, _TIMES_SAFETENSORS = Aim(0.8, 0.98), Aim(4, 10)
 
 
 def rows(rig: Rig, folder: Path) -> Iterator[Row]:
@@ -47,19 +47,14 @@ def rows(rig: Rig, folder: Path) -> Iterator[Row]:
             model.unlink()
         counts = {rig.threads - rig.threads * part // 4 for part in range(3)}
         upload = min(rig.time(partial(_upload, gpu, plain, threads))[0] for threads in counts)
-        bar = min(
-            [upload / _SHARE_OF_UPLOAD, *(t / _TIMES_SAFETENSORS for t in model_peers.values())]
+        aims = zip(
+            rig.relative(_SHARE_OF_UPLOAD, upload),
+            rig.relative(_TIMES_SAFETENSORS, model_peers.get("safetensors")),
+            strict=True,
         )
+        bar, goal = (min(filter(None, both), default=None) for both in aims)
         limit = Timing("plain upload", upload)
-        yield Row(
-            work,
-            rig.name,
-            Scale("GB/s", size),
-            seconds,
-            limit,
-            model_peers,
-            None if rig.quick else bar,
-        )
+        yield Row(work, rig.name, Scale("GB/s", size), seconds, limit, model_peers, bar, goal)
 
 
 def _safetensors(rig: Rig, path: Path) -> float:
