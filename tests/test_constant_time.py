@@ -13,6 +13,7 @@ def test_no_branch_or_address_in_the_built_extension_depends_on_a_secret(program
     environment = os.environ | {"PYTHONMALLOC": "malloc"}
     outcome = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert outcome.returncode == 0, outcome.stderr
+    assert set(outcome.stdout.split()) >= {*_native.curve_instruction_sets()} - {"ifma"}
     # Python causes a few reports of its own. The search shows that ours would be seen.
     constant_time, search = outcome.stderr.split("THE SEARCH")
     assert Path(_native.__file__).name not in constant_time

@@ -12,7 +12,7 @@ native = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(native)
 libc = ctypes.CDLL(None)
 libc.malloc.restype = libc.calloc.restype = ctypes.c_void_p
-ITEMS = 3
+ITEMS = 5
 
 
 def flat(size, secret=False):
@@ -26,13 +26,15 @@ def rows(size, secret=False, count=ITEMS):
 
 out, known, secret, nothing = rows(32), rows(32), rows(32, True), rows(0)
 bits = native.CURVE_WINDOW_BITS
-table = rows(96 * (256 // bits + 1) << bits - 1, count=1)
-for form in range(3):
-    native.run_curve("base_multiples", ITEMS, out, [secret, table], form)
-native.run_curve("expansion", ITEMS, rows(64), [secret], 0)
-native.run_curve("hash_to_scalar", ITEMS, out, [secret, nothing, rows(300, True)], 0)
-native.run_curve("multiply_add", ITEMS, out, [known, secret, secret], 0)
-native.run_curve("exchange", ITEMS, out, [secret, known], 0)
+table = rows(2 * 96 * (256 // bits + 1) << bits - 1, count=1)
+for name in native.curve_instruction_sets():
+    for form in range(3):
+        native.run_curve(name, "base_multiples", ITEMS, out, [secret, table], form)
+    native.run_curve(name, "expansion", ITEMS, rows(64), [secret], 0)
+    native.run_curve(name, "hash_to_scalar", ITEMS, out, [secret, nothing, rows(300, True)], 0)
+    native.run_curve(name, "multiply_add", ITEMS, out, [known, secret, secret], 0)
+    native.run_curve(name, "exchange", ITEMS, out, [secret, known], 0)
+    print(name)
 
 key, text = bytes(flat(32, True)), rows(400, True)
 native.ghash_times_power(flat(16), flat(16, True), flat(16, True), 1000)
@@ -46,4 +48,5 @@ for decrypt in (False, True):
 
 print("THE SEARCH", file=sys.stderr, flush=True)
 filters = [rows(96 * 32 << 7, count=1), rows(1 << 13, count=1), nothing, nothing, nothing]
-native.run_curve("seed_search", ITEMS, rows(64), [secret, *filters], 1)
+fastest = native.curve_instruction_sets()[0]
+native.run_curve(fastest, "seed_search", ITEMS, rows(64), [secret, *filters], 1)

@@ -24,7 +24,7 @@ def number(method, secret, step):
 
 @METHODS
 def test_hits_are_exactly_the_candidates_that_pass(device, method, rng):
-    count, reach = (1100, 0) if method is Method.SEEDS else (2, 530)
+    count, reach = (1100, 0) if method is Method.SEEDS else (9, 530)
     secrets, worker = rng.integers(0, 256, (count, 32), np.uint8), _backends.choose_device(device)
     steps = [step for step in range(-reach, reach + 1) if step or not reach]
     keys = {(i, step): number(method, secrets[i], step) for i in range(count) for step in steps}

@@ -108,7 +108,8 @@ def field_work(rig: Rig, field: Field, *, macs: float, traffic: int) -> Timing:
 def field25519_products(rig: Rig) -> Limit:
     count = 200_000
     if rig.is_cpu:
-        rate = _on_every_thread(rig, lambda _: _native.field_multiplication_probe(count), count)
+        probe = partial(_native.field_multiplication_probe, rig.device.variants["curve"], count)
+        rate = _on_every_thread(rig, lambda _: probe(), count)
     else:
         rate = _on_gpu(rig, probes.FIELD_PRODUCTS)
     return Limit("multiplier", rate)

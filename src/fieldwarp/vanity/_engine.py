@@ -18,6 +18,7 @@ from nacl import bindings as sodium
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU, DeviceError, choose_device
 from fieldwarp._backends.aes_protocol import BLOCK
+from fieldwarp._backends.cpu.curve import SECONDS_PER_SEED, SECONDS_PER_STEP
 from fieldwarp._backends.cpu.threads import thread_count
 from fieldwarp._backends.curve import SIZE
 from fieldwarp._backends.key_filter import KeyFilter
@@ -67,7 +68,7 @@ class Engine:
     def __init__(self, method: Method, device: str | None, *, tries: float) -> None:
         """`tries` is how many the search expects to need, which "auto" goes by."""
         self._method, self._tries = method, _FIRST_TRIES
-        self._seconds_per_try = 8e-6 if method is Method.SEEDS else 0.15e-6
+        self._seconds_per_try = SECONDS_PER_SEED if method is Method.SEEDS else SECONDS_PER_STEP
         seconds = tries * self._seconds_per_try / thread_count()
         self._device = choose_device(device, cpu_seconds=seconds)
         self.device = self._device.name

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.aes_protocol import AesKernels
-from fieldwarp._backends.cpu.curve import CpuCurve
+from fieldwarp._backends.cpu import curve
 from fieldwarp._backends.cpu.fields import CpuField, CpuGf2, instruction_set, seconds_per_mac
 from fieldwarp._backends.cpu.gf2m import CpuGf2m
 from fieldwarp._backends.cpu.gfp import CpuGfp
@@ -28,7 +28,7 @@ class Cpu:
     xp: Any = np
 
     def __init__(self) -> None:
-        self.curve = CpuCurve(self)
+        self.curve = curve.CpuCurve(self)
 
     @property
     def description(self) -> str:
@@ -37,7 +37,7 @@ class Cpu:
 
     @property
     def variants(self) -> dict[str, str]:
-        return {"product": instruction_set(), "aes": self._aes.variant()}
+        return {"product": instruction_set(), "aes": self._aes.variant(), "curve": curve.variant()}
 
     @property
     def aes(self) -> AesKernels:

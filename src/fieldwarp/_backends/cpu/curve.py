@@ -1,15 +1,27 @@
-"""Ed25519 and X25519 on the CPU. The kernels are in csrc/curve.cpp."""
+"""Ed25519 and X25519 on the CPU. The kernels are in csrc/curve_*.cpp."""
+
+import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.curve import Curve
 from fieldwarp._backends.curve_tables import base_table
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._backends.spans import Spans
+from fieldwarp._backends.variants import choose_variant
 
-#: Roughly what one thread takes for an item.
-SECONDS_PER_POINT, SECONDS_PER_LADDER = 15e-6, 50e-6
+VARIANTS = tuple(_native.curve_instruction_sets())
+
+_SPEED = {"ifma": 4, "avx2": 2, "portable": 1}[VARIANTS[0]]
+#: Roughly what one thread takes for an item of a batch.
+SECONDS_PER_POINT, SECONDS_PER_LADDER = 12e-6 / _SPEED, 50e-6 / _SPEED
+#: The same for a try of a search.
+SECONDS_PER_SEED, SECONDS_PER_STEP = 8e-6 / _SPEED, 0.12e-6 / _SPEED
 #: The same for a byte of a message.
 SECONDS_PER_HASHED_BYTE = 3e-9
+
+
+def variant() -> str:
+    return choose_variant("FIELDWARP_CPU_CURVE", VARIANTS)
 
 
 class CpuCurve(Curve):
@@ -17,10 +29,12 @@ class CpuCurve(Curve):
 
     def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None:
         pairs = [(each.data, each.offsets) for each in inputs]
-        _native.run_curve(work, count, (out.data, None), pairs, int(option))
+        _native.run_curve(variant(), work, count, (out.data, None), pairs, int(option))
 
     def _arranged_table(self) -> HostBytes:
-        return base_table(_native.CURVE_WINDOW_BITS)
+        # The two layouts of TwofoldTable.
+        words = base_table(_native.CURVE_WINDOW_BITS).view(np.uint32)
+        return np.concatenate([words, words.swapaxes(1, 2)], axis=None).view(np.uint8)
 
     def width(self, work: str) -> int:
         return 1

@@ -7,16 +7,18 @@ using u64 = unsigned long long;
 using i64 = long long;
 
 // Inlining is forced on the host too: a copy left out of line in a file built for AVX2 could be
-// the one that the linker keeps for every other file.
+// the one that the linker keeps for every other file. Each file has its own copy of what is called.
 #ifdef __CUDACC__
 #define FW_INLINE __forceinline__
 #define FW_CALLED static __noinline__
+#define FW_CALLED_ON_HOST FW_INLINE
 #define FW_CONSTANT __constant__ const
 #define FW_UNROLL _Pragma("unroll")
 #define FW_NO_UNROLL _Pragma("unroll 1")
 #else
 #define FW_INLINE inline __attribute__((always_inline))
 #define FW_CALLED static __attribute__((noinline, unused))
+#define FW_CALLED_ON_HOST FW_CALLED
 #define FW_CONSTANT inline constexpr
 #define FW_UNROLL _Pragma("GCC unroll 32")
 #define FW_NO_UNROLL

@@ -1,4 +1,4 @@
-// The SHA-512 compression function (FIPS 180-4), one message a thread.
+// The SHA-512 compression function (FIPS 180-4), on a u64 or on a vector with one in each lane.
 #pragma once
 #include "shared/base.h"
 
@@ -28,28 +28,34 @@ FW_CONSTANT u64 ROUND_CONSTANTS[80] = {
     0x4CC5D4BECB3E42B6, 0x597F299CFC657E2A, 0x5FCB6FAB3AD6FAEC, 0x6C44198C4A475817};
 
 // Both hold big-endian words.
+template <class Word = u64>
 struct Block {
-  u64 word[16];
+  Word word[16];
 };
+template <class Word = u64>
 struct State {
   // The first 64 fractional bits of the square roots of the first 8 primes.
-  u64 word[8] = {0x6A09E667F3BCC908, 0xBB67AE8584CAA73B, 0x3C6EF372FE94F82B, 0xA54FF53A5F1D36F1,
-                 0x510E527FADE682D1, 0x9B05688C2B3E6C1F, 0x1F83D9ABFB41BD6B, 0x5BE0CD19137E2179};
+  Word word[8] = {0x6A09E667F3BCC908, 0xBB67AE8584CAA73B, 0x3C6EF372FE94F82B, 0xA54FF53A5F1D36F1,
+                  0x510E527FADE682D1, 0x9B05688C2B3E6C1F, 0x1F83D9ABFB41BD6B, 0x5BE0CD19137E2179};
 };
 
-FW_INLINE u64 rotate(u64 x, int bits) { return x >> bits | x << (64 - bits); }
+template <class Word>
+FW_INLINE Word rotate(Word x, int bits) {
+  return x >> bits | x << (64 - bits);
+}
 
 // Rounds go sixteen at a time, which makes every index a constant and keeps all in registers.
-FW_INLINE void compress(State& state, Block block) {
-  State working = state;
-  u64 *v = working.word, *w = block.word;
+template <class Word>
+FW_CALLED_ON_HOST void compress(State<Word>& state, Block<Word> block) {
+  State<Word> working = state;
+  Word *v = working.word, *w = block.word;
   FW_NO_UNROLL
   for (int round = 0; round < 80; round += 16) {
     FW_UNROLL
     for (int i = 0; i < 16; i++) {
-      const u64 a = v[-i & 7], b = v[(1 - i) & 7], c = v[(2 - i) & 7];
-      const u64 e = v[(4 - i) & 7], f = v[(5 - i) & 7], g = v[(6 - i) & 7];
-      u64 &d = v[(3 - i) & 7], &h = v[(7 - i) & 7];
+      const Word a = v[-i & 7], b = v[(1 - i) & 7], c = v[(2 - i) & 7];
+      const Word e = v[(4 - i) & 7], f = v[(5 - i) & 7], g = v[(6 - i) & 7];
+      Word &d = v[(3 - i) & 7], &h = v[(7 - i) & 7];
       h += (rotate(e, 14) ^ rotate(e, 18) ^ rotate(e, 41)) + (g ^ (e & (f ^ g))) +
            ROUND_CONSTANTS[round + i] + w[i];
       d += h;
@@ -58,7 +64,7 @@ FW_INLINE void compress(State& state, Block block) {
     if (round == 64) break;
     FW_UNROLL
     for (int i = 0; i < 16; i++) {
-      const u64 early = w[(i + 1) % 16], late = w[(i + 14) % 16];
+      const Word early = w[(i + 1) % 16], late = w[(i + 14) % 16];
       w[i] += (rotate(early, 1) ^ rotate(early, 8) ^ early >> 7) + w[(i + 9) % 16] +
               (rotate(late, 19) ^ rotate(late, 61) ^ late >> 6);
     }

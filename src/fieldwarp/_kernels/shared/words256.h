@@ -33,21 +33,29 @@ FW_INLINE u64 reverse_bytes(u64 x) {
   return u64(reverse_bytes(u32(x))) << 32 | reverse_bytes(u32(x >> 32));
 }
 
-// A 256-bit value, low word first: the form of seeds, scalars, encoded points and table entries.
-struct alignas(16) Words256 {
-  u32 word[8];
+// A Word is a u32, or a type that has one in each lane of a vector. Its Double has 64 bits.
+template <class Word>
+using Double = decltype(Word() + u64());
 
-  static FW_INLINE Words256 load(const u8* bytes) {
-    Words256 value;
+// A 256-bit value, low word first: the form of seeds, scalars, encoded points and table entries.
+template <class W>
+struct alignas(16) alignas(W) Words {
+  using Word = W;
+  Word word[8];
+
+  static FW_INLINE Words load(const u8* bytes) {
+    Words value;
     FW_UNROLL
-    for (int i = 0; i < 4; i++) {
-      const u64 pair = load_u64(bytes + 8 * i);
-      value.word[2 * i] = pair, value.word[2 * i + 1] = pair >> 32;
-    }
+    for (int i = 0; i < 4; i++) value.set_pair(i, load_u64(bytes + 8 * i));
     return value;
   }
 
-  FW_INLINE u64 pair(int i) const { return u64(word[2 * i + 1]) << 32 | word[2 * i]; }
+  FW_INLINE Double<Word> pair(int i) const {
+    return Double<Word>(word[2 * i + 1]) << 32 | word[2 * i];
+  }
+  FW_INLINE void set_pair(int i, Double<Word> pair) {
+    word[2 * i] = Word(pair), word[2 * i + 1] = Word(pair >> 32);
+  }
 
   FW_INLINE void store(u8* bytes) const {
     FW_UNROLL
@@ -55,27 +63,29 @@ struct alignas(16) Words256 {
   }
 
   // Nonzero if they differ.
-  FW_INLINE u32 difference(const Words256& other) const {
-    u32 any = 0;
+  FW_INLINE Word difference(const Words& other) const {
+    Word any = 0;
     FW_UNROLL
     for (int i = 0; i < 8; i++) any |= word[i] ^ other.word[i];
     return any;
   }
 
   // These remove 1 to 31 bits from one end, and return them.
-  FW_INLINE u32 take_low(int bits) {
-    const u32 taken = word[0] & ((1u << bits) - 1);
+  FW_INLINE Word take_low(int bits) {
+    const Word taken = word[0] & ((1u << bits) - 1);
     FW_UNROLL
     for (int i = 0; i < 7; i++) word[i] = word[i] >> bits | word[i + 1] << (32 - bits);
     word[7] >>= bits;
     return taken;
   }
 
-  FW_INLINE u32 take_high(int bits) {
-    const u32 taken = word[7] >> (32 - bits);
+  FW_INLINE Word take_high(int bits) {
+    const Word taken = word[7] >> (32 - bits);
     FW_UNROLL
     for (int i = 7; i > 0; i--) word[i] = word[i] << bits | word[i - 1] >> (32 - bits);
     word[0] <<= bits;
     return taken;
   }
 };
+
+using Words256 = Words<u32>;

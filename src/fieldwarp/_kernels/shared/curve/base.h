@@ -34,16 +34,20 @@ struct VariableTimeTable {
     return entries.size == bytes(bits()) && u64(entries.data) % alignof(Addend) == 0;
   }
 
-  FW_INLINE Addend pick(int window, u32 index) const {
-    return reinterpret_cast<const Addend*>(entries.data)[window << (bits() - 1) | index];
+  template <class Word>
+  FW_INLINE AddendOf<Word> pick(int window, Word index) const {
+    const Addend* all = reinterpret_cast<const Addend*>(entries.data);
+    return variable_time_pick(window << (bits() - 1) | index,
+                              [&](u32 at) -> const Addend& { return all[at]; });
   }
 };
 
-FW_INLINE Addend or_identity(Addend q, u32 identity) {
+template <class Word>
+FW_INLINE AddendOf<Word> or_identity(AddendOf<Word> q, Word identity) {
   FW_UNROLL
   for (int i = 0; i < 8; i++) {
-    q.sum.word[i] = choose<u32>(identity, i == 0, q.sum.word[i]);
-    q.difference.word[i] = choose<u32>(identity, i == 0, q.difference.word[i]);
+    q.sum.word[i] = choose(identity, Word(i == 0), q.sum.word[i]);
+    q.difference.word[i] = choose(identity, Word(i == 0), q.difference.word[i]);
     q.product.word[i] &= ~identity;
   }
   return q;
@@ -51,16 +55,17 @@ FW_INLINE Addend or_identity(Addend q, u32 identity) {
 
 // point + scalar B. Digits run from 1 - half to half.
 template <class Field, class Table>
-FW_INLINE Extended<Field> add_base_multiple(const Table& table, Words256 scalar,
+FW_INLINE Extended<Field> add_base_multiple(const Table& table, WordsOf<Field> scalar,
                                             Extended<Field> point = Extended<Field>::identity()) {
+  using Word = WordOf<Field>;
   const u32 half = 1 << (table.bits() - 1);
-  u32 carry = 0;
+  Word carry = 0;
   FW_NO_UNROLL
   for (int window = 0; window < table.windows(); window++) {
-    const u32 digit = scalar.take_low(table.bits()) + carry;
+    const Word digit = scalar.take_low(table.bits()) + carry;
     carry = (half - digit) >> 31;
-    const u32 negative = mask_of(carry), size = choose(negative, 2 * half - digit, digit);
-    const Addend entry = table.pick(window, (size - 1) & (half - 1));
+    const Word negative = mask_of(carry), size = choose(negative, 2 * half - digit, digit);
+    const AddendOf<Word> entry = table.pick(window, (size - 1) & (half - 1));
     point = add(point, or_identity(entry, mask_if_equal(size, 0)), negative);
   }
   return point;
@@ -83,20 +88,20 @@ struct BaseMultiples : Needs {
   }
 
   FW_INLINE void run(const Share<Field>& share) const {
-    const auto make = [&](i64 item) -> Fractions<Field> {
-      Words256 scalar = Words256::load(values[item].data);
+    const auto make = [&](auto item) -> Fractions<Field> {
+      WordsOf<Field> scalar = load(row(values, item));
       if (form == SEED_TO_POINT) scalar = digest_of_seed(scalar).low;
       if (form == SEED_TO_POINT || form == SECRET_TO_X25519) scalar = clamped(scalar);
       const Extended<Field> p = add_base_multiple<Field>(Table{{table[0]}}, scalar);
       if (form == SECRET_TO_X25519) return {small_element<Field>(0), p.z + p.y, p.z - p.y};
       return {p.x, p.y, p.z};
     };
-    share.divide(make, [&](i64 item, const Field& x, const Field& y) {
-      u8* bytes = out[item].data;
-      if (form != SCALAR_TO_ADDEND) return encode(x, y).store(bytes);
-      (y + x).canonical().store(bytes);
-      (y - x).canonical().store(bytes + 32);
-      ((x + x) * y * curve_d<Field>()).canonical().store(bytes + 64);
+    share.divide(make, [&](auto item, const Field& x, const Field& y) {
+      const auto target = row(out, item);
+      if (form != SCALAR_TO_ADDEND) return store(target, encode(x, y));
+      store(target, (y + x).canonical());
+      store(target, (y - x).canonical(), 32);
+      store(target, ((x + x) * y * curve_d<Field>()).canonical(), 64);
     });
   }
 };

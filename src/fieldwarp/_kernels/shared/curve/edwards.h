@@ -16,9 +16,11 @@ struct Extended {
 };
 
 // An affine point as addition wants it, in a table: y + x, y - x and 2 d x y.
-struct Addend {
-  Words256 sum, difference, product;
+template <class Word>
+struct AddendOf {
+  Words<Word> sum, difference, product;
 };
+using Addend = AddendOf<u32>;
 
 // The same of any point, with 2 Z.
 template <class Field>
@@ -33,7 +35,7 @@ struct Cached {
 // `d` is twice the product of both Z.
 template <class Field>
 FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const Field& difference,
-                              const Field& product, const Field& d, u32 negate) {
+                              const Field& product, const Field& d, WordOf<Field> negate) {
   const Field a = (p.y - p.x) * Field::choose(negate, sum, difference);
   const Field b = (p.y + p.x) * Field::choose(negate, difference, sum);
   const Field c = p.t * product, e = b - a, h = b + a, below = d - c, above = d + c;
@@ -43,13 +45,15 @@ FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const 
 
 // p + q, or p - q where the mask `negate` is set.
 template <class Field>
-FW_INLINE Extended<Field> add(const Extended<Field>& p, const Addend& q, u32 negate) {
+FW_INLINE Extended<Field> add(const Extended<Field>& p, const AddendOf<WordOf<Field>>& q,
+                              WordOf<Field> negate) {
   return add(p, Field::from(q.sum), Field::from(q.difference), Field::from(q.product), p.z + p.z,
              negate);
 }
 
 template <class Field>
-FW_INLINE Extended<Field> add(const Extended<Field>& p, const Cached<Field>& q, u32 negate) {
+FW_INLINE Extended<Field> add(const Extended<Field>& p, const Cached<Field>& q,
+                              WordOf<Field> negate) {
   return add(p, q.sum, q.difference, q.product, p.z * q.twice_z, negate);
 }
 
@@ -67,30 +71,30 @@ FW_INLINE Extended<Field> doubled(Extended<Field> p, int times) {
 }
 
 template <class Field>
-FW_INLINE Words256 encode(const Field& x, const Field& y) {
-  Words256 encoded = y.canonical();
+FW_INLINE WordsOf<Field> encode(const Field& x, const Field& y) {
+  WordsOf<Field> encoded = y.canonical();
   encoded.word[7] |= x.canonical().word[0] << 31;
   return encoded;
 }
 
 // Returns whether there is such a point. A y from p on is reduced, and an x of 0 may have any sign.
 template <class Field>
-FW_INLINE bool decode(Extended<Field>& point, const Words256& encoded) {
+FW_INLINE auto decode(Extended<Field>& point, const WordsOf<Field>& encoded) {
   const Field one = small_element<Field>(1), y = coordinate<Field>(encoded), yy = y.square();
   const Field v = curve_d<Field>() * yy + one, root = candidate_root(yy - one, v);
   const Field scaled = v * root.square();
-  const u32 plain = if_zero(scaled + one - yy), turned = if_zero(scaled + yy - one);
+  const WordOf<Field> plain = if_zero(scaled + one - yy), turned = if_zero(scaled + yy - one);
   Field x = root * Field::choose(plain, one, root_of_minus_one<Field>());
-  const u32 wrong_sign = mask_of((x.canonical().word[0] ^ encoded.word[7] >> 31) & 1);
+  const WordOf<Field> wrong_sign = mask_of((x.canonical().word[0] ^ encoded.word[7] >> 31) & 1);
   x = x * Field::choose(wrong_sign, small_element<Field>(0) - one, one);
   point = {x, y, one, x * y};
-  return plain | turned;
+  return (plain | turned) != 0;
 }
 
 // The eight points whose order divides 8 have y = 0, y^2 = 1, or x^2 = -y^2.
 template <class Field>
-FW_INLINE bool has_small_order(const Field& x, const Field& y) {
-  return if_zero(x * y * (x.square() + y.square()));
+FW_INLINE auto has_small_order(const Field& x, const Field& y) {
+  return if_zero(x * y * (x.square() + y.square())) != 0;
 }
 
 }  // namespace curve

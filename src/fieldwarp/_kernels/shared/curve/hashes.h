@@ -16,34 +16,47 @@ FW_INLINE u64 padded_word(Span message, i64 at) {
   return (word << 8 | 0x80) << 8 * (at + 7 - message.size);
 }
 
-// SHA-512 of the first 32 or all 64 bytes of `head`, and then the message.
-FW_INLINE Words512 digest(const Words512& head, int head_bytes, Span message) {
-  constexpr int BLOCK_BYTES = sizeof(sha512::Block), LENGTH_BYTES = 16;
+constexpr int BLOCK_BYTES = sizeof(sha512::Block<>), LENGTH_BYTES = 16;
+
+FW_INLINE bool has_block(i64 size, i64 start) { return start <= size + LENGTH_BYTES; }
+
+// What is hashed is the first 32 or all 64 bytes of `head`, and then the message.
+FW_INLINE sha512::Block<> padded_block(const Words512<u32>& head, int head_bytes, Span message,
+                                       i64 start) {
   const i64 size = head_bytes + message.size;
-  sha512::State state;
-  FW_NO_UNROLL
-  for (i64 start = 0; start <= size + LENGTH_BYTES; start += BLOCK_BYTES) {
-    sha512::Block block;
-    FW_UNROLL
-    for (int i = 0; i < 16; i++) {
-      const i64 at = start + 8 * i - head_bytes;
-      block.word[i] = i < 8 && at < 0 ? reverse_bytes((i < 4 ? head.low : head.high).pair(i % 4))
-                                      : padded_word(message, at);
-    }
-    if (start + BLOCK_BYTES > size + LENGTH_BYTES) block.word[15] = 8 * size;
-    sha512::compress(state, block);
+  sha512::Block<> block;
+  FW_UNROLL
+  for (int i = 0; i < 16; i++) {
+    const i64 at = start + 8 * i - head_bytes;
+    block.word[i] = i < 8 && at < 0 ? reverse_bytes((i < 4 ? head.low : head.high).pair(i % 4))
+                                    : padded_word(message, at);
   }
-  Words512 result;
+  if (start + BLOCK_BYTES > size + LENGTH_BYTES) block.word[15] = 8 * size;
+  return block;
+}
+
+template <class Word>
+FW_INLINE Words512<Word> digest_in(const sha512::State<Double<Word>>& state) {
+  Words512<Word> result;
   FW_UNROLL
   for (int i = 0; i < 16; i++)
     (i < 8 ? result.low : result.high).word[i % 8] =
-        reverse_bytes(u32(state.word[i / 2] >> (i % 2 ? 0 : 32)));
+        reverse_bytes(Word(state.word[i / 2] >> (i % 2 ? 0 : 32)));
   return result;
 }
 
+FW_INLINE Words512<u32> digest(const Words512<u32>& head, int head_bytes, Span message) {
+  sha512::State<> state;
+  FW_NO_UNROLL
+  for (i64 start = 0; has_block(head_bytes + message.size, start); start += BLOCK_BYTES)
+    sha512::compress(state, padded_block(head, head_bytes, message, start));
+  return digest_in<u32>(state);
+}
+
 // The low half, once clamped, is the key's scalar. The high half is the prefix of its nonces.
-FW_INLINE Words512 digest_of_seed(const Words256& seed) {
-  return digest({seed, {}}, 32, {nullptr, 0});
+template <class Word>
+FW_INLINE Words512<Word> digest_of_seed(const Words<Word>& seed) {
+  return digest(Words512<Word>{seed, {}}, 32, Span{nullptr, 0});
 }
 
 // The scalar and the prefix of each seed.
@@ -56,9 +69,9 @@ struct Expansion : Needs {
   template <class Field>
   FW_INLINE void run(const Share<Field>& share) const {
     for (int i = 0; i < share.count; i++) {
-      const Words512 halves = digest_of_seed(Words256::load(seeds[share.item(i)].data));
-      clamped(halves.low).store(out[share.item(i)].data);
-      halves.high.store(out[share.item(i)].data + 32);
+      const auto halves = digest_of_seed(load(row(seeds, share.item(i))));
+      store(row(out, share.item(i)), clamped(halves.low));
+      store(row(out, share.item(i)), halves.high, 32);
     }
   }
 };
@@ -73,10 +86,10 @@ struct HashToScalar : Needs {
   template <class Field>
   FW_INLINE void run(const Share<Field>& share) const {
     for (int i = 0; i < share.count; i++) {
-      const i64 item = share.item(i);
-      const Words512 head = {Words256::load(first[item].data),
-                             second.size ? Words256::load(second[item].data) : Words256{}};
-      reduced(digest(head, 32 + second.size, messages[item])).store(out[item].data);
+      const auto item = share.item(i);
+      const Words512<WordOf<Field>> head = {
+          load(row(first, item)), second.size ? load(row(second, item)) : WordsOf<Field>{}};
+      store(row(out, item), reduced(digest(head, 32 + second.size, row(messages, item))));
     }
   }
 };
@@ -90,10 +103,8 @@ struct MultiplyAdd : Needs {
   template <class Field>
   FW_INLINE void run(const Share<Field>& share) const {
     for (int i = 0; i < share.count; i++) {
-      const auto value = [&](const Spans& rows) {
-        return Words256::load(rows[share.item(i)].data);
-      };
-      multiply_add(value(a), value(b), value(c)).store(out[share.item(i)].data);
+      const auto value = [&](const Spans& rows) { return load(row(rows, share.item(i))); };
+      store(row(out, share.item(i)), multiply_add(value(a), value(b), value(c)));
     }
   }
 };

@@ -35,7 +35,12 @@ struct Search : Needs {
            bitmap.size == 1 << 13 && 0 < modulus && modulus >> 32 == 0 && aligned;
   }
 
-  FW_INLINE void offer(const Words256& key, i64 item, i64 step) const {
+  template <class Word, class Item>
+  FW_INLINE void offer(const Words<Word>& keys, Item item, i64 step) const {
+    for_each(item, keys, [&](i64 index, const Words256& key) { offer_one(key, index, step); });
+  }
+
+  FW_INLINE void offer_one(const Words256& key, i64 item, i64 step) const {
     const u32 first_bytes = reverse_bytes(key.word[0]) >> 16;
     if (!(bitmap.data[first_bytes / 8] >> first_bytes % 8 & 1) || !passes(key)) return;
     u64* words = reinterpret_cast<u64*>(hits.data);
@@ -68,13 +73,13 @@ struct Search : Needs {
 template <class Field>
 struct SeedSearch : Search {
   FW_INLINE void run(const Share<Field>& share) const {
-    const auto make = [&](i64 item) -> Fractions<Field> {
-      const Words256 scalar = clamped(digest_of_seed(Words256::load(secrets[item].data)).low);
+    const auto make = [&](auto item) -> Fractions<Field> {
+      const WordsOf<Field> scalar = clamped(digest_of_seed(load(row(secrets, item))).low);
       const Extended<Field> p = add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar);
       return {p.x, p.y, p.z};
     };
     share.divide(make,
-                 [&](i64 item, const Field& x, const Field& y) { offer(encode(x, y), item, 0); });
+                 [&](auto item, const Field& x, const Field& y) { offer(encode(x, y), item, 0); });
   }
 };
 
@@ -91,8 +96,8 @@ struct StepSearch : Search {
     const Step* all = reinterpret_cast<const Step*>(steps.data);
     const int reach = steps.size / sizeof(Step);
     for (int i = 0; i < share.count; i++) {
-      const i64 item = share.item(i);
-      const Words256 scalar = clamped(Words256::load(secrets[item].data));
+      const auto item = share.item(i);
+      const WordsOf<Field> scalar = clamped(load(row(secrets, item)));
       const Walk walk(add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar));
       for (int first = 0; first < reach; first += RUN) {
         const int count = smaller(+RUN, reach - first);

@@ -13,6 +13,33 @@ struct Needs {
   static constexpr bool WHOLE_WARPS = false;  // Whether threads past the end must run too.
 };
 
+// How a Work reaches its operands. A field with lanes has its own type of item, which stands for
+// one in each lane, and its own overloads of these.
+template <class Word>
+struct Items {
+  static constexpr int LANES = 1;
+  static FW_INLINE i64 at(i64 index, i64 total) { return smaller(index, total - 1); }
+};
+
+FW_INLINE Span row(const Spans& rows, i64 item) { return rows[item]; }
+
+FW_INLINE Words256 load(Span row, int offset = 0) { return Words256::load(row.data + offset); }
+FW_INLINE void store(Span row, const Words256& value, int offset = 0) {
+  value.store(row.data + offset);
+}
+
+// Calls use(index, value) for each item.
+template <class Value, class Use>
+FW_INLINE void for_each(i64 item, const Value& value, Use use) {
+  use(item, value);
+}
+
+// entry(index), for an index that may decide an address.
+template <class Entry>
+FW_INLINE decltype(auto) variable_time_pick(u32 index, Entry entry) {
+  return entry(index);
+}
+
 // Stands for x / z and y / z.
 template <class Field>
 struct Fractions {
@@ -34,8 +61,11 @@ struct Share {
   Field* slots;
 
   // Past the end it is the last item.
-  FW_INLINE i64 item(int i) const { return smaller(first + i64(i) * threads, total - 1); }
-  FW_INLINE bool owns(int i) const { return first + i64(i) * threads < total; }
+  FW_INLINE auto item(int i) const { return Items<WordOf<Field>>::at(index(i), total); }
+  FW_INLINE bool owns(int i) const { return index(i) < total; }
+  FW_INLINE i64 index(int i) const {
+    return first + i64(i) * threads * Items<WordOf<Field>>::LANES;
+  }
 
   template <class Slot>
   FW_INLINE Slot& slot(int i) const {
@@ -51,7 +81,7 @@ struct Share {
     FW_NO_UNROLL
     for (int i = 0; i < count; i++) {
       Fractions<Field> each = make(item(i));
-      const u32 is_zero = if_zero(each.z);
+      const WordOf<Field> is_zero = if_zero(each.z);
       each.z = Field::choose(is_zero, one, each.z);
       pending[i * threads + thread] = {each, Field::choose(is_zero, zero, product)};
       product = product * each.z;

@@ -8,9 +8,14 @@
 
 namespace curve {
 
+// Of a word in two's complement.
+FW_INLINE u32 magnitude(int x) { return x < 0 ? -x : x; }
+FW_INLINE bool is_positive(int x) { return x > 0; }
+
 // -k p, for k below 2^253, in windows of four bits, with digits from -8 to 7.
 template <class Field>
-FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& share, Words256 k,
+FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& share,
+                                                         WordsOf<Field> k,
                                                          const Extended<Field>& p) {
   const auto multiple = [&](int i) -> Cached<Field>& {
     return share.template slot<Cached<Field>>(i);
@@ -21,14 +26,14 @@ FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& sha
   for (int i = 2; i <= 8; i++) multiple(i) = Cached<Field>::of(sum = add(sum, multiple(1), 0));
 
   constexpr u32 MINUS_EIGHTS = ~0x88888888u;  // Taking this off adds 8 to each digit.
-  subtract(k, {{MINUS_EIGHTS + 1, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS,
-                MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS}});
+  subtract(k, Words256{{MINUS_EIGHTS + 1, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS,
+                        MINUS_EIGHTS, MINUS_EIGHTS, MINUS_EIGHTS}});
   sum = Extended<Field>::identity();
   FW_NO_UNROLL
   for (int window = 0; window < 64; window++) {
-    const int digit = int(k.take_high(4)) - 8;
+    const WordOf<Field> digit = k.take_high(4) - 8;
     sum = doubled(sum, window ? 4 : 0);
-    sum = add(sum, multiple(digit < 0 ? -digit : digit), mask_of(digit > 0));
+    sum = add(sum, variable_time_pick(magnitude(digit), multiple), mask_of(is_positive(digit)));
   }
   return sum;
 }
@@ -45,29 +50,29 @@ struct Verification : Needs {
   }
 
   FW_INLINE void run(const Share<Field>& share) const {
-    const auto make = [&](i64 item) -> Fractions<Field> {
-      const u8* signature = signatures[item].data;
+    const auto make = [&](auto item) -> Fractions<Field> {
+      const auto signature = row(signatures, item);
       Extended<Field> point;
-      bool valid = decode(point, Words256::load(keys[item].data));
+      auto valid = decode(point, load(row(keys, item)));
       if (!zip215)
-        valid &= !encode(point.x, point.y).difference(Words256::load(keys[item].data)) &&
+        valid &= !encode(point.x, point.y).difference(load(row(keys, item))) &&
                  !has_small_order(point.x, point.y);
-      point = variable_time_negated_multiple(share, Words256::load(challenges[item].data), point);
-      const Words256 s = Words256::load(signature + 32);
+      point = variable_time_negated_multiple(share, load(row(challenges, item)), point);
+      const WordsOf<Field> s = load(signature, 32);
       valid &= is_reduced(s);
       point = add_base_multiple(VariableTimeTable{table[0]}, s, point);
       if (zip215) {
         share.template slot<Cached<Field>>(0) = Cached<Field>::of(point);
-        valid &= decode(point, Words256::load(signature));
+        valid &= decode(point, load(signature));
         point = doubled(add(point, share.template slot<Cached<Field>>(0), ~0u), 3);
       }
-      *verdicts[item].data = valid;
+      for_each(item, valid, [&](i64 index, bool own) { *verdicts[index].data = own; });
       return {point.x, point.y, point.z};
     };
-    share.divide(make, [&](i64 item, const Field& x, const Field& y) {
-      const Words256 wanted = zip215 ? Words256{{1}} : Words256::load(signatures[item].data);
-      *verdicts[item].data &=
-          !encode(x, y).difference(wanted) && (zip215 || !has_small_order(x, y));
+    share.divide(make, [&](auto item, const Field& x, const Field& y) {
+      const WordsOf<Field> wanted = zip215 ? WordsOf<Field>{{1}} : load(row(signatures, item));
+      const auto valid = !encode(x, y).difference(wanted) && (zip215 || !has_small_order(x, y));
+      for_each(item, valid, [&](i64 index, bool own) { *verdicts[index].data &= own; });
     });
   }
 };

@@ -50,8 +50,8 @@ struct MontgomeryWalk {
   Field scale, u, v;
 
   FW_INLINE explicit MontgomeryWalk(const Extended<Field>& p)
-      : scale(Field::from({{0xFF457E06, 0xCC6E04AA, 0x4B7D1A82, 0xC5A1D3D1, 0x03FC4F7E, 0xD27B08DC,
-                            0x60A006BB, 0x0F26EDF4}})) {
+      : scale(Field::from(Words256{{0xFF457E06, 0xCC6E04AA, 0x4B7D1A82, 0xC5A1D3D1, 0x03FC4F7E,
+                                    0xD27B08DC, 0x60A006BB, 0x0F26EDF4}})) {
     const Field u_over_x = (p.z + p.y) * invert((p.z - p.y) * p.x);
     u = u_over_x * p.x, v = u_over_x * p.z;
   }

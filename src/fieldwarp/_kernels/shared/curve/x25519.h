@@ -10,14 +10,14 @@ constexpr u32 MONTGOMERY_A = 486662;
 
 // The u of scalar P, as y / z, for a clamped scalar.
 template <class Field>
-FW_INLINE Fractions<Field> ladder(Words256 scalar, const Field& u) {
+FW_INLINE Fractions<Field> ladder(WordsOf<Field> scalar, const Field& u) {
   const Field zero = small_element<Field>(0), one = small_element<Field>(1);
   // Two points that differ by P. The first is the one that the last step doubled.
   Field x2 = one, z2 = zero, x3 = u, z3 = one;
-  u32 last_bit = scalar.take_high(1);
+  WordOf<Field> last_bit = scalar.take_high(1);
   FW_NO_UNROLL
   for (int i = 0; i < 255; i++) {
-    const u32 bit = scalar.take_high(1), other = mask_of(bit ^ last_bit);
+    const WordOf<Field> bit = scalar.take_high(1), other = mask_of(bit ^ last_bit);
     const Field sum2 = x2 + z2, difference2 = x2 - z2, sum3 = x3 + z3, difference3 = x3 - z3;
     // Their sum does not depend on which is which.
     const Field da = difference3 * sum2, cb = sum3 * difference2;
@@ -38,12 +38,12 @@ struct Exchange : Needs {
   bool fits() const { return out.size == 32 && secrets.size == 32 && peers.size == 32; }
 
   FW_INLINE void run(const Share<Field>& share) const {
-    const auto make = [&](i64 item) {
-      return ladder(clamped(Words256::load(secrets[item].data)),
-                    coordinate<Field>(Words256::load(peers[item].data)));
+    const auto make = [&](auto item) {
+      return ladder(clamped(load(row(secrets, item))), coordinate<Field>(load(row(peers, item))));
     };
-    share.divide(
-        make, [&](i64 item, const Field&, const Field& u) { u.canonical().store(out[item].data); });
+    share.divide(make, [&](auto item, const Field&, const Field& u) {
+      store(row(out, item), u.canonical());
+    });
   }
 };
 
