@@ -19,6 +19,16 @@ struct alignas(16) Field32 {
     return element;
   }
 
+  template <bool OTHER>
+  FW_INLINE operator Field32<OTHER>() const {
+    Field32<OTHER> element;
+    FW_UNROLL
+    for (int i = 0; i < 8; i++) element.limb[i] = limb[i];
+    return element;
+  }
+
+  friend FW_INLINE Field32<true> inlined(const Field32& a) { return a; }
+
   FW_INLINE Words256 canonical() const {
     Field32 low = *this;
     low.fold_from_bit_255(0);  // Now below 2 p, and at least p if adding 19 reaches bit 255.

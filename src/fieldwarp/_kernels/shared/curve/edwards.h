@@ -32,15 +32,16 @@ struct Cached {
   }
 };
 
-// `d` is twice the product of both Z.
+// `d` is twice the product of both Z. A sum that is only to be doubled needs no T.
 template <class Field>
 FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const Field& difference,
-                              const Field& product, const Field& d, WordOf<Field> negate) {
+                              const Field& product, const Field& d, WordOf<Field> negate,
+                              bool with_t = true) {
   const Field a = (p.y - p.x) * Field::choose(negate, sum, difference);
   const Field b = (p.y + p.x) * Field::choose(negate, difference, sum);
   const Field c = p.t * product, e = b - a, h = b + a, below = d - c, above = d + c;
   const Field f = Field::choose(negate, above, below), g = Field::choose(negate, below, above);
-  return {e * f, g * h, f * g, e * h};
+  return {e * f, g * h, f * g, with_t ? e * h : e};
 }
 
 // p + q, or p - q where the mask `negate` is set.
@@ -53,8 +54,8 @@ FW_INLINE Extended<Field> add(const Extended<Field>& p, const AddendOf<WordOf<Fi
 
 template <class Field>
 FW_INLINE Extended<Field> add(const Extended<Field>& p, const Cached<Field>& q,
-                              WordOf<Field> negate) {
-  return add(p, q.sum, q.difference, q.product, p.z * q.twice_z, negate);
+                              WordOf<Field> negate, bool with_t = true) {
+  return add(p, q.sum, q.difference, q.product, p.z * q.twice_z, negate, with_t);
 }
 
 // 2^times p. Only the last doubling needs to give T.
@@ -62,10 +63,11 @@ template <class Field>
 FW_INLINE Extended<Field> doubled(Extended<Field> p, int times) {
   FW_NO_UNROLL
   while (times--) {
-    const Field xx = p.x.square(), yy = p.y.square(), zz = p.z.square();
-    const Field h = xx + yy, e = h - (p.x + p.y).square(), g = xx - yy, f = zz + zz + g;
+    const auto x = inlined(p.x), y = inlined(p.y), z = inlined(p.z);
+    const auto xx = x.square(), yy = y.square(), zz = z.square();
+    const auto h = xx + yy, e = h - (x + y).square(), g = xx - yy, f = zz + zz + g;
     p.x = e * f, p.y = g * h, p.z = f * g;
-    if (!times) p.t = e * h;
+    if (!times) p.t = Field(e) * Field(h);
   }
   return p;
 }

@@ -20,6 +20,12 @@ using WordsOf = decltype(Field().canonical());
 template <class Field>
 using WordOf = typename WordsOf<Field>::Word;
 
+// For the innermost loops. A field whose products are calls overloads this with one that has none.
+template <class Field>
+FW_INLINE Field inlined(const Field& a) {
+  return a;
+}
+
 template <class Field>
 FW_INLINE Field small_element(u32 value) {
   return Field::from(Words256{{value}});
@@ -60,7 +66,7 @@ FW_INLINE Field power(const Field& a, int bits, int tail) {
   for (int bit = 6; bit >= 0; bit--) {
     const Field before = result;
     FW_NO_UNROLL
-    for (int i = 0; i < 250 >> (bit + 1); i++) result = result.square();
+    for (int i = 0; i < 250 >> (bit + 1); i++) result = inlined(result).square();
     result = result * before;
     if (250 >> bit & 1) result = result.square() * a;
   }

@@ -33,7 +33,8 @@ FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& sha
   for (int window = 0; window < 64; window++) {
     const WordOf<Field> digit = k.take_high(4) - 8;
     sum = doubled(sum, window ? 4 : 0);
-    sum = add(sum, variable_time_pick(magnitude(digit), multiple), mask_of(is_positive(digit)));
+    sum = add(sum, variable_time_pick(magnitude(digit), multiple), mask_of(is_positive(digit)),
+              window == 63);
   }
   return sum;
 }
