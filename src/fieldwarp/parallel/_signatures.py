@@ -37,7 +37,7 @@ def sign(
         held = _for_workers(call, keys, workers)
         texts = view_messages(call, messages)
         count = common_count({"keys": Batch(None, len(held)), "messages": texts})
-        call.worker = CPU
+        call.worker = call.site = CPU
         target = Batch(call.result((count, 2 * SIZE), None), count).write(call)
         spans = texts.read(call)
 
@@ -93,7 +93,7 @@ def _verdicts(
     if not count or batches["signatures"].length != count or rule not in get_args(Rule):
         ed25519.verify_each(keys, signatures, messages, rule=rule)  # It refuses, or has no work.
         return call.home.device.xp.zeros(count, np.bool_)
-    call.worker = CPU
+    call.worker = call.site = CPU
     inputs = [batch.read(call) for batch in batches.values()]
 
     def job_for(part: slice) -> Job:
