@@ -1,5 +1,8 @@
 """The `fieldwarp` command. Each command imports what it computes with only once it runs."""
 
+import atexit
+import gc
+import os
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -45,5 +48,9 @@ def _root(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command line, by default the process's own. Ends by raising SystemExit."""
+    if args is None:
+        # BLAS's own threads would spin as NumPy loads, and our products never use them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        atexit.register(gc.freeze)  # No time is then spent on collecting the modules.
     with tidy_endings():
         app(args, prog_name="fieldwarp")

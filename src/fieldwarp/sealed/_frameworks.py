@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwarp._arrays import Call, Place, locate
+from fieldwarp._arrays import Place, enter, locate
 from fieldwarp._arrays.kinds import BYTES, JAX, NATIVE, TORCH
 from fieldwarp._backends import CPU, DeviceError, choose_device, gpu
 from fieldwarp.sealed._safetensors import DTYPES, Entry
@@ -35,13 +35,13 @@ def pieces_of(tensor: Any) -> Iterator[memoryview]:
     if locate(tensor, "a tensor").kind is JAX:
         tensor = np.asarray(tensor)  # CuPy lacks some of its dtypes.
     place = locate(tensor, "a tensor")
-    with Call(place) as call:
+    with enter(place):
         if place.kind is TORCH:
             tensor = tensor.resolve_conj().resolve_neg()
         flat = place.kind.view_bytes(tensor, place.device).reshape(-1)
     for start in range(0, flat.size, _PIECE):
-        with Call(place) as call:
-            piece = call.home.device.download(flat[start : start + _PIECE])
+        with enter(place):
+            piece = place.device.download(flat[start : start + _PIECE])
         yield np.ascontiguousarray(piece).data
 
 
