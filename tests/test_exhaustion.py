@@ -73,7 +73,7 @@ def test_a_card_that_is_really_full(gpu, monkeypatch):
     }
     A = fw.GF(256).random((4000, 4000), seed=1, device="cuda")
     for size in (1 << 30, 32 << 20, 2 << 20):
-        with suppress(MemoryError):
+        with suppress(gpu.xp.cuda.runtime.CUDARuntimeError):
             while True:
                 ballast.append(gpu.xp.cuda.Memory(size))
     refused = 0

@@ -41,10 +41,9 @@ def kernels(architecture: int) -> Iterator[Kernel]:
         yield from (_products(kind, variant) for variant in product_variants(architecture, kind))
 
 
-def of_products(gpu: Gpu, order: int) -> tuple[str, Probe, int]:
+def of_products(gpu: Gpu, order: int, polynomial: int | None) -> tuple[str, Probe, int]:
     """What bounds a field's product: a name, a probe, and operations to a multiply-add."""
-    # Any polynomial of the right degree costs the same.
-    field = gpu.field(order, None if order % 2 or order == 2 else order + 1).arithmetic
+    field = gpu.field(order, polynomial).arithmetic
     variant = product_variant(gpu, field.kind)
     kernel = _products(field.kind, variant)
     if variant == "portable":

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fieldwarp import Ragged, aes
-from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, GHASH, SHARED_BY_COUNTERS, limit, look_ups
+from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, gcm_accesses, limit, look_ups
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Row, Scale
 
@@ -68,7 +68,7 @@ def _mixed_messages(rig: Rig, count: int) -> Row:
             nonces[i].data, plain.data[offsets[i] : offsets[i + 1]], None
         )
         rig.require(out[offsets[i] + 16 * i :][: len(expected)].tobytes() == expected, work)
-    bound = limit(rig, size, look_ups(key) - SHARED_BY_COUNTERS + GHASH)
+    bound = limit(rig, size, gcm_accesses(rig, key))
     return Row(work, rig.name, Scale("GB/s", size), seconds, bound)
 
 

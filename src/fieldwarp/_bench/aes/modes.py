@@ -9,6 +9,8 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from fieldwarp import aes, cobblestone
+from fieldwarp._backends.cuda.gpu import Gpu
+from fieldwarp._backends.cuda.kernel import ONE_BIT_TENSOR_CORES
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
@@ -16,8 +18,8 @@ from fieldwarp._bench.row import Aim, Timing
 
 #: The room that a peer's output needs beyond its result.
 SPARE = 16 << 10
-# Shared-memory accesses a block: those of the first two rounds that counters share, and GHASH's.
-SHARED_BY_COUNTERS, GHASH = 27, 64
+# The accesses to shared memory of the first two rounds that the counters of a run share.
+SHARED_BY_COUNTERS = 27
 AS_CRYPTOGRAPHY = Aim(0.9, 1)
 _SECTOR = 4096
 
@@ -50,6 +52,12 @@ def look_ups(key: bytes) -> int:
     return 16 * (len(key) // 4 + 6)
 
 
+def gcm_accesses(rig: Rig, key: bytes) -> int:
+    """For each block of a long message. GHASH needs fewer on the tensor cores than by table."""
+    by_matrix = isinstance(rig.device, Gpu) and rig.device.architecture in ONE_BIT_TENSOR_CORES
+    return look_ups(key) - SHARED_BY_COUNTERS + (18 if by_matrix else 64)
+
+
 def all_modes(rig: Rig) -> Iterator[Mode]:
     iv, long_key = rig.rng.bytes(16), rig.rng.bytes(64)
     for key, ecb_aim, ctr_aim in [
@@ -65,7 +73,7 @@ def all_modes(rig: Rig) -> Iterator[Mode]:
     yield Mode(f"{name} CBC", Aim(450, 600), whole, *cbc, *_peers(key, modes.CBC(iv)))
     xts = partial(aes.xts_encrypt, long_key), partial(aes.xts_decrypt, long_key)
     yield Mode(f"{name} XTS", Aim(450, 600), whole, *xts, *_xts_peers(long_key))
-    ours, nonce, accesses = aes.AESGCM(key), iv[:12], whole - SHARED_BY_COUNTERS + GHASH
+    ours, nonce, accesses = aes.AESGCM(key), iv[:12], gcm_accesses(rig, key)
     gcm = partial(ours.encrypt, nonce), partial(ours.decrypt, nonce)
     yield Mode(f"{name} GCM", Aim(300, 600), accesses, *gcm, *_gcm_peers(key, nonce))
     chunked = partial(cobblestone.encrypt, key), partial(cobblestone.decrypt, key)

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from fieldwarp import aes
 from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import erasure, limits, peers
-from fieldwarp._bench.aes.modes import GHASH, SHARED_BY_COUNTERS, limit, look_ups
+from fieldwarp._bench.aes.modes import SHARED_BY_COUNTERS, gcm_accesses, limit, look_ups
 from fieldwarp._bench.erasure import CODE, parity_by_tables
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Timing
@@ -94,10 +94,13 @@ def _reed_solomon(rig: Rig, size: int) -> Case:
     return Case([data], bind, is_right, {"ISA-L": peer}, [shape])
 
 
-def _aes_limit(more_accesses: int, rig: Rig, size: int) -> Timing:
+def _aes_limit(is_gcm: bool, rig: Rig, size: int) -> Timing:
     if rig.is_cpu:
         return limits.memory_traffic(rig, 2 * size)
-    return limit(rig, size, look_ups(bytes(32)) - SHARED_BY_COUNTERS + more_accesses)
+    key = bytes(32)
+    return limit(
+        rig, size, gcm_accesses(rig, key) if is_gcm else look_ups(key) - SHARED_BY_COUNTERS
+    )
 
 
 def _stripe_limit(rig: Rig, size: int) -> Timing:
@@ -110,7 +113,7 @@ def _series(name: str, sizes: list[int], case: Any, bound: Any, *, pinned: bool)
 
 _MESSAGES, _STRIPES = [*steps(64, 8, 1 << 30), 10 << 30], steps(640, 8, 10 << 30)
 SERIES = [
-    _series("AES-256 CTR", _MESSAGES, _ctr, partial(_aes_limit, 0), pinned=True),
-    _series("AES-256 GCM", _MESSAGES, _gcm, partial(_aes_limit, GHASH), pinned=True),
+    _series("AES-256 CTR", _MESSAGES, _ctr, partial(_aes_limit, False), pinned=True),
+    _series("AES-256 GCM", _MESSAGES, _gcm, partial(_aes_limit, True), pinned=True),
     _series("Reed-Solomon 10+4", _STRIPES, _reed_solomon, _stripe_limit, pinned=False),
 ]

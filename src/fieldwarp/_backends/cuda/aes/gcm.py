@@ -9,7 +9,7 @@ from fieldwarp._backends.protocols import Array
 
 _STATE_BYTES = 64
 # The matrix takes longer to set up than the table, and pads each segment to a multiple of 8 KiB.
-_LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 64 << 20, 6 << 10
+_LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 128 << 20, 6 << 10
 
 _BEGIN = kernel("gcm.cu", "gcm::begin", threads=256)
 _CRYPT = kernel("gcm.cu", "gcm::crypt", threads=THREADS_WITH_KEYS)
