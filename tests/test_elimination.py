@@ -109,6 +109,20 @@ def test_dense_blocks(device, F, reference, width, singular_panel, monkeypatch, 
 
 
 @THREE_KINDS
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+def test_a_dense_block_of_whole_panels(device, F, reference, rng):
+    ours = kernels(F, device)
+    size = 2 * min(ours.panel_width, 256)
+    matrix = reference.random(rng, (size + ours.spare_rows, size))
+    matrix[0, 0] = 0
+    with (A := F(matrix, device=device))._working():
+        found = ours.reduce_dense(A._words)
+    square = matrix[found.order[:size]]
+    inverse = F.identity(size, device=device) - A._like(found.pivot_rows, square.shape)
+    assert np.array_equal(reference.matmul(np.asarray(inverse), square), np.identity(size))
+
+
+@THREE_KINDS
 @pytest.mark.parametrize("make", structured.WITH_PIVOTS_FAR_APART)
 def test_wide_matrices_take_few_panels(device, F, make, monkeypatch):
     shape, ours = (45, 17_003), kernels(F, device)

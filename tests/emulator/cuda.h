@@ -72,6 +72,8 @@ Outcome launch(void (*kernel)(Parameters...), const Launch& description) {
 
 inline void __syncthreads() { emulator::block_barrier.wait(blockDim.x); }
 
+inline void __syncwarp() { emulator::warps[threadIdx.x / 32].barrier.wait(32); }
+
 inline unsigned __shfl_sync(unsigned, unsigned value, int lane) {
   return emulator::warps[threadIdx.x / 32].exchange(value)[lane % 32];
 }

@@ -8,11 +8,13 @@ With P a panel, S its pivot rows and E the identity in those rows, a step on the
 H -= (P - E) S^-1 H[pivot rows], after P - E has taken the place of P. That leaves T in the panel.
 """
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fieldwarp._backends.cuda import elimination
+from fieldwarp._backends.cuda.arithmetic import Kind
+from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
 from fieldwarp._backends.field_protocol import DenseBlock
 from fieldwarp._backends.protocols import Array
 
@@ -20,36 +22,47 @@ if TYPE_CHECKING:
     from fieldwarp._backends.cuda.field import CudaField
     from fieldwarp._backends.cuda.gpu import Gpu
 
+# Where no panel is waited for, narrow ones are faster, and so are narrow blocks of them.
+_WIDEST_PANEL, WIDEST_BLOCK = 256, 4096
+_BITS_OF_A_THREAD = 256
 
-def reduce(
-    gpu: "Gpu", field: "CudaField", block: Array, width: int, spare: int
-) -> DenseBlock | None:
-    """In panels of `width` columns, whose pivots may come from `spare` more rows than that."""
-    per_word, height = field.arithmetic.kind.per_word, width + spare
-    size = block.shape[1] * per_word
+
+@cache
+def kernel(kind: Kind, height: int) -> Kernel:
+    parts = min(kind.panel_width, _WIDEST_PANEL) * kind.bits // _BITS_OF_A_THREAD
+    threads = divide_up(height * parts, WARP) * WARP
+    return Kernel("dense.cu", instance("dense::invert", kind.name, parts), threads)
+
+
+def reduce(gpu: "Gpu", field: "CudaField", block: Array) -> DenseBlock | None:
+    kind, constants, spare = field.arithmetic.kind, field.arithmetic.constants, field.spare_rows
+    width, size = min(field.panel_width, _WIDEST_PANEL), block.shape[1] * kind.per_word
+    height, words = width + spare, width // kind.per_word
     if size % width or len(block) < size + spare:
         return None
-    head, scaled = block[: size + spare].copy(), gpu.empty((width, block.shape[1]), block.dtype)
-    entry = np.dtype(
-        [("moves", np.int64, (2, height)), ("found", np.int32, (width, 3))], align=True
+    head, scaled, inverse = (
+        gpu.empty(shape, block.dtype)
+        for shape in [(size + spare, block.shape[1]), (width, block.shape[1]), (width, words)]
     )
+    gpu.xp.copyto(head, block[: size + spare])
+    entry = np.dtype([("moves", np.int64, (2, height)), ("leading", np.int32, width)], align=True)
     log = gpu.empty((size // width * entry.itemsize,))
     entries = {
         top: gpu.address(log) + top // width * entry.itemsize for top in range(0, size, width)
     }
 
     for top, moves in entries.items():
-        panel = head[:, top // per_word : (top + width) // per_word]
-        found = moves + entry["moves"].itemsize
-        results = elimination.start_block(
-            gpu, field.arithmetic, panel[top:], height, found=found, moves=moves
+        panel = head[:, top // kind.per_word : top // kind.per_word + words]
+        outputs = gpu.window(inverse), moves, moves + entry["moves"].itemsize
+        gpu.launch(
+            kernel(kind, height), 1, *outputs, gpu.window(panel[top : top + height]), constants
         )
         field.permute(head[top:], moves, height)
-        field.multiply(scaled, results[:width], head[top : top + width])
+        field.multiply(scaled, inverse, head[top : top + width])
         field.subtract_product(head, panel, scaled)
 
     panels = gpu.download(log).view(entry)
-    if (panels["found"][..., 0] < 0).any():
+    if not panels["leading"].all():
         return None
     order, exchanging = np.arange(len(head)), []
     for top, (targets, sources) in zip(entries, panels["moves"], strict=True):
@@ -61,4 +74,4 @@ def reduce(
         for top in exchanging:
             field.permute(matrix[top:], gpu.address(log) + top // width * entry.itemsize, height)
 
-    return DenseBlock(order, bring_in_order, panels["found"][..., 2].ravel(), head[:size])
+    return DenseBlock(order, bring_in_order, panels["leading"].ravel(), head[:size])

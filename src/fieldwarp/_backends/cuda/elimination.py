@@ -55,35 +55,18 @@ def most_panel_height(gpu: "Gpu", kind: Kind) -> int:
     return _most_rows("reduce_block", kind, gpu.shared_bytes)
 
 
-def start_block(
-    gpu: "Gpu",
-    field: Arithmetic,
-    panel: Array,
-    height: int,
-    *,
-    found: int,
-    chosen: int = 0,
-    moves: int = 0,
-) -> Array:
-    """Launch `reduce_block` with these addresses, and return its `results`."""
-    row_bytes = panel.shape[1] * panel.itemsize
-    width, padded = 8 * row_bytes // field.kind.bits, row_bytes + -row_bytes % _CHUNK
-    results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
-    kernel = _kernel("reduce_block", field.kind, height, row_bytes)
-    arguments = gpu.window(results), found, moves, gpu.window(panel), chosen, height
-    gpu.launch(kernel, 1, *arguments, field.constants)
-    return results
-
-
 def reduce_block(
     gpu: "Gpu", field: Arithmetic, panel: Array, rows: Indices | None, height: int
 ) -> ReducedBlock:
-    words = panel.shape[1]
-    width = words * field.kind.per_word
+    words, row_bytes = panel.shape[1], panel.shape[1] * panel.itemsize
+    width, padded = words * field.kind.per_word, row_bytes + -row_bytes % _CHUNK
+    results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
     found = gpu.empty((width, 3), np.int32)
     indices = None if rows is None else gpu.indices(rows)
     chosen = 0 if indices is None else gpu.address(indices)
-    results = start_block(gpu, field, panel, height, found=gpu.address(found), chosen=chosen)
+    kernel = _kernel("reduce_block", field.kind, height, row_bytes)
+    arguments = gpu.window(results), gpu.address(found), gpu.window(panel), chosen, height
+    gpu.launch(kernel, 1, *arguments, field.constants)
     pivots = gpu.download(found)
     columns = np.flatnonzero(pivots[:, 0] >= 0)
     slots, rank = pivots[columns, 0].astype(np.intp), len(columns)

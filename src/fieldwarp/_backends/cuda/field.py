@@ -23,8 +23,6 @@ _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 # What a thread takes: bytes of elementwise work or of a moved row, bytes to search at once and at
 # most, and rows to gather.
 _CHUNK, _STRETCH, _PIECE, _GATHERED_ROWS = 16, 64, 2048, 16
-# Where no panel is waited for, narrow ones are faster, and so are narrow blocks of them.
-_DENSE_PANEL, _MOST_DENSE_WIDTH = 256, 4096
 
 
 @cache
@@ -41,7 +39,7 @@ def _take_columns(kind: arithmetic.Kind) -> Kernel:
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, *shards.kernels())
     for kind in arithmetic.KINDS:
-        yield _take_columns(kind)
+        yield from (_take_columns(kind), dense.kernel(kind, kind.panel_height))
         yield from elimination.kernels(kind, shared_bytes)
         yield from product.kernels(architecture, kind)
         if kind is not arithmetic.BINARY:
@@ -58,9 +56,9 @@ class CudaField:
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
         # A random square is singular about once in `order` times, and is a fifth faster to reduce.
         self._squares_suffice = order >= 32
-        # A dense block needs all its panels to succeed.
+        # A dense block needs all its panels to succeed, so each may have more rows than columns.
         self.spare_rows = 0 if order >= 251 else WARP
-        self.dense_width = min(kind.block_width, _MOST_DENSE_WIDTH)
+        self.dense_width = min(kind.block_width, dense.WIDEST_BLOCK)
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
 
@@ -96,8 +94,7 @@ class CudaField:
         return elimination.reduce_block(self._gpu, self.arithmetic, panel, rows, height)
 
     def reduce_dense(self, block: Array) -> DenseBlock | None:
-        width = min(self.panel_width, _DENSE_PANEL)
-        return dense.reduce(self._gpu, self, block, width, self.spare_rows)
+        return dense.reduce(self._gpu, self, block)
 
     def takes_stack(self, rows: int, words: int) -> bool:
         return elimination.takes_stack(self._gpu, self._kind, rows, words)

@@ -134,13 +134,10 @@ constexpr int MOST_ROWS = 1024, MOST_COLUMNS = 512, MOST_WORDS = 64, NONE = -1;
 // Reduces the `height` rows of the panel that `chosen` lists, or else its first. `found` gets a
 // pivot for each column, whose row counts among those rows or is NONE. `results` gets the three
 // square matrices of ReducedBlock in Python, one below the other.
-//
-// With `moves`, the panel is readied for dense.py: one is subtracted from each pivot, and `moves`
-// gets the targets and sources with which rows::permute puts the rows in the pivots' order.
 template <class Field>
 __global__ void __launch_bounds__(MOST_ROWS, 1)
-    reduce_block(Window results, Pivot* found, i64* moves, Window panel, const i64* chosen,
-                 i64 height, Field constants) {
+    reduce_block(Window results, Pivot* found, Window panel, const i64* chosen, i64 height,
+                 Field constants) {
   using Elements = Packing<Field::BITS>;
   __shared__ short origin[MOST_ROWS], row_of[MOST_COLUMNS];
   __shared__ u32 pivot_mask[MOST_WORDS];
@@ -180,15 +177,6 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
     result(0, column) = transform;
     result(2, column) = transform & ~mask;
   });
-
-  if (const int i = threadIdx.x; moves && i < height) {
-    moves[i] = i, moves[height + i] = origin[i];
-    if (i >= width) return;
-    const int at = i / Elements::PER_WORD;
-    const u32 word = Chunk<1>::load(panel.row(origin[i]), panel.columns, 4 * at).word[0];
-    Chunk<1>{field.subtract(word, Elements::unit(at, i))}.store(panel.row(origin[i]), panel.columns,
-                                                                4 * at);
-  }
 }
 
 // `a` and `b` hold their matrices one below the other.
