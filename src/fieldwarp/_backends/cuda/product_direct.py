@@ -30,7 +30,8 @@ _LARGE, _THIN, _SMALL = _Patch(8, 4), _Patch(4, 4), _Patch(2, 1)
 _THREADS = 128
 _STEP = struct.Struct("q")
 # A product of few threads is cut along its inner dimension, in pieces no shorter than this.
-_LEAST_PIECE = 128
+# The host takes some time over that.
+_LEAST_PIECE, _FEWEST_PIECES, _CUTTING_SECONDS = 128, 4, 80e-6
 # For each 32-bit word of a row of B, times an element of A, on an H100.
 _WORD_SECONDS, _BINARY_WORD_SECONDS = 0.5e-12, 0.12e-12
 # Where rows of B are so short that neighbouring threads read different rows of A.
@@ -54,14 +55,21 @@ class DirectProduct:
     def seconds(self, out: Array, b: Array) -> float:
         each = _BINARY_WORD_SECONDS if self._field.kind is BINARY else _WORD_SECONDS
         words = divide_up(out.shape[1] * out.itemsize, 4)
-        return len(b) * len(out) * max(each * words, _ELEMENT_SECONDS * (words < 8))
+        work = len(b) * len(out) * max(each * words, _ELEMENT_SECONDS * (words < 8))
+        return work + (_CUTTING_SECONDS if self._pieces(out, b) else 0)
 
     def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        pieces = min(len(b) // _LEAST_PIECE, 4 * self._filling_threads // _SMALL.count(out))
-        if pieces < 4:
-            self.of_stacks(out, a, b, mode)
-        else:
+        if pieces := self._pieces(out, b):
             self._in_pieces(out, a, b, mode, pieces)
+        else:
+            self.of_stacks(out, a, b, mode)
+
+    def _pieces(self, out: Array, b: Array) -> int:
+        """How many to cut the product into, or 0 to leave it whole."""
+        if len(b) < _FEWEST_PIECES * _LEAST_PIECE:
+            return 0
+        pieces = min(len(b) // _LEAST_PIECE, 4 * self._filling_threads // _SMALL.count(out))
+        return pieces if pieces >= _FEWEST_PIECES else 0
 
     def of_stacks(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
         """A matrix of two axes is a stack of one."""
