@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
 _MOST_BYTES_ALONE = 32 << 10
+# CuPy's `copy` starts sooner than its `copyto`, but moves only one element for each thread.
+_LEAST_BYTES_FOR_COPYTO = 1 << 20
 
 
 @contextmanager
@@ -188,9 +190,11 @@ def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix:
 
 
 def _copy(device: Device, words: Array, padding: int = 0) -> Array:
+    if not padding and words.nbytes < _LEAST_BYTES_FOR_COPYTO:
+        return words.copy(order="C")
     *others, last = words.shape
     copy = device.empty((*others, last + padding), words.dtype)[..., :last]
-    device.xp.copyto(copy, words)  # CuPy's other ways to copy move one element for each thread.
+    device.xp.copyto(copy, words)
     return copy
 
 

@@ -38,13 +38,15 @@ def reduce(gpu: "Gpu", field: "CudaField", block: Array) -> DenseBlock | None:
     kind, constants, spare = field.arithmetic.kind, field.arithmetic.constants, field.spare_rows
     width, size = min(field.panel_width, _WIDEST_PANEL), block.shape[1] * kind.per_word
     height, words = width + spare, width // kind.per_word
-    if size % width or len(block) < size + spare:
+    if size % width:
         return None
     head, scaled, inverse = (
         gpu.empty(shape, block.dtype)
         for shape in [(size + spare, block.shape[1]), (width, block.shape[1]), (width, words)]
     )
-    gpu.xp.copyto(head, block[: size + spare])
+    gpu.xp.copyto(head[: len(block)], block[: len(head)])
+    if len(block) < len(head):
+        head[len(block) :] = 0  # These never give a pivot, and so never move.
     entry = np.dtype([("moves", np.int64, (2, height)), ("leading", np.int32, width)], align=True)
     log = gpu.empty((size // width * entry.itemsize,))
     entries = {
@@ -74,4 +76,4 @@ def reduce(gpu: "Gpu", field: "CudaField", block: Array) -> DenseBlock | None:
         for top in exchanging:
             field.permute(matrix[top:], gpu.address(log) + top // width * entry.itemsize, height)
 
-    return DenseBlock(order, bring_in_order, panels["leading"].ravel(), head[:size])
+    return DenseBlock(order[: len(block)], bring_in_order, panels["leading"].ravel(), head[:size])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda import arithmetic, dense, elimination, product, shards
-from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
 from fieldwarp._backends.cuda.product_mode import Mode
 from fieldwarp._backends.field_protocol import DenseBlock, Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, HostBytes
@@ -56,8 +56,9 @@ class CudaField:
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
         # A random square is singular about once in `order` times, and is a fifth faster to reduce.
         self._squares_suffice = order >= 32
-        # A dense block needs all its panels to succeed, so each may have more rows than columns.
-        self.spare_rows = 0 if order >= 251 else WARP
+        # A dense block needs all its panels to succeed. With so many more rows than columns, one
+        # fails less than once in 2^32.
+        self.spare_rows = divide_up(32, order.bit_length() - 1)
         self.dense_width = min(kind.block_width, dense.WIDEST_BLOCK)
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
@@ -94,7 +95,9 @@ class CudaField:
         return elimination.reduce_block(self._gpu, self.arithmetic, panel, rows, height)
 
     def reduce_dense(self, block: Array) -> DenseBlock | None:
-        return dense.reduce(self._gpu, self, block)
+        is_square = len(block) < block.shape[1] * self._kind.per_word + self.spare_rows
+        is_likely = self._squares_suffice or not is_square
+        return dense.reduce(self._gpu, self, block) if is_likely else None
 
     def takes_stack(self, rows: int, words: int) -> bool:
         return elimination.takes_stack(self._gpu, self._kind, rows, words)
