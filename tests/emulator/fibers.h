@@ -28,11 +28,12 @@ class Block {
       for (int first = 0; first < threads; first += 32) {
         for (long before_warp = -1; before_warp != events_;) {
           before_warp = events_;
-          for (int thread = first; thread < first + 32; thread++) resume(thread);
+          for (int thread = first; thread < first + 32; thread++)
+            if (fibers_[thread].can_run()) resume(thread);
         }
       }
       if (events_ != before_block) continue;
-      for (Fiber& fiber : fibers_) fiber.started = false;
+      for (Fiber& fiber : fibers_) fiber.started = false, fiber.watched = nullptr;
       return false;
     }
     return true;
@@ -41,19 +42,26 @@ class Block {
   // To be called on anything that another thread may be waiting for.
   void note_event() { events_++; }
 
-  template <class Condition>
-  void wait_until(Condition condition) {
-    while (!condition()) yield();
+  void wait_for_change(const unsigned& word) {
+    Fiber& fiber = fibers_[thread_index.x];
+    fiber.watched = &word, fiber.seen = word;
+    yield();
+    fiber.watched = nullptr;
   }
 
   int running() const { return running_; }
 
  private:
-  static constexpr size_t STACK_BYTES = 128 << 10, MOST_THREADS = 1024;
+  // Stacks a power of two apart would all share a few sets of the processor's cache.
+  static constexpr size_t STACK_BYTES = (128 << 10) + 320, MOST_THREADS = 1024;
 
   struct Fiber {
     bool started, finished;
+    const unsigned* watched;
+    unsigned seen;
     jmp_buf place;
+
+    bool can_run() const { return !finished && !(watched && *watched == seen); }
   };
 
   __attribute__((noinline)) void yield() {
@@ -63,7 +71,6 @@ class Block {
   // A context only starts a fiber, which then serves every later block: contexts cost system calls.
   __attribute__((noinline)) void resume(int thread) {
     Fiber& fiber = fibers_[thread];
-    if (fiber.finished) return;
     thread_index.x = thread;
     if (_setjmp(scheduler_)) return;
     if (fiber.started) _longjmp(fiber.place, 1);
@@ -100,13 +107,12 @@ inline void Block::enter() {
 
 struct Barrier {
   int arrived = 0;
-  long generation = 0;
+  unsigned generation = 0;
 
   void wait(int threads) {
-    const long own = generation;
     block.note_event();
-    if (++arrived == threads) arrived = 0, generation++;
-    block.wait_until([&] { return generation != own; });
+    if (++arrived != threads) return block.wait_for_change(generation);
+    arrived = 0, generation++;
   }
 };
 

@@ -1,42 +1,33 @@
 // One thread's share of a warp's product of 16 lines with 256, for the twins of mma and wgmma.
 #pragma once
-#include <cstring>
-
 #include "shared/base.h"
 
 namespace emulator {
 
-struct Line {
-  u64 words[4];
-
-  Line(const u8* cores, int line) {
-    for (int half = 0; half < 2; half++)
-      std::memcpy(words + 2 * half, cores + line / 8 * 256 + half * 128 + line % 8 * 16, 16);
-  }
-
-  bool is_zero() const { return !(words[0] | words[1] | words[2] | words[3]); }
-
-  template <bool OF_BYTES>
-  u32 dot(const Line& other) const {
-    u32 sum = 0;
-    if (other.is_zero()) return sum;
-    for (int i = 0; i < 4; i++) {
-      if (!OF_BYTES) sum += __builtin_popcountll(words[i] & other.words[i]);
-      for (int bit = 0; OF_BYTES && bit < 64; bit += 8)
-        sum += u8(words[i] >> bit) * u8(other.words[i] >> bit);
-    }
-    return sum;
-  }
-};
-
+// Most of a product's time goes here, and none of it is a kernel's own code, so it is vectorised.
 template <bool OF_BYTES>
-void add_product(u32 (&counts)[128], const u8* a, const u8* b) {
+__attribute__((noinline, optimize("O2,tree-vectorize"), no_sanitize("undefined"))) void add_product(
+    u32 (&counts)[128], const u8* a, const u8* b) {
+  // A line is 32 bytes, in halves that are 128 apart.
   const int lane = threadIdx.x % 32;
   for (int half = 0; half < 2; half++) {
-    const Line row(a, lane / 4 + 8 * half);
-    for (int i = 0; i < 64 && !row.is_zero(); i++)
-      counts[i / 2 * 4 + 2 * half + i % 2] +=
-          row.dot<OF_BYTES>(Line(b, i / 2 * 8 + lane % 4 * 2 + i % 2));
+    u64 row[4], column[4];
+    const u8* from = a + half * 256 + lane / 4 * 16;
+    __builtin_memcpy(row, from, 16), __builtin_memcpy(row + 2, from + 128, 16);
+    if (!(row[0] | row[1] | row[2] | row[3])) continue;
+    for (int i = 0; i < 64; i++) {
+      from = b + i / 2 * 256 + (lane % 4 * 2 + i % 2) * 16;
+      __builtin_memcpy(column, from, 16), __builtin_memcpy(column + 2, from + 128, 16);
+      u32 sum = 0;
+      if (OF_BYTES) {
+        for (int k = 0; k < 32; k++)
+          sum += reinterpret_cast<u8*>(row)[k] * reinterpret_cast<u8*>(column)[k];
+      } else {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; k++) sum += __builtin_popcountll(row[k] & column[k]);
+      }
+      counts[i / 2 * 4 + 2 * half + i % 2] += sum;
+    }
   }
 }
 

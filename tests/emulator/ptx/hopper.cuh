@@ -23,7 +23,7 @@ struct PhaseBarrier {
   void arrive_expecting(int bytes) { update(-1, bytes); }
 
   void wait(u32 parity) {
-    emulator::block.wait_until([&] { return phase % 2 != parity; });
+    while (phase % 2 == parity) emulator::block.wait_for_change(phase);
   }
 
   void update(int arrival_change, int byte_change) {
