@@ -1,8 +1,10 @@
 """NVRTC needs no GPU, so every kernel is compiled for every architecture."""
 
 import re
+import struct
 from types import SimpleNamespace
 
+import assembler
 import pytest
 
 from fieldwarp._backends.cuda import aes, arithmetic, blake3, curve, elimination, field, limits
@@ -26,25 +28,58 @@ def compiler(package):
     return package("fieldwarp._backends.cuda.compiler")
 
 
-@pytest.mark.parametrize(
-    ("architecture", "kernel"),
-    [
-        pytest.param(architecture, kernel, id=f"sm_{architecture} {kernel.name}")
-        for architecture in SHARED_KIB
-        for kernel in dict.fromkeys(kernels(architecture))
-    ],
-)
-def test_kernel_compiles_and_fits(compiler, architecture, kernel):
-    log = compiler.compile_kernel(kernel, architecture).log
+def uses():
+    """For each kernel's name, the architectures that launch it, and how."""
+    by_name = {}
+    for architecture in SHARED_KIB:
+        for kernel in dict.fromkeys(kernels(architecture)):
+            by_name.setdefault(kernel.name, []).append((architecture, kernel))
+    return by_name
 
-    def reported(pattern):
-        return max(map(int, re.findall(pattern, log)), default=0)
 
-    assert "warning" not in log.lower()
-    assert "Performance Loss" not in log
-    assert reported(r"(\d+) bytes (?:spill|stack)") == 0
-    assert 0 < reported(r"Used (\d+) registers") * kernel.threads <= 65536
-    assert reported(r"(\d+) bytes smem") + kernel.shared_bytes <= SHARED_KIB[architecture] << 10
+USES = uses()
+
+
+def reported(pattern, log):
+    return max(map(int, re.findall(pattern, log)), default=0)
+
+
+@pytest.mark.parametrize("name", USES)
+def test_kernel_compiles_and_fits(compiler, name):
+    architectures, launches = zip(*USES[name], strict=True)
+    logs = assembler.logs(compiler, launches[0], architectures)
+    for architecture, kernel in USES[name]:
+        log, most_shared = logs[architecture], SHARED_KIB[architecture] << 10
+        assert f"for 'sm_{architecture}" in log
+        assert "warning" not in log.lower()
+        assert "Performance Loss" not in log
+        assert reported(r"(\d+) bytes (?:spill|stack)", log) == 0, log
+        assert 0 < reported(r"Used (\d+) registers", log) * kernel.threads <= 65536, log
+        assert reported(r"(\d+) bytes smem", log) + kernel.shared_bytes <= most_shared, log
+
+
+def machine_code(cubin):
+    """The executable sections of an ELF file."""
+    table, count = struct.unpack_from("<40xQ12xH", cubin)
+    sections = (struct.unpack_from("<8xQ8xQQ", cubin, table + 64 * i) for i in range(count))
+    return sorted(cubin[start : start + size] for flags, start, size in sections if flags & 4)
+
+
+def test_shared_ptx_gives_the_same_machine_code(compiler, missing, tmp_path):
+    if not assembler.ptxas():
+        missing("tools", "ptxas is not installed")
+    kernel = next(kernel for kernel in curve.kernels() if "Exchange" in kernel.name)
+    _, ptx = assembler.compile_with_ptx(compiler, kernel, 75)
+    assembler.assemble(ptx, 75, 89, tmp_path / "cubin")
+    expected = machine_code(compiler.compile_kernel(kernel, 89).cubin)
+    assert expected
+    assert machine_code((tmp_path / "cubin").read_bytes()) == expected
+
+
+def test_no_source_tells_apart_the_architectures_that_share_ptx():
+    telling = re.compile(r"(?<!#ifdef )__CUDA_ARCH(?!__ [=!]= 900)")
+    found = {path.name for path in SOURCES.rglob("*.[ch]*") if telling.search(path.read_text())}
+    assert found == {"limits.cu"}  # Which only leaves whole kernels out.
 
 
 @pytest.mark.parametrize("kind", arithmetic.KINDS, ids=lambda kind: kind.name)
