@@ -14,7 +14,6 @@ from fieldwarp.cli.endings import tidy_endings
 
 # Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
