@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fieldwarp._io.matrices import entries, integers
 from fieldwarp._io.matrices.text import Block, Line, Text
-from fieldwarp._io.matrices.titles import require_title
+from fieldwarp._io.matrices.titles import require_titles
 from fieldwarp._matrix import Matrix
 from fieldwarp.fields import Field
 
@@ -44,8 +44,7 @@ def read(text: Text, field: Field) -> Matrix:
             )
         parts.append(entries.elements(table, field, block.line))
     matrix = np.concatenate(parts)
-    for title in text.titles:
-        require_title(title, text.separator, matrix)
+    require_titles(text.titles, text.separator, matrix)
     return field(matrix)
 
 

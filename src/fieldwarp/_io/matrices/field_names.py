@@ -13,10 +13,10 @@ from fieldwarp._io.matrices.text import Line
 from fieldwarp.fields import GF, Field
 
 _ORDER = r"(?P<base>[0-9]{1,20})(?:\s*(?:\^|\*\*)\s*(?P<power>[0-9]{1,2}))?"
-_NAME = re.compile(rf"(?:G?F_?)?\s*(?P<open>\()?\s*{_ORDER}\s*(?(open)\))", re.IGNORECASE)
+_NAME = re.compile(rf"(?:G?F_?)?\s*+(?P<open>\()?\s*{_ORDER}\s*(?(open)\))", re.IGNORECASE)
 _COMMENT = re.compile(
     r"\W+Field\s*:\W*(?P<name>G?F\s*\([^)]*\)|\S+)"
-    r"(?:\s+PrimitiveP\(x\):\s*(?P<poly>.+?)(?=\s+\w+:|$))?"
+    r"(?:\s+PrimitiveP\(x\):\s*(?P<poly>\S+(?:\s+(?!\w+:)\S+)*))?"
     r"(?:\s+Format:\s*(?P<format>\S+))?",
     re.IGNORECASE,
 )

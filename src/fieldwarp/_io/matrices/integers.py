@@ -13,7 +13,7 @@ from fieldwarp._io.matrices.text import Block, Line, Text
 Integers = NDArray[np.int64]
 
 NUMBER = re.compile(
-    r"[+-]?(?:(?P<hexadecimal>0x[0-9a-f]+)|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?)",
+    r"[+-]?(?:(?P<hexadecimal>0x[0-9a-f]+)|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?)",
     re.IGNORECASE,
 )
 

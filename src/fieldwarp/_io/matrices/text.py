@@ -15,6 +15,7 @@ _TITLE = re.compile(r'"?[^\W\d_]')
 _SEPARATORS = ";,|"
 _HEAD_LINES = 5  # Enough to tell the formats apart.
 _BLOCK_CHARACTERS = 1 << 21
+_MOST_LINES_ABOVE = 100_000
 
 
 class Line(NamedTuple):
@@ -71,6 +72,8 @@ class Text:
                 self.head.append(Line(number, content))
                 if len(self.head) == _HEAD_LINES:
                     break
+            elif not self.head and number > _MOST_LINES_ABOVE:
+                raise ValueError(f"no row of numbers is among its first {number - 1:,} lines")
             elif content:
                 self.titles.append(Line(number, content))
             elif not self.head:

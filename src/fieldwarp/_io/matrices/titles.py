@@ -24,17 +24,24 @@ _SYMBOL = re.compile(
 )
 
 
-def require_title(title: Line, separator: str | None, matrix: NDArray[Any]) -> None:
+def require_titles(titles: list[Line], separator: str | None, matrix: NDArray[Any]) -> None:
     """Refuse to drop a line that may be a row, or that disagrees with the columns."""
     height, width = matrix.shape
+    counts = height > 1 and matrix[0, 0] <= 1 and (np.diff(matrix[:, 0]) == 1).all()
+    for title in titles:
+        _require_title(title, separator, width, bool(counts))
+
+
+def _require_title(
+    title: Line, separator: str | None, width: int, first_column_counts: bool
+) -> None:
     cells = [bare(cell) for cell in title.text.split(separator)]
     if separator and len(cells) > width:
         raise title.error(
             f"this names {len(cells)} columns, but only {width} have entries;"
             " fill in the rest, or start the line with # if it is a title"
         )
-    counts_rows = height > 1 and matrix[0, 0] <= 1 and (np.diff(matrix[:, 0]) == 1).all()
-    if len(cells) == width - 1 and counts_rows:
+    if len(cells) == width - 1 and first_column_counts:
         raise title.error(
             "this names every column but the first, which looks like row numbers;"
             " remove that column, or start this line with # to keep it"
@@ -60,5 +67,8 @@ def _may_be_a_row(cells: list[str], width: int) -> bool:
 def _is_series(names: list[str]) -> bool:
     """As in `c0 c1`, `V1 V2` or `x y z`."""
     stem = names[0].rstrip("0123456789")
-    numbered = ([f"{stem}{start + step}" for step in range(len(names))] for start in (0, 1))
-    return names in numbered or (len(names) > 2 and " ".join(names) in " ".join(ascii_lowercase))
+    numbered = any(
+        all(name == f"{stem}{number}" for number, name in enumerate(names, start))
+        for start in (0, 1)
+    )
+    return numbered or (len(names) > 2 and " ".join(names) in " ".join(ascii_lowercase))
