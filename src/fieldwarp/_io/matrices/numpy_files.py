@@ -1,6 +1,8 @@
 """NumPy's .npy and .npz, and SciPy's sparse .npz. Nothing is ever unpickled."""
 
+import lzma
 import math
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +19,13 @@ from fieldwarp.fields import Field
 
 NPY_MAGIC = npy.MAGIC_PREFIX
 NPZ_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+
+_INDEX_MEMBERS = ("col", "coords", "indices", "indptr", "offsets", "row")
+# What NumPy and SciPy raise, as they evaluate a header or use a member that they did not write.
+_MALFORMED = (
+    *(ArithmeticError, AttributeError, LookupError, RuntimeError),
+    *(SyntaxError, TokenError, TypeError, ValueError),
+)
 
 
 def read_npy(stream: IO[bytes], field: Field) -> Matrix:
@@ -43,10 +52,12 @@ def read_npz(stream: IO[bytes], field: Field) -> Matrix:
                 raise ValueError(f"it holds the arrays {names}; save one matrix to a file")
             for member in members:
                 with archive.open(member) as part:
-                    _check_header(part)
+                    dtype = _check_header(part)
+                if member.removesuffix(".npy") in _INDEX_MEMBERS and dtype.kind not in "iu":
+                    raise ValueError(f"its {member} must hold integers, not {dtype}")
         stream.seek(0)
         return _read_sparse(stream, field)
-    except (zipfile.BadZipFile, OSError, RuntimeError) as error:
+    except (zipfile.BadZipFile, lzma.LZMAError, OSError, RuntimeError) as error:
         raise ValueError(f"not a readable .npz file: {error}") from None
 
 
@@ -55,23 +66,28 @@ def _read_sparse(stream: IO[bytes], field: Field) -> Matrix:
 
     with _unreadable_as("SciPy sparse matrix"):
         sparse = load_npz(stream)
-        if hasattr(sparse, "check_format"):
-            sparse.check_format(full_check=True)  # SciPy's loops trust the indices.
+        # SciPy's loops trust the indices, and its check skips those of a matrix without entries.
+        if hasattr(sparse, "indptr"):
+            sparse.check_format(full_check=True)
+            if (sparse.indptr[1:] < sparse.indptr[:-1]).any():
+                raise ValueError("indptr must be a non-decreasing sequence")
     _check_array(sparse, field)
-    sparse = sparse.tocoo()
+    with _unreadable_as("SciPy sparse matrix"):
+        sparse = sparse.tocoo()
     sparse.data = sparse.data.astype(np.promote_types(sparse.dtype, np.int64))
     sparse.sum_duplicates()
     sparse.data = entries.residues(sparse.data, field)
     return field(sparse if sparse.ndim == 2 else sparse.toarray())
 
 
-def _check_header(stream: IO[bytes]) -> None:
+def _check_header(stream: IO[bytes]) -> np.dtype[Any]:
     with _unreadable_as(".npy file of numbers"):
         first_version = npy.read_magic(stream) == (1, 0)
         read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
         shape, _, dtype = read_header(stream)
     entries.require_memory(math.prod(shape) * dtype.itemsize, " x ".join(map(str, shape)))
     stream.seek(0)
+    return dtype
 
 
 def _check_array(array: Any, field: Field) -> None:
@@ -85,6 +101,7 @@ def _check_array(array: Any, field: Field) -> None:
 @contextmanager
 def _unreadable_as(what: str) -> Iterator[None]:
     try:
-        yield
-    except (ValueError, TypeError, KeyError, OverflowError, SyntaxError, TokenError) as error:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except _MALFORMED as error:
         raise ValueError(f"not a readable {what}: {error}") from None

@@ -32,9 +32,9 @@ def read_matrices(names: Sequence[str], order: str | None, poly: str | None) -> 
     with ExitStack() as stack:
         files = []
         for name in names:
-            source = stack.enter_context(_seekable(name))
+            source = stack.enter_context(open_input(name))
             with _blaming(name):
-                files.append((name, _recognise(source, asked)))
+                files.append((name, _recognise(_seekable(source), asked)))
         named = {input_label(name): file.field_name for name, file in files if file.field_name}
         field = agreed_field(asked, named)
         matrices = []
@@ -44,10 +44,8 @@ def read_matrices(names: Sequence[str], order: str | None, poly: str | None) -> 
         return matrices
 
 
-@contextmanager
-def _seekable(name: str) -> Iterator[BinaryIO]:
-    with open_input(name) as source:
-        yield source if source.seekable() and not source.tell() else io.BytesIO(source.read())
+def _seekable(source: BinaryIO) -> BinaryIO:
+    return source if source.seekable() and not source.tell() else io.BytesIO(source.read())
 
 
 def _recognise(source: BinaryIO, asked: FieldName) -> _Recognised:
@@ -90,6 +88,14 @@ def _blaming(name: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{input_label(name)}: {error}") from None
+        raise ValueError(f"{input_label(name)}: {_shortened(str(error))}") from None
+    except MemoryError as error:
+        problem = f"there is not enough memory for what it holds or claims. {error}"
+        raise ValueError(f"{input_label(name)}: {_shortened(problem.strip())}") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{input_label(name)}: cut short or damaged: {error}") from None
+
+
+def _shortened(message: str) -> str:
+    """Without the middle of a long quotation from the file."""
+    return message if len(message) <= 400 else f"{message[:150]}...{message[-150:]}"
