@@ -17,6 +17,7 @@ from fieldwarp._streams import Output
 FilePath = str | os.PathLike[str]
 
 _LONGEST_FILE = 64 << 10
+_UNREADABLE = (ValueError, TypeError, NotImplementedError, UnsupportedAlgorithm)
 _FORMATS = {
     "pkcs8": (PrivateFormat.PKCS8, Encoding.PEM, PublicFormat.SubjectPublicKeyInfo),
     "openssh": (PrivateFormat.OpenSSH, Encoding.OpenSSH, PublicFormat.OpenSSH),
@@ -72,8 +73,9 @@ def load_seed(path: FilePath, password: bytes | None) -> bytes:
     ssh = re.search(rb"BEGIN OPENSSH PRIVATE KEY-----(.*?)-----", text, re.S)
     load = serialization.load_ssh_private_key if ssh else serialization.load_pem_private_key
     try:
-        key = load(text, password)
-    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        # An RSA key is refused below, and checking its primes first could take minutes.
+        key = load(text, password, unsafe_skip_rsa_key_validation=True)
+    except _UNREADABLE as error:
         raise ValueError(f"{path}: the key cannot be read: {_first_sentence(error)}") from None
     if not isinstance(key, Ed25519PrivateKey):
         raise ValueError(f"{path}: not an Ed25519 key, but {type(key).__name__}")
@@ -93,7 +95,7 @@ def load_public_key(path: FilePath) -> bytes:
     load = serialization.load_ssh_public_key if lines else serialization.load_pem_public_key
     try:
         key = load(lines[0] if lines else text)
-    except (ValueError, UnsupportedAlgorithm) as error:
+    except _UNREADABLE as error:
         raise ValueError(f"{path}: the key cannot be read: {_first_sentence(error)}") from None
     if not isinstance(key, Ed25519PublicKey) or (lines and lines[0].startswith(b"sk-")):
         raise ValueError(f"{path}: not a plain Ed25519 key")
@@ -109,4 +111,5 @@ def _read(path: FilePath) -> bytes:
 
 
 def _first_sentence(error: Exception) -> str:
-    return str(error).split(". ")[0].rstrip(".")
+    """Up to anything that it quotes from the file."""
+    return re.split(r"\. |:? b['\"]", str(error))[0].rstrip(".")
