@@ -1,6 +1,8 @@
+import multiprocessing
 import os
 import shutil
 import signal
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -60,6 +62,13 @@ def package(missing):
             return missing("tools", f"{name} is not installed")
 
     return load
+
+
+@pytest.fixture(scope="module")
+def child():
+    """A process for work under `capped.quickly`."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        yield executor
 
 
 @pytest.fixture(scope="session")
