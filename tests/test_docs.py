@@ -31,6 +31,7 @@ def examples():
     for page in PAGES:
         for number, (language, mark, text) in enumerate(FENCE.findall(page.read_text())):
             if language == "python" or (language in ("sh", "console") and COMMAND.search(text)):
+                mark = "manual" if "pip install" in text else mark
                 example = Example(language, mark, textwrap.dedent(text))
                 yield pytest.param(example, id=f"{page.name} {number}")
 
