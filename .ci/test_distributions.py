@@ -40,7 +40,7 @@ def test_the_wheel_works_with_its_dependencies_alone(tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
     subprocess.run([*pip, "install", "--quiet", "--no-compile", built(".whl")], check=True)
 
-    run = partial(subprocess.check_output, cwd=tmp_path, env={"PATH": programs}, text=True)
+    run = partial(subprocess.check_output, cwd=tmp_path, env={"PATH": str(programs)}, text=True)
     assert "equals the original" in run(["python", ROOT / "examples" / "round_trip.py"])
     (tmp_path / "a.sms").write_text("2 2 M\n1 2 3\n2 1 4\n0 0 0\n")
     assert run(["fieldwarp", "matrix", "det", "a.sms", "--field", "7"]) == "2\n"
