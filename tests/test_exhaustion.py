@@ -1,6 +1,8 @@
 """Cards without room, and long runs."""
 
 import gc
+import itertools
+import mmap
 import os
 import sys
 import threading
@@ -127,12 +129,34 @@ def check_for_leaks(calls, measure, count=10_000):
                 call()
 
     run(count // 10)
-    before = measure()
-    run(count)
     # One leaked object in each call of one operation would be several times this.
-    slack = {"objects": count // len(calls) // 3, "pages": 1000}
-    for name, after in measure().items():
-        assert after <= before[name] + slack.get(name, 0), name
+    slack = {"objects": count // len(calls) // 3}
+    # A leak adds pages in every round. A new arena of malloc's, or a huge page, does so once.
+    for _ in range(4):
+        before = measure()
+        run(count)
+        growth = {name: after - before[name] for name, after in measure().items()}
+        pages = growth.pop("pages")
+        for name, more in growth.items():
+            assert more <= slack.get(name, 0), name
+        if pages <= 1000:
+            return
+    pytest.fail(f"every round took more pages, the last {pages}")
+
+
+def test_the_check_tells_a_leak_from_a_single_step():
+    kept = []
+
+    def keep(pages):
+        kept.append(mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+
+    def pages():
+        return {"pages": holdings()["pages"]}
+
+    calls = itertools.count()
+    check_for_leaks([lambda: next(calls) == 5 and keep(2000)], pages, count=10)
+    with pytest.raises(pytest.fail.Exception, match="every round"):
+        check_for_leaks([lambda: keep(200)], pages, count=10)
 
 
 def refused():
