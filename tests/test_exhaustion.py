@@ -112,11 +112,15 @@ def test_host_batches_larger_than_the_card(gpu):
         assert np.array_equal(result, call(device="cpu"))
 
 
+def resident_pages():
+    return int(Path("/proc/self/statm").read_text().split()[1])
+
+
 def holdings():
     gc.collect()
     return {
         "objects": sys.getallocatedblocks(),
-        "pages": int(Path("/proc/self/statm").read_text().split()[1]),
+        "pages": resident_pages(),
         "files": len([*Path("/proc/self/fd").iterdir()]),
         "threads": threading.active_count(),
     }
@@ -151,7 +155,7 @@ def test_the_check_tells_a_leak_from_a_single_step():
         kept.append(mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
 
     def pages():
-        return {"pages": holdings()["pages"]}
+        return {"pages": resident_pages()}
 
     calls = itertools.count()
     check_for_leaks([lambda: next(calls) == 5 and keep(2000)], pages, count=10)
