@@ -23,16 +23,20 @@ FW_INLINE void load_from_column(u32 (&words)[WORDS], const Window& b, i64 column
   constexpr int ELEMENTS = WORDS * Elements::PER_WORD;
   if (column >= Elements::elements_in(b.columns) || first >= b.rows) return;
   const int rows = smaller<i64>(ELEMENTS, b.rows - first), place = column * BITS % 8;
-  const u8* top = b.row(first) + column * BITS / 8;
+  // Past the last row, that is read again. Loads under a condition would go only a few at a time.
+  const u8* at = b.row(first) + column * BITS / 8;
   FW_UNROLL
-  for (int i = 0; i < ELEMENTS; i++)
-    if (i < rows)
-      words[i * BITS / 32] |= Elements::element(top + i * b.stride, place & 7) << i * BITS % 32;
+  for (int i = 0; i < ELEMENTS; i++, at += i < rows ? b.stride : 0)
+    words[i * BITS / 32] |= Elements::element(at, place & 7) << i * BITS % 32;
+  FW_UNROLL
+  for (int w = 0; w < WORDS; w++)
+    if (const int bits = rows * BITS - 32 * w; bits < 32)
+      words[w] &= bits > 0 ? (1u << bits) - 1 : 0;
 }
 
 // The grid covers the lines of A's tiles and then those of B's, once for each half of a step.
 template <class Field>
-__global__ void __launch_bounds__(LINES)
+__global__ void __launch_bounds__(LINES, 6)
     spread(Job job, Window a, Window b, const __grid_constant__ Plan plan) {
   using Form = Terms<Field>;
   const u32 halves = 2 * job.steps, half = blockIdx.x % halves;
