@@ -9,8 +9,10 @@ from typing import Annotated
 import typer
 
 import fieldwarp
-from fieldwarp.cli import bench, cipher, info, keygen, matrix, sealing, vanity
-from fieldwarp.cli.endings import tidy_endings
+from fieldwarp.cli import _bench, _cipher, _info, _keygen, _matrix, _sealing, _vanity
+from fieldwarp.cli._endings import tidy_endings
+
+__all__ = ["main"]
 
 # Plain help starts faster than Rich's, and Rich's tracebacks could show a key among the locals.
 app = typer.Typer(
@@ -18,15 +20,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(info.info)
-app.command()(bench.bench)
-app.command()(cipher.encrypt)
-app.command()(cipher.decrypt)
-app.command()(vanity.vanity)
-for command in sealing.seal, sealing.unseal, sealing.check, sealing.repair:
+app.command()(_info.info)
+app.command()(_bench.bench)
+app.command()(_cipher.encrypt)
+app.command()(_cipher.decrypt)
+app.command()(_vanity.vanity)
+for command in _sealing.seal, _sealing.unseal, _sealing.check, _sealing.repair:
     app.command()(command)
-app.add_typer(keygen.app, name="keygen")
-app.add_typer(matrix.app, name="matrix")
+app.add_typer(_keygen.app, name="keygen")
+app.add_typer(_matrix.app, name="matrix")
 
 
 def _show_version(wanted: bool) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from fieldwarp.cli.endings import tell
-from fieldwarp.cli.options import available
+from fieldwarp.cli._endings import tell
+from fieldwarp.cli._options import available
 
 
 def is_split(scheduler: str | None, device: str) -> bool:

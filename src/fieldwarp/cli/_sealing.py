@@ -11,11 +11,11 @@ import typer
 from fieldwarp._io.inputs import input_label, input_size, open_input, require_one_pipe
 from fieldwarp._io.keys import read_secret
 from fieldwarp._io.outputs import open_output, require_other_than
-from fieldwarp.cli import cluster, many_sets
-from fieldwarp.cli.endings import printable, tell
-from fieldwarp.cli.options import Force, Json, Scheduler, available, device_option, devices_option
-from fieldwarp.cli.progress import counted, reported_progress
-from fieldwarp.cli.set_reports import STATUS, described, lines
+from fieldwarp.cli import _cluster, _many_sets
+from fieldwarp.cli._endings import printable, tell
+from fieldwarp.cli._options import Force, Json, Scheduler, available, device_option, devices_option
+from fieldwarp.cli._progress import counted, reported_progress
+from fieldwarp.cli._set_reports import STATUS, described, lines
 
 _WHERE = "Where to compute. auto is the CPU, which outruns a disk."
 Device = Annotated[str, device_option(_WHERE)]
@@ -72,7 +72,7 @@ def seal(
         if scheduler is not None and key == "-":
             raise ValueError("the workers read the key themselves, so --key must name a file")
         options["key"] = _secret(key) if scheduler is None else key
-        raise typer.Exit(many_sets.seal(sources, folders, options, scheduler, device))
+        raise typer.Exit(_many_sets.seal(sources, folders, options, scheduler, device))
     _require_one_device(scheduler, device)
     source, *others = sources
     if others:
@@ -125,7 +125,7 @@ def check(
     if each:
         if set_id is not None:
             raise ValueError("--set-id names one set, and does not go with --each")
-        raise typer.Exit(many_sets.check(folders, signer, scheduler, device, as_json))
+        raise typer.Exit(_many_sets.check(folders, signer, scheduler, device, as_json))
     _require_one_device(scheduler, device)
     with _lost_has_its_status(), reported_progress("checking"):
         report = sealed.check(folders, signer=signer, set_id=set_id, device=device)
@@ -147,7 +147,7 @@ def repair(folders: Folders, signer: Signer, set_id: SetId = None, device: Devic
 
 
 def _require_one_device(scheduler: str | None, device: str) -> None:
-    if cluster.is_split(scheduler, device):
+    if _cluster.is_split(scheduler, device):
         raise ValueError("one set is not split: --scheduler and --device all go with --each")
     available(device)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from fieldwarp.cli.endings import cause_of
+from fieldwarp.cli._endings import cause_of
 
 if TYPE_CHECKING:
     from fieldwarp.sealed import Report

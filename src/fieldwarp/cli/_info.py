@@ -5,7 +5,7 @@ import json
 import typer
 
 import fieldwarp
-from fieldwarp.cli.options import Json
+from fieldwarp.cli._options import Json
 
 
 def info(as_json: Json = False) -> None:

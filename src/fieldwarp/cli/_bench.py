@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import fieldwarp
-from fieldwarp.cli.options import Json, device_option
+from fieldwarp.cli._options import Json, device_option
 
 _GIB = 1 << 30
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import fieldwarp
-from fieldwarp.cli import cluster
-from fieldwarp.cli.options import Json, Scheduler, available, devices_option
-from fieldwarp.cli.progress import on_terminal
+from fieldwarp.cli import _cluster
+from fieldwarp.cli._options import Json, Scheduler, available, devices_option
+from fieldwarp.cli._progress import on_terminal
 
 if TYPE_CHECKING:
     from fieldwarp.vanity import Key, Search
@@ -118,8 +118,8 @@ def vanity(
 def _search(
     kind: str, options: dict[str, Any], scheduler: str | None, device: str
 ) -> Iterator["Search"]:
-    if cluster.is_split(scheduler, device):
-        with cluster.workers(scheduler, device) as workers:
+    if _cluster.is_split(scheduler, device):
+        with _cluster.workers(scheduler, device) as workers:
             yield fieldwarp.parallel.Search(kind, **options, **workers)
     else:
         yield fieldwarp.vanity.Search(kind, **options, device=available(device))

@@ -10,10 +10,10 @@ import typer
 
 import fieldwarp
 from fieldwarp._streams import is_temporary
-from fieldwarp.cli import cluster
-from fieldwarp.cli.endings import cause_of, printable, tell
-from fieldwarp.cli.progress import reported_progress
-from fieldwarp.cli.set_reports import STATUS, described, verdict
+from fieldwarp.cli import _cluster
+from fieldwarp.cli._endings import cause_of, printable, tell
+from fieldwarp.cli._progress import reported_progress
+from fieldwarp.cli._set_reports import STATUS, described, verdict
 
 
 def seal(
@@ -28,7 +28,7 @@ def seal(
         raise ValueError("standard input is sealed alone, without --each")
     places = _places(folders, [Path(source).name for source in sources])
     with (
-        cluster.workers(scheduler, device) as workers,
+        _cluster.workers(scheduler, device) as workers,
         _made(folders),
         reported_progress("sealing"),
     ):
@@ -46,7 +46,7 @@ def check(
 ) -> int:
     """Returns the exit status of the worst set."""
     names = _names_within(folders)
-    with cluster.workers(scheduler, device) as workers, reported_progress("checking"):
+    with _cluster.workers(scheduler, device) as workers, reported_progress("checking"):
         outcomes = fieldwarp.parallel.check(
             _places(folders, names), signer=signer, return_exceptions=True, **workers
         )

@@ -13,8 +13,8 @@ import typer
 from fieldwarp._io.inputs import input_label, input_size, open_input, require_one_pipe
 from fieldwarp._io.keys import read_secret
 from fieldwarp._io.outputs import open_output, require_other_than
-from fieldwarp.cli.options import Device, Force
-from fieldwarp.cli.progress import counted
+from fieldwarp.cli._options import Device, Force
+from fieldwarp.cli._progress import counted
 
 
 class Mode(StrEnum):

@@ -8,8 +8,8 @@ import typer
 
 import fieldwarp as fw
 from fieldwarp._io.outputs import open_output
-from fieldwarp.cli.options import Device, Force
-from fieldwarp.cli.progress import reported_progress
+from fieldwarp.cli._options import Device, Force
+from fieldwarp.cli._progress import reported_progress
 
 app = typer.Typer(help="Exact linear algebra on matrix files.", no_args_is_help=True)
 

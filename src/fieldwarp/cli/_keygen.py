@@ -9,7 +9,7 @@ import typer
 
 from fieldwarp._io.keys import encode_secret
 from fieldwarp._io.outputs import open_output
-from fieldwarp.cli.options import Force
+from fieldwarp.cli._options import Force
 
 app = typer.Typer(help="Make key files.", no_args_is_help=True)
 
