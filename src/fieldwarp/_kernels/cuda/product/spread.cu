@@ -21,13 +21,20 @@ template <int BITS, int WORDS>
 FW_INLINE void load_from_column(u32 (&words)[WORDS], const Window& b, i64 column, i64 first) {
   using Elements = Packing<BITS>;
   constexpr int ELEMENTS = WORDS * Elements::PER_WORD;
+  // A group's loads are under way together, and its words enter at the top.
+  constexpr int GROUP = smaller(ELEMENTS, 32), KEPT = WORDS - GROUP * BITS / 32;
   if (column >= Elements::elements_in(b.columns) || first >= b.rows) return;
   const int rows = smaller<i64>(ELEMENTS, b.rows - first), place = column * BITS % 8;
   // Past the last row, that is read again. Loads under a condition would go only a few at a time.
   const u8* at = b.row(first) + column * BITS / 8;
-  FW_UNROLL
-  for (int i = 0; i < ELEMENTS; i++, at += i < rows ? b.stride : 0)
-    words[i * BITS / 32] |= Elements::element(at, place & 7) << i * BITS % 32;
+  FW_NO_UNROLL
+  for (int left = rows, group = 0; group < ELEMENTS / GROUP; group++, left -= GROUP) {
+    FW_UNROLL
+    for (int w = 0; w < WORDS; w++) words[w] = w < KEPT ? words[(w + WORDS - KEPT) % WORDS] : 0;
+    FW_UNROLL
+    for (int i = 0; i < GROUP; i++, at += i < left ? b.stride : 0)
+      words[KEPT + i * BITS / 32] |= Elements::element(at, place & 7) << i * BITS % 32;
+  }
   FW_UNROLL
   for (int w = 0; w < WORDS; w++)
     if (const int bits = rows * BITS - 32 * w; bits < 32)
@@ -36,7 +43,7 @@ FW_INLINE void load_from_column(u32 (&words)[WORDS], const Window& b, i64 column
 
 // The grid covers the lines of A's tiles and then those of B's, once for each half of a step.
 template <class Field>
-__global__ void __launch_bounds__(LINES, 6)
+__global__ void __launch_bounds__(LINES, 5)
     spread(Job job, Window a, Window b, const __grid_constant__ Plan plan) {
   using Form = Terms<Field>;
   const u32 halves = 2 * job.steps, half = blockIdx.x % halves;
