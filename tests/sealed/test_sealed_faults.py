@@ -121,6 +121,16 @@ def test_a_zeroed_start_is_not_taken_for_a_shard_of_zeros():
     assert sets.unseal(key=None) == data
 
 
+def test_replacing_a_set_takes_all_of_its_shards_and_no_single_file():
+    files = sets.seal(b"old", shards="1+2")
+    files[0].rename("set/renamed")
+    files[1].rename("set/renamed too")
+    flip(files[2], 0)
+    sealed.seal(io.BytesIO(b"alone"), "set/model.shard", signing_key=SIGNING, key=KEY)
+    assert len(sets.seal(b"new", shards="1+1", overwrite=True)) == 3
+    assert sets.unseal("set/model.shard") == b"alone"
+
+
 def test_a_stray_shard_of_an_empty_set_stands_in_for_nothing():
     files = sets.seal()
     shutil.copy(sets.seal(b"", "empty", key=None)[0], "set")

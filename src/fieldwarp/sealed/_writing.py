@@ -28,7 +28,7 @@ from fieldwarp.cobblestone._format import CHUNK, HEADER, Chunks
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import UNIT, Header, Manifest
-from fieldwarp.sealed._shard_files import SUFFIX, files_in, name_for
+from fieldwarp.sealed._shard_files import SUFFIX, ShardFile, files_in, name_for
 
 _WRITE_SECONDS_PER_BYTE = 0.5e-9
 
@@ -178,12 +178,7 @@ def replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[Callable[[l
             if not folder.is_dir():
                 folder.mkdir()
                 made.append(folder)
-        # A sealed file that stands alone has the number 0 and a name of its owner's, and stays.
-        old = [
-            file.path
-            for file in files_in(folders)
-            if file.version and (file.path.suffix == SUFFIX or (file.header and file.header.number))
-        ]
+        old = _shards_among(files_in(folders))
         if old and not overwrite:
             message = "holds a sealed set already; --force or overwrite=True replaces it"
             raise FileExistsError(errno.EEXIST, message, str(old[0].parent))
@@ -197,3 +192,20 @@ def replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[Callable[[l
         raise
     for path in old:
         path.unlink(missing_ok=True)
+
+
+def _shards_among(files: list[ShardFile]) -> list[Path]:
+    """A sealed file that stands alone is none: it has the number 0 and a name of its owner's."""
+    ids = {
+        header.set_id
+        for file in files
+        if (header := file.header)
+        and (header.number or file.path.name == name_for(header.set_id, 0))
+    }
+
+    def is_shard(file: ShardFile) -> bool:
+        if file.header:
+            return file.header.set_id in ids
+        return file.path.suffix == SUFFIX and bool(file.version or any(map(file.mentions, ids)))
+
+    return [file.path for file in files if is_shard(file)]
