@@ -131,6 +131,15 @@ def test_replacing_a_set_takes_all_of_its_shards_and_no_single_file():
     assert sets.unseal("set/model.shard") == b"alone"
 
 
+@pytest.mark.parametrize("target", ["elsewhere", "dead disk/shard"])
+def test_repair_follows_no_dangling_link(target):
+    file = sets.seal(b"short", shards="2+1")[0]
+    file.unlink()
+    file.symlink_to(Path(target).absolute())
+    sealed.repair("set", signer=SIGNER)
+    assert (check().state, [*Path().iterdir()]) == ("whole", [Path("set")])
+
+
 def test_a_stray_shard_of_an_empty_set_stands_in_for_nothing():
     files = sets.seal()
     shutil.copy(sets.seal(b"", "empty", key=None)[0], "set")

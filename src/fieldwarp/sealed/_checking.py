@@ -1,5 +1,6 @@
 """Checking every block of a set, and writing its bad shards anew. Neither needs a secret."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from itertools import count
@@ -157,7 +158,7 @@ def _paths_for(bad: list[ShardReport], shards: ShardSet, folders: list[Path]) ->
         if not (path := shard.path or remains.get(name)):
             folder, stem = min(load, key=load.__getitem__), Path(name).stem
             names = (folder / (f"{stem}-{n}{SUFFIX}" if n else name) for n in count())
-            path = next(each for each in names if not each.exists())
+            path = next(each for each in names if not os.path.lexists(each))
             load[folder] += 1
         paths.append(path)
     return paths
