@@ -170,6 +170,8 @@ def test_a_dead_disk(monkeypatch):
 
     monkeypatch.setattr(Path, "iterdir", failing)
     assert sets.unseal(["a", "b", "c"]) == PLAIN
+    assert [path.parent.name for path in sealed.repair(["a", "b", "c"], signer=SIGNER)] == ["b"]
+    assert check(["a", "b", "c"]).state == "whole"
 
 
 def test_the_output_is_never_a_shard():

@@ -72,21 +72,20 @@ def repair(
 
     If the set is lost, this raises `Lost` and changes nothing.
     """
-    path = _arguments.paths_in(path)
     shards, worker = find(path, signer, set_id), choose_device(device)
-    manifest, folders = shards.manifest, [each for each in path if each.is_dir()]
+    manifest = shards.manifest
     with worker.activate(), Blocks(shards, worker) as blocks:
         report = _survey(blocks)
         if report.margin < 0:
             raise Lost(
                 f"the set cannot be repaired: a stripe lacks {-report.margin} more good blocks"
             )
-        for folder in folders:
+        for folder in shards.listing.folders:
             remove_abandoned(folder)
         bad = [shard for shard in report.shards if not shard.is_whole]
         if not bad:
             return []
-        numbers, paths = [shard.number for shard in bad], _paths_for(bad, shards, folders)
+        numbers, paths = [shard.number for shard in bad], _paths_for(bad, shards)
         wanted = sorted({*numbers})
         with shard_outputs(paths, replace=True) as outputs:
             for output, number in zip(outputs, numbers, strict=True):
@@ -147,9 +146,9 @@ def _frame_is_whole(file: ShardFile, number: int, shards: ShardSet) -> bool:
     )
 
 
-def _paths_for(bad: list[ShardReport], shards: ShardSet, folders: list[Path]) -> list[Path]:
+def _paths_for(bad: list[ShardReport], shards: ShardSet) -> list[Path]:
     """A missing shard goes to the folder that has the fewest, under a name that is free."""
-    load = Counter(dict.fromkeys(folders, 0))
+    load = Counter(dict.fromkeys(shards.listing.folders, 0))
     load.update(file.path.parent for file in [*shards.numbers] or shards.foreign)
     remains = {file.path.name: file.path for file in shards.foreign if not file.header}
     paths = []

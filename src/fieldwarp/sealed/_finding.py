@@ -10,7 +10,7 @@ from nacl.signing import VerifyKey
 from fieldwarp import blake3
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import Manifest
-from fieldwarp.sealed._shard_files import ShardFile, files_in
+from fieldwarp.sealed._shard_files import Listing, ShardFile, files_in
 
 
 class Lost(ValueError):
@@ -20,16 +20,16 @@ class Lost(ValueError):
 class ShardSet:
     """A manifest that the trusted key has signed, and the files that may hold its blocks."""
 
-    def __init__(self, signed: tuple[bytes, bytes], signer: bytes, files: list[ShardFile]) -> None:
+    def __init__(self, signed: tuple[bytes, bytes], signer: bytes, listing: Listing) -> None:
         self.manifest, self.ending = Manifest.parse(signed[0]), _format.ending(*signed)
-        self.signer, self.id = signer, self.manifest.set_id.hex()
+        self.signer, self.id, self.listing = signer, self.manifest.set_id.hex(), listing
         #: The set's own files, each with its shard's number. Only these are ever replaced.
         self.numbers: dict[ShardFile, int] = {}
         #: For each number, all files that may have its blocks.
         self.sources: dict[int, list[ShardFile]] = {}
         #: Shards of other sets, and files of which nothing is left.
         self.foreign: list[ShardFile] = []
-        for file in sorted(files, key=lambda file: file.header is None):
+        for file in sorted(listing.files, key=lambda file: file.header is None):
             numbers = self._numbers_of(file)
             if numbers and file.mentions(self.manifest.set_id):
                 self.numbers[file] = min(
@@ -73,17 +73,17 @@ class ShardSet:
 
 def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     paths, signer = _arguments.paths_in(path), _arguments.public_key(signer)
-    wanted, files = _arguments.set_id_of(set_id), files_in(paths)
+    wanted, listing = _arguments.set_id_of(set_id), files_in(paths)
     sets: dict[bytes, ShardSet] = {}
     later, seen = None, set()
-    for file in files:
+    for file in listing.files:
         if not (signed := file.signed_manifest()):
             continue
         if (digest := blake3.digests(b"".join(signed))) in seen or not _is_signed(signer, *signed):
             continue
         seen.add(digest)
         try:
-            found = ShardSet(signed, signer, files)
+            found = ShardSet(signed, signer, listing)
         except _format.LaterVersion as error:
             later = error
             continue
@@ -92,7 +92,7 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     if later and wanted not in sets:
         raise later
     if not sets:
-        raise _nothing_found(paths, files)
+        raise _nothing_found(paths, listing.files)
     if wanted is not None:
         if wanted not in sets:
             others = ", ".join(each.id for each in sets.values())

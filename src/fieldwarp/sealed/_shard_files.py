@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from fieldwarp._streams import is_temporary
 from fieldwarp.sealed import _format
@@ -67,20 +68,29 @@ class ShardFile:
         return (start, size) if start >= 0 and size <= _format.LONGEST_MANIFEST else None
 
 
-def files_in(paths: Iterable[Path]) -> list[ShardFile]:
+class Listing(NamedTuple):
+    files: list[ShardFile]
+    #: Those of the paths that are folders, and can be read.
+    folders: list[Path]
+
+
+def files_in(paths: Iterable[Path]) -> Listing:
     """The files that are named, and those directly in the folders. Some paths may be unreadable."""
     files: dict[Path, ShardFile] = {}
-    errors = []
+    folders, errors = [], []
     for path in (paths := list(paths)):
         try:
-            inside = sorted(path.iterdir()) if stat.S_ISDIR(path.stat().st_mode) else [path]
+            mode = path.stat().st_mode
+            inside = sorted(path.iterdir()) if stat.S_ISDIR(mode) else [path]
         except OSError as error:
             errors.append(error)
             continue
+        if stat.S_ISDIR(mode):
+            folders.append(path)
         for each in inside:
             with suppress(OSError):
                 if each.is_file() and not is_temporary(each):
                     files.setdefault(each.resolve(), ShardFile(each))
     if len(errors) == len(paths):
         raise errors[0]
-    return list(files.values())
+    return Listing(list(files.values()), folders)

@@ -178,7 +178,7 @@ def replacing_sets(folders: list[Path], overwrite: bool) -> Iterator[Callable[[l
             if not folder.is_dir():
                 folder.mkdir()
                 made.append(folder)
-        old = _shards_among(files_in(folders))
+        old = _shards_among(files_in(folders).files)
         if old and not overwrite:
             message = "holds a sealed set already; --force or overwrite=True replaces it"
             raise FileExistsError(errno.EEXIST, message, str(old[0].parent))
