@@ -1,5 +1,6 @@
 import errno
 import io
+import os
 import random
 import shutil
 from pathlib import Path
@@ -172,6 +173,29 @@ def test_a_dead_disk(monkeypatch):
     assert sets.unseal(["a", "b", "c"]) == PLAIN
     assert [path.parent.name for path in sealed.repair(["a", "b", "c"], signer=SIGNER)] == ["b"]
     assert check(["a", "b", "c"]).state == "whole"
+
+
+def test_what_cannot_be_read_is_named(monkeypatch):
+    sealed.seal(io.BytesIO(b"text"), ["a", "b"], signing_key=SIGNING, key=KEY, shards="3+1")
+    with pytest.raises(sealed.Lost, match="needs 3; typo: No such file"):
+        sets.unseal(["a", "typo"])
+    with pytest.raises(sealed.Lost, match="good blocks; typo: No such file"):
+        sealed.repair(["a", "typo"], signer=SIGNER)
+    os.mkfifo("pipe")
+    with pytest.raises(OSError, match="cannot be read from a pipe"):
+        sets.unseal("pipe")
+    opening = Path.open
+
+    def forbidden(path, *more, **options):
+        if path.parent.name == "b":
+            raise OSError(errno.EACCES, "Permission denied")
+        return opening(path, *more, **options)
+
+    monkeypatch.setattr(Path, "open", forbidden)
+    with pytest.raises(sealed.Lost, match=r"b/.*-001\.shard: Permission denied"):
+        sets.unseal(["a", "b"])
+    with pytest.raises(PermissionError, match=r"-001\.shard"):
+        check("b")
 
 
 def test_the_output_is_never_a_shard():

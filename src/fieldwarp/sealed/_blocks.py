@@ -116,7 +116,7 @@ class Blocks(ExitStack):
         while (lacking := code.data_shards - len(good)) > 0:
             untried = [(number, file) for number, file in untried if number not in good]
             if not untried:
-                raise Lost(
+                raise self.shards.lost(
                     f"stripe {stripe} cannot be restored: it has {len(good)} good blocks,"
                     f" and needs {code.data_shards}"
                 )

@@ -12,7 +12,7 @@ from fieldwarp._progress import report_progress
 from fieldwarp._streams import remove_abandoned
 from fieldwarp.sealed import _arguments
 from fieldwarp.sealed._blocks import Blocks
-from fieldwarp.sealed._finding import Lost, ShardSet, find
+from fieldwarp.sealed._finding import ShardSet, find
 from fieldwarp.sealed._format import HEADER_BYTES
 from fieldwarp.sealed._shard_files import SUFFIX, ShardFile, name_for
 from fieldwarp.sealed._writing import shard_outputs, write_each
@@ -77,7 +77,7 @@ def repair(
     with worker.activate(), Blocks(shards, worker) as blocks:
         report = _survey(blocks)
         if report.margin < 0:
-            raise Lost(
+            raise shards.lost(
                 f"the set cannot be repaired: a stripe lacks {-report.margin} more good blocks"
             )
         for folder in shards.listing.folders:

@@ -52,6 +52,11 @@ class ShardSet:
     def may_decode(self) -> bool:
         return len(self.sources) >= self.manifest.code.data_shards
 
+    def lost(self, reason: str) -> Lost:
+        """The cause may be no worse than a mistyped folder, or a missing permission."""
+        error = self.listing.first_error
+        return Lost(f"{reason}; {error.filename}: {error.strerror}" if error else reason)
+
     def _numbers_of(self, file: ShardFile) -> list[int]:
         manifest = self.manifest
         if header := file.header:
@@ -92,7 +97,7 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None) -> ShardSet:
     if later and wanted not in sets:
         raise later
     if not sets:
-        raise _nothing_found(paths, listing.files)
+        raise _nothing_found(paths, listing)
     if wanted is not None:
         if wanted not in sets:
             others = ", ".join(each.id for each in sets.values())
@@ -112,11 +117,13 @@ def _is_signed(signer: bytes, manifest: bytes, signature: bytes) -> bool:
     return True
 
 
-def _nothing_found(paths: list[Path], files: list[ShardFile]) -> ValueError:
-    where = ", ".join(map(str, paths))
+def _nothing_found(paths: list[Path], listing: Listing) -> Exception:
+    where, files = ", ".join(map(str, paths)), listing.files
     versions = {file.version for file in files} - {0}
     if versions and min(versions) > _format.VERSION:
         return _format.LaterVersion(min(versions))
+    if listing.first_error and not any(file.signed_manifest() for file in files):
+        return listing.first_error
     if not any(file.looks_like_a_shard for file in files):
         return Lost(f"{where}: nothing there is sealed, and what is not signed is never read")
     return Lost(

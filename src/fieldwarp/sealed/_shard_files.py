@@ -1,5 +1,6 @@
 """Files that may be shards. Their names mean nothing, and what cannot be read counts as damaged."""
 
+import errno
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,14 +24,19 @@ def name_for(set_id: bytes, number: int) -> str:
 class ShardFile:
     def __init__(self, path: Path) -> None:
         self.path, self.size = path, path.stat().st_size
+        #: Why it could not be read, if that has happened.
+        self.error: OSError | None = None
         self._start = self.read(0, _format.HEADER_BYTES)
         self.header = Header.parse(self._start)
 
     def read(self, offset: int, size: int) -> bytes:
-        with suppress(OSError), self.path.open("rb") as file:
-            file.seek(offset)
-            return file.read(size)
-        return b""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(offset)
+                return file.read(size)
+        except OSError as error:
+            self.error = OSError(error.errno, error.strerror, str(self.path))
+            return b""
 
     @property
     def version(self) -> int:
@@ -72,6 +78,12 @@ class Listing(NamedTuple):
     files: list[ShardFile]
     #: Those of the paths that are folders, and can be read.
     folders: list[Path]
+    #: Of the paths that could not be listed.
+    errors: list[OSError]
+
+    @property
+    def first_error(self) -> OSError | None:
+        return next(filter(None, [*self.errors, *(file.error for file in self.files)]), None)
 
 
 def files_in(paths: Iterable[Path]) -> Listing:
@@ -81,9 +93,11 @@ def files_in(paths: Iterable[Path]) -> Listing:
     for path in (paths := list(paths)):
         try:
             mode = path.stat().st_mode
+            if stat.S_ISFIFO(mode):
+                raise OSError(errno.ESPIPE, "a set cannot be read from a pipe; save it in a file")
             inside = sorted(path.iterdir()) if stat.S_ISDIR(mode) else [path]
         except OSError as error:
-            errors.append(error)
+            errors.append(OSError(error.errno, error.strerror, str(path)))
             continue
         if stat.S_ISDIR(mode):
             folders.append(path)
@@ -93,4 +107,4 @@ def files_in(paths: Iterable[Path]) -> Listing:
                     files.setdefault(each.resolve(), ShardFile(each))
     if len(errors) == len(paths):
         raise errors[0]
-    return Listing(list(files.values()), folders)
+    return Listing(list(files.values()), folders, errors)
