@@ -72,7 +72,7 @@ def test_check_tells_whole_repairable_and_lost_apart(cli):
         ("seal plain -o new --signing-key id.pub", "not one private key"),
         ("unseal set -o new --signer id --key key", "a private key, where a public one is wanted"),
         ("unseal set -o new --signer id.pub", "needs its key"),
-        ("unseal set -o new --signer id.pub --key other", "the key or the context is wrong"),
+        ("unseal set -o new --signer id.pub --key other", "the key is wrong"),
         (f"{UNSEAL} set -o key --force", "would replace the key file"),
         (f"{UNSEAL} set -o plain", "already exists"),
     ],

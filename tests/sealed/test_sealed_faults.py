@@ -221,7 +221,7 @@ def test_wrong_keys_and_signers():
     files = sets.seal()
     sets.seal(folder="open", key=None)
     for options, error, message in [
-        ({"key": KEY[::-1]}, cobblestone.WrongKey, "the key .* is wrong"),
+        ({"key": KEY[::-1]}, cobblestone.WrongKey, "the key is wrong"),
         ({"key": None}, ValueError, "is encrypted, and needs its key"),
         ({"key": KEY[:16]}, ValueError, "32 bytes, not 16"),
         ({"path": "open"}, ValueError, "a key was given, but the set is not encrypted"),

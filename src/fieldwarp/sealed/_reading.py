@@ -15,7 +15,7 @@ from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._progress import report_progress
 from fieldwarp._streams import File, open_target
-from fieldwarp.cobblestone._format import CHUNK, Chunks
+from fieldwarp.cobblestone._format import CHUNK, Chunks, WrongKey
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._blocks import Blocks
 from fieldwarp.sealed._finding import ShardSet, find
@@ -90,7 +90,10 @@ class Reader(Blocks):
         self._call, self._chunks = call, None
         if key and header:
             context = _format.context(shards.manifest.set_id, shards.signer)
-            self._chunks = Chunks.opening(key, header, context, device.name)
+            try:
+                self._chunks = Chunks.opening(key, header, context, device.name)
+            except WrongKey:  # The header and the context are signed, so neither is to blame.
+                raise WrongKey("the key is wrong: the set was encrypted with another") from None
         super().__init__(shards, device)
         #: How many pieces are valid at a time. On the CPU, one is written while the next is made.
         self._lasting = 2 if device is CPU else 1
