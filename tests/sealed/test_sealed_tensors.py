@@ -89,6 +89,16 @@ def test_narrow_floats(target, package):
         )
 
 
+@pytest.mark.parametrize("kind", ["e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu"])
+def test_every_8_bit_float_that_safetensors_has(package, kind):
+    tensor = np.array([0.5, 1, 4]).astype(getattr(package("ml_dtypes"), f"float8_{kind}"))
+    save({"a": tensor})
+    assert_equal(load(), {"a": tensor})
+    ((_, theirs),) = safetensors.deserialize(sets.unseal("model"))
+    assert theirs["dtype"] == "F8_" + kind.removesuffix("fn").removesuffix("fnu").upper()
+    assert theirs["data"] == tensor.tobytes()
+
+
 def test_metadata_and_a_file_of_the_library_s_own():
     save({}, {"note": "x" * 100_000})
     assert (load(), sealed.load_metadata("model", signer=SIGNER, key=KEY)) == (
