@@ -36,6 +36,28 @@ def test_codes_with_blocks_of_their_real_size(monkeypatch, tmp_path, shards):
     assert sets.unseal(tmp_path / "set") == data
 
 
+@pytest.mark.parametrize(
+    ("shards", "most"), [("1+0", 256), ("12+4", 256), ("13+4", 240), ("1+255", 16)]
+)
+def test_every_block_size_of_the_specification_is_read_and_no_other(
+    monkeypatch, tmp_path, shards, most
+):
+    monkeypatch.undo()
+    files = sets.seal(b"text", tmp_path / "set", shards=shards)
+    assert sets.split_ending(files[0].read_bytes())[1][22:26] == (most * UNIT).to_bytes(4, "little")
+
+    def with_blocks_of(size):
+        field = size.to_bytes(4, "little")
+        for file in files:
+            sets.signed_again(file, lambda manifest: manifest[:22] + field + manifest[26:])
+        return sets.unseal(files)
+
+    assert with_blocks_of(UNIT) == with_blocks_of(most * UNIT) == b"text"
+    for size in (0, UNIT + 1, (most + 1) * UNIT):
+        with pytest.raises(ValueError, match="signed, but malformed"):
+            with_blocks_of(size)
+
+
 @pytest.mark.filterwarnings("ignore::fieldwarp.sealed.DamageWarning")
 def test_a_stored_set_opens(monkeypatch):
     monkeypatch.undo()
