@@ -33,6 +33,13 @@ def test_a_pipe_through_two_folders_and_back(cli, device):
     assert cli.ok(f"{UNSEAL} b a -o - --set-id {set_id} --device {device}") == PLAIN
 
 
+def test_check_names_a_mistyped_folder(cli):
+    cli.ok(f"{SEAL} plain -o one -o two --shards 3+2")
+    status, out, _ = cli.run("check one twp --signer id.pub")
+    assert status == 3
+    assert "twp: No such file or directory" in out.decode()
+
+
 def test_check_tells_whole_repairable_and_lost_apart(cli):
     cli.ok(f"{SEAL} plain -o set --shards 3+2")
     files, check = shards(), "check set --signer id.pub"

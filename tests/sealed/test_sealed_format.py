@@ -68,6 +68,12 @@ def test_a_stored_set_opens(monkeypatch):
     assert {name: each.tolist() for name, each in tensors.items()} == {"counts": [*range(5000)]}
 
 
+def test_a_stored_file_that_is_only_signed_opens(monkeypatch):
+    monkeypatch.undo()
+    file = STORED.with_name("signed-v1.sealed")
+    assert sets.unseal(file, key=None) == sets.read_by_the_specification([file], None) == b"signed"
+
+
 def test_a_later_version_is_refused():
     (file,) = sets.seal(b"text", shards="1+0")
     sets.signed_again(file, lambda manifest: b"\2" + manifest[1:])

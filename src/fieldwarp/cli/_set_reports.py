@@ -48,6 +48,7 @@ def lines(report: "Report") -> Iterator[str]:
         yield f"{shard.number:5}  {state}"
     for path in report.ignored:
         yield f"{'':7}{path}: not of this set"
+    yield from (f"{'':7}{reason}" for reason in report.unreadable)
     yield verdict(described(report))
 
 

@@ -46,6 +46,8 @@ class Report:
     shards: tuple[ShardReport, ...]
     #: Shards of other sets, and files of which nothing is left.
     ignored: tuple[Path, ...]
+    #: The paths that could not be listed, each with the reason.
+    unreadable: tuple[str, ...]
     #: How many more blocks the worst stripe can lose. Below zero, the set is lost.
     margin: int
 
@@ -134,6 +136,7 @@ def _survey(blocks: Blocks) -> Report:
         stripes=manifest.stripes,
         shards=tuple(sorted(reports, key=lambda shard: shard.number)),
         ignored=tuple(file.path for file in shards.foreign),
+        unreadable=tuple(f"{each.filename}: {each.strerror}" for each in shards.listing.errors),
         margin=least - code.data_shards,
     )
 
