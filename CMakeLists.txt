@@ -6,6 +6,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/aes_bindings.cpp
@@ -18,8 +19,10 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/field.cpp
   csrc/field_dispatch.cpp
   csrc/field_portable.cpp
+  csrc/team.cpp
   csrc/windows.cpp)
 target_include_directories(_native PRIVATE src/fieldwarp/_kernels)
+target_link_libraries(_native PRIVATE Threads::Threads)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "field.h"
+#include "team.h"
 #include "windows.h"
 
 namespace {
@@ -26,10 +27,25 @@ class Kernels {
 
   void product(const Output& c, const Input& a, const Input& b, field::Update update) const {
     const field::Stack cs = stack(c), as = stack(a), bs = stack(b);
-    require(cs.count == as.count && cs.count == bs.count && cs.first.rows == as.first.rows &&
-                cs.first.columns == bs.first.columns && as.first.columns == bytes_of(bs.first.rows),
+    require(cs.count == as.count && cs.count == bs.count && is_product(cs[0], as[0], bs[0]),
             "the shapes do not match");
     for (i64 i = 0; i < cs.count; i++) kernels_.product(field_, cs[i], as[i], bs[i], update);
+  }
+
+  // Each part has `share` of the output's rows, or else of the words of each row.
+  void product_in_parts(const Output& c, const Input& a, const Input& b, field::Update update,
+                        bool by_rows, i64 share, int threads) const {
+    const Window out = window(c), left = window(a), right = window(b);
+    require(is_product(out, left, right) && share > 0, "the shapes do not match");
+    const i64 height = by_rows ? share : out.rows;
+    const i64 bytes = by_rows ? out.columns : share * field_.word_bytes;
+    const i64 parts = by_rows ? divide_up(out.rows, height) : divide_up(out.columns, bytes);
+    team::run(parts, threads, [&](i64 index) {
+      const i64 top = by_rows ? index * height : 0, start = by_rows ? 0 : index * bytes;
+      kernels_.product(field_, field::part(out, top, start, height, bytes),
+                       field::part(left, top, 0, height, left.columns),
+                       field::part(right, 0, start, right.rows, bytes), update);
+    });
   }
 
   i64 reduce_block(const Input& panel, const Indices& chosen, const Flat<i64>& rows,
@@ -136,6 +152,10 @@ class Kernels {
     kernel(field_, shards.data(), factors, shards.data() + targets);
   }
 
+  bool is_product(Window c, Window a, Window b) const {
+    return c.rows == a.rows && c.columns == b.columns && a.columns == bytes_of(b.rows);
+  }
+
   int element_bits() const { return 8 * field_.word_bytes / field_.per_word; }
 
   static u32 checked(u32 order) {
@@ -213,6 +233,8 @@ void bind_fields(nb::module_& module) {
   kernels.def(nb::init<u32, u32, const std::string&>());
   kernels.def_prop_ro("has_probe", &Kernels::has_probe);
   def_kernel(kernels, "product", &Kernels::product, "c", "a", "b", "update");
+  def_kernel(kernels, "product_in_parts", &Kernels::product_in_parts, "c", "a", "b", "update",
+             "by_rows", "share", "threads");
   def_kernel(kernels, "reduce_block", &Kernels::reduce_block, "panel", "chosen", "rows", "columns",
              "leading", "matrices");
   def_kernel(kernels, "reduce_stack", &Kernels::reduce_stack, "a", "b", "pivots", "determinants");

@@ -36,6 +36,12 @@ struct Field {
   u64 bit_matrices[256]{};
 };
 
+// The part of a window from this row and byte on, of at most this size.
+FW_INLINE Window part(Window window, i64 top, i64 left, i64 rows, i64 columns) {
+  return {window.row(top) + left, smaller(rows, window.rows - top),
+          smaller(columns, window.columns - left), window.stride};
+}
+
 // Matrices of one shape, `step` bytes apart.
 struct Stack {
   Window first;

@@ -53,12 +53,6 @@ struct Vectors {
   }
 };
 
-// The part of a window from this row and byte on, of at most this size.
-FW_INLINE Window part(Window window, i64 top, i64 left, i64 rows, i64 columns) {
-  return {window.row(top) + left, smaller(rows, window.rows - top),
-          smaller(columns, window.columns - left), window.stride};
-}
-
 // The integers nearest to zero in the classes of some elements of GF(p), in two's complement.
 template <class T>
 FW_INLINE T centred(gfp::Modulus modulus, T elements) {

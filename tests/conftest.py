@@ -182,6 +182,7 @@ def each_partition(request, monkeypatch):
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
     monkeypatch.setattr(plain, "_LONGEST_ON_HOST", 0)
     monkeypatch.setattr(threads, "_LEAST_SHARE_SECONDS", 1e-7)
+    monkeypatch.setattr(threads, "_LEAST_TEAM_SHARE_SECONDS", 1e-8)
     monkeypatch.setattr(pipeline, "_WANTED_PIECES", 5)
     monkeypatch.setattr(pipeline, "_SHORTEST_PIECE", 3000)
     monkeypatch.setattr(_gcm, "_LONG", 20_000)

@@ -20,7 +20,7 @@ def kernels(request, monkeypatch, field):
     return Cpu().field(field.order, field.polynomial)
 
 
-@pytest.fixture(params=["whole", "in pieces"])
+@pytest.fixture(params=["whole", "in pieces", "on the team"])
 def pieces(request, monkeypatch):
     """Makes small work take the paths of large work: threads, short parts and bounded copies."""
     if request.param == "in pieces":
@@ -29,6 +29,9 @@ def pieces(request, monkeypatch):
         monkeypatch.setattr(threads, "PART_SECONDS", 1e-5)
         monkeypatch.setattr(fields, "PART_SECONDS", 1e-9)
         monkeypatch.setattr(fields, "_COPY_BYTES", 1)
+    elif request.param == "on the team":
+        monkeypatch.setenv("FIELDWARP_THREADS", "3")
+        monkeypatch.setattr(threads, "_LEAST_TEAM_SHARE_SECONDS", 1e-12)
 
 
 def framed(words):

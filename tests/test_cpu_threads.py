@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,9 +69,10 @@ def work():
 @pytest.mark.parametrize("shape", [(2**15, 2**15, 2**15), (2**8, 2**24, 2**8), (2**24, 2**9, 2**9)])
 def test_no_piece_of_a_large_product_is_long(monkeypatch, order, polynomial, shape):
     kernels, per_word, macs = Cpu().field(order, polynomial), 8 if order == 2 else 1, []
-    monkeypatch.setattr(
-        kernels, "_piece", lambda out, a, b, _: macs.append(out.size * per_word * len(b))
-    )
+    for name in ("_piece", "_piece_on_team"):
+        monkeypatch.setattr(
+            kernels, name, lambda out, a, b, *_: macs.append(out.size * per_word * len(b))
+        )
     rows, depth, columns = shape
     word = np.zeros((), np.int32 if order % 2 else np.uint8)
     sizes = (rows, columns), (rows, depth), (depth, columns)
@@ -116,3 +118,48 @@ def test_blas_has_one_thread_for_the_whole_of_a_threaded_product(blas, monkeypat
     kernels.multiply(*np.zeros((3, 500, 500), np.int32))
     assert set(during) == {1}
     assert threads_of(blas) == before
+
+
+def test_short_products_use_the_team_also_after_a_fork():
+    if not Path("/proc/self/task").is_dir():
+        pytest.skip("this system does not list a process's threads")
+    script = """
+import os
+import numpy as np
+import fieldwarp as fw
+
+A = fw.GF(256).random((1024, 1024), seed=1, device="cpu")
+os.environ["FIELDWARP_THREADS"] = "1"
+expected = np.asarray(A @ A)
+
+def work():
+    os.environ["FIELDWARP_THREADS"] = "2"
+    before = len(os.listdir("/proc/self/task"))
+    same = all(np.array_equal(A @ A, expected) for _ in range(3))
+    print(same, len(os.listdir("/proc/self/task")) - before, flush=True)
+
+work()
+if child := os.fork():
+    os.waitpid(child, 0)
+else:
+    work()
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60)
+    assert output.splitlines() == ["True 1"] * 2
+
+
+def test_callers_that_meet_at_the_team_each_get_their_own_product(monkeypatch, rng):
+    monkeypatch.setenv("FIELDWARP_THREADS", "3")
+    kernels, p = Cpu().field(65521, None), 65521
+    monkeypatch.setattr("fieldwarp._backends.cpu.threads._LEAST_TEAM_SHARE_SECONDS", 1e-12)
+
+    def work(a):
+        b, out = a[:24], np.empty_like(a)
+        expected = a.astype(np.int64) @ b % p
+        for _ in range(300):
+            out.fill(-1)
+            kernels.multiply(out, a, b)
+            assert np.array_equal(out, expected)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, rng.integers(0, p, (4, 500, 24), np.int32)))

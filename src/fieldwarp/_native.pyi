@@ -22,6 +22,16 @@ class Update(Enum):
 class Kernels:
     def __init__(self, order: int, polynomial: int, instruction_set: str, /) -> None: ...
     def product(self, c: _Words, a: _Words, b: _Words, update: Update) -> None: ...
+    def product_in_parts(
+        self,
+        c: _Words,
+        a: _Words,
+        b: _Words,
+        update: Update,
+        by_rows: bool,
+        share: int,
+        threads: int,
+    ) -> None: ...
     def reduce_block(
         self,
         panel: _Words,

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwarp import _native
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
-from fieldwarp._backends.cpu.threads import PART_SECONDS, is_brief, split
+from fieldwarp._backends.cpu.threads import PART_SECONDS, split, team_size
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
@@ -124,12 +124,15 @@ class CpuField:
 
         The depth is halved first, for as long as even a thin share would keep Ctrl-C waiting.
         """
-        seconds, (rows, words) = self._product_seconds(out, b), out.shape
-        if is_brief(seconds):
+        seconds = self._product_seconds(out, b)
+        threads, is_short = team_size(seconds), seconds <= PART_SECONDS
+        if is_short and threads == 1:
             self._piece(out, a, b, update)
             return
-        by_rows = out is a or rows >= out[0].nbytes
-        size = rows if by_rows else words
+        if is_short and not self._suits_floats(out, b):
+            self._piece_on_team(out, a, b, update, threads)
+            return
+        by_rows, size, tile = self._side_to_cut(out, a)
         if seconds * min(_LEAST_SIDE / size, 1) > PART_SECONDS and a.shape[1] > _LEAST_DEPTH:
             half = -(-a.shape[1] // (2 * _LEAST_DEPTH)) * _LEAST_DEPTH
             self._product(out, a[:, :half], b[: half * self._per_word], update)
@@ -143,11 +146,26 @@ class CpuField:
             else:
                 self._piece(out[:, part], a, b[:, part], update)
 
-        tile = _TILE_ROWS if by_rows else _TILE_BYTES // self._word_bytes
         split(job, size, multiple=tile, seconds=seconds)
+
+    def _side_to_cut(self, out: Array, a: Array) -> tuple[bool, int, int]:
+        """Whether it is the rows and not the words, how many those are, and how many a tile has."""
+        if out is a or len(out) >= out[0].nbytes:
+            return True, len(out), _TILE_ROWS
+        return False, out.shape[1], _TILE_BYTES // self._word_bytes
+
+    def _suits_floats(self, out: Array, b: Array) -> bool:
+        """Whether this product is NumPy's, and not the extension's."""
+        return False
 
     def _piece(self, out: Array, a: Array, b: Array, update: Update) -> None:
         self._kernels.product(out, a, b, update)
+
+    def _piece_on_team(self, out: Array, a: Array, b: Array, update: Update, threads: int) -> None:
+        by_rows, size, tile = self._side_to_cut(out, a)
+        parts = threads * max(size // (threads * _LEAST_SIDE), 1)
+        share = -(-size // (parts * tile)) * tile
+        self._kernels.product_in_parts(out, a, b, update, by_rows, share, threads)
 
     def _product_seconds(self, out: Array, b: Array) -> float:
         rows, words = out.shape

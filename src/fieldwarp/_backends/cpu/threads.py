@@ -1,4 +1,8 @@
-"""Splitting a job over the cores. The kernels release the GIL, so Python threads are enough."""
+"""Splitting a job over the cores.
+
+The kernels release the GIL, so Python threads are enough, except for the many short steps of an
+elimination. Those go to the threads of csrc/team.cpp.
+"""
 
 import math
 import os
@@ -9,7 +13,7 @@ from contextlib import contextmanager
 from functools import cache
 
 # A share must be worth several times the cost of handing it to a thread.
-_LEAST_SHARE_SECONDS = 250e-6
+_LEAST_SHARE_SECONDS, _LEAST_TEAM_SHARE_SECONDS = 250e-6, 20e-6
 # Python sees Ctrl-C only between calls of a kernel, so long work goes in parts of about this.
 PART_SECONDS = 0.1
 
@@ -36,6 +40,12 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 def is_brief(seconds: float) -> bool:
     """Whether work that takes one thread this long is not worth sharing."""
     return seconds < 2 * _LEAST_SHARE_SECONDS
+
+
+def team_size(seconds: float) -> int:
+    """How many of the extension's threads are worth having on work that takes one this long."""
+    shares = int(seconds / _LEAST_TEAM_SHARE_SECONDS)
+    return min(shares, thread_count()) if shares > 1 else 1
 
 
 def split(job: Callable[[slice], object], size: int, *, multiple: int, seconds: float) -> None:
