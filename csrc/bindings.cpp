@@ -17,6 +17,18 @@ using Indices = nb::ndarray<const i64, nb::ndim<1>, nb::c_contig, nb::device::cp
 
 bool same_shape(Window a, Window b) { return a.rows == b.rows && a.columns == b.columns; }
 
+void require_rows(Window matrix, const Indices& chosen) {
+  for (size_t i = 0; i < chosen.size(); i++)
+    require(0 <= chosen(i) && chosen(i) < matrix.rows, "no such row");
+}
+
+// Those chosen, or else all.
+i64 count_rows(Window matrix, const std::optional<Indices>& chosen) {
+  if (!chosen) return matrix.rows;
+  require_rows(matrix, *chosen);
+  return chosen->size();
+}
+
 // One field's kernels in one instruction set.
 class Kernels {
  public:
@@ -58,8 +70,7 @@ class Kernels {
     require(rows.size() == count && columns.size() == count && leading.size() == count &&
                 out.count == 3 && same_shape(out.first, {nullptr, width(from), from.columns, 0}),
             "the shapes do not match");
-    for (size_t i = 0; i < count; i++)
-      require(0 <= chosen(i) && chosen(i) < from.rows, "no such row");
+    require_rows(from, chosen);
     return kernels_.reduce_block(
         field_, from, chosen.data(), count,
         {rows.data(), columns.data(), leading.data(), out[0], out[1], out[2]});
@@ -120,6 +131,19 @@ class Kernels {
 
   bool has_probe() const { return kernels_.probe; }
   i64 probe(int repeats) const { return present(kernels_.probe)(repeats); }
+
+  void copy_rows(const Output& out, const std::optional<Indices>& targets, const Input& matrix,
+                 const std::optional<Indices>& sources, int threads) const {
+    const Window to = window(out), from = window(matrix);
+    const i64 count = count_rows(to, targets), parts = smaller<i64>(threads, count);
+    require(to.columns == from.columns && count == count_rows(from, sources) && threads > 0,
+            "the shapes do not match");
+    team::run(parts, threads, [&](i64 part) {
+      windows::copy_rows(to, targets ? targets->data() : nullptr, from,
+                         sources ? sources->data() : nullptr, count * part / parts,
+                         count * (part + 1) / parts);
+    });
+  }
 
   void take_columns(const Output& out, const Input& matrix, const Indices& columns) const {
     const Window to = window(out), from = window(matrix);
@@ -247,6 +271,8 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "gather", &Kernels::gather<double>, "c", "sums", "update");
   def_kernel(kernels, "gather", &Kernels::gather<float>, "c", "sums", "update");
   def_kernel(kernels, "probe", &Kernels::probe, "repeats");
+  kernels.def("copy_rows", &Kernels::copy_rows, "out"_a.noconvert(), "targets"_a.none(),
+              "matrix"_a.noconvert(), "sources"_a.none(), "threads"_a, WithoutGil());
   def_kernel(kernels, "take_columns", &Kernels::take_columns, "out", "matrix", "columns");
   def_kernel(kernels, "leading_columns", &Kernels::leading_columns, "columns", "matrix");
   def_kernel(kernels, "leading_zero_words", &Kernels::leading_zero_words, "matrix");

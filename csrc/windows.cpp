@@ -128,6 +128,13 @@ i64 leading_zero_bytes(Window matrix) {
   return matrix.columns;
 }
 
+void copy_rows(Window out, const i64* targets, Window matrix, const i64* sources, i64 first,
+               i64 end) {
+  for (i64 i = first; i < end; i++)
+    std::memcpy(out.row(targets ? targets[i] : i), matrix.row(sources ? sources[i] : i),
+                out.columns);
+}
+
 void take_columns(Window out, Window matrix, int element_bits, const i64* columns, i64 count) {
   const auto take = element_bits == 1   ? take_bits
                     : element_bits == 8 ? take_words<1>

@@ -10,6 +10,11 @@ void leading_columns(i64* columns, Window matrix, int element_bits);
 // How many bytes at the start of every row are zero.
 i64 leading_zero_bytes(Window matrix);
 
+// Copies row sources[i] of the matrix to row targets[i] of `out`, for each i from `first` to `end`.
+// A null list stands for i itself.
+void copy_rows(Window out, const i64* targets, Window matrix, const i64* sources, i64 first,
+               i64 end);
+
 // Copies some columns, which ascend, of elements that have 1, 8 or 32 bits.
 void take_columns(Window out, Window matrix, int element_bits, const i64* columns, i64 count);
 

@@ -183,6 +183,9 @@ def test_move_rows(kernels, field, rng, pieces):
     kernels.move_rows(matrix, np.array([0, 5, 2]), np.array([5, 2, 0]))
     assert np.array_equal(matrix, before[[5, 1, 0, 3, 4, 2]])
     assert intact()
+    for targets, sources in [([0, 6], [1, 0]), ([0, 1], [-1, 0])]:
+        with pytest.raises(ValueError, match="no such row"):
+            kernels.move_rows(matrix, np.array(targets), np.array(sources))
 
 
 @binary_fields

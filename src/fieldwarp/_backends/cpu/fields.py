@@ -100,7 +100,7 @@ class CpuField:
             self._product(out, a, b, Update.SUBTRACT)
             return
         for part in _copied_columns(b):
-            self._product(out[:, part], a, b[:, part].copy(), Update.SUBTRACT)
+            self._product(out[:, part], a, self._take_rows(b[:, part]), Update.SUBTRACT)
 
     def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
         kernels, each = self._kernels, self._product_seconds(out[0], b[0])
@@ -237,7 +237,14 @@ class CpuField:
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         for part in _copied_columns(matrix[: len(sources)]):
-            matrix[targets, part] = matrix[sources, part]
+            moved = self._take_rows(matrix[:, part], sources)
+            self._kernels.copy_rows(matrix[:, part], targets, moved, None, _threads_to_copy(moved))
+
+    def _take_rows(self, matrix: Array, rows: Indices | None = None) -> Array:
+        """A copy of these rows, or of all."""
+        out = aligned_empty((len(matrix if rows is None else rows), matrix.shape[1]), matrix.dtype)
+        self._kernels.copy_rows(out, None, matrix, rows, _threads_to_copy(out))
+        return out
 
 
 class CpuGf2(CpuField):
@@ -248,6 +255,10 @@ class CpuGf2(CpuField):
 
     def __init__(self) -> None:
         super().__init__(2)
+
+
+def _threads_to_copy(matrix: Array) -> int:
+    return team_size(matrix.nbytes * SECONDS_PER_BYTE)
 
 
 def _copied_columns(matrix: Array) -> list[slice]:
