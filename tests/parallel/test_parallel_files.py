@@ -1,6 +1,7 @@
 """Many sets at once, and attempts that are repeated, late or lost."""
 
 import os
+import resource
 import subprocess
 import sys
 from concurrent.futures import Executor, Future
@@ -172,3 +173,18 @@ def test_a_key_in_place_of_its_path_reaches_no_executor_and_no_message(files, fo
         with pytest.raises((TypeError, ValueError), match="must be the path of a file") as caught:
             call()
         assert str(key) not in str(caught.value)
+
+
+def test_many_workers_do_not_exhaust_the_callers_open_files(files):
+    executor = Scripted(lambda attempt: attempt())
+    executor._max_workers = 1000
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = 2 * len([*Path("/dev/fd").iterdir()]) + 64
+    paths = [[f"{number}-{disk}" for disk in range(3)] for number in range(allowed // 3 + 1)]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, limits[1]))
+    try:
+        ids = parallel.seal(["file2"] * len(paths), paths, shards="2+1", executor=executor, **KEYS)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(set(ids)) == len(paths)
+    assert not [*Path().rglob(".*.part")]

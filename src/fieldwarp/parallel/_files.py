@@ -1,6 +1,8 @@
 """Many sealed sets, a task for each. Workers must see the files under the same paths."""
 
 import os
+import resource
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -56,7 +58,7 @@ def seal(
                 yield index, job
 
     with ExitStack() as unfinished, workers:
-        for index, outcome in workers.outcomes(jobs()):
+        for index, outcome in workers.outcomes(jobs(), _most_drafted(places)):
             outcomes[index] = _finished(sealings[index], outcome)
             report_progress(len(outcomes) / len(files))
     return _in_order(outcomes, places, return_exceptions)
@@ -83,6 +85,14 @@ def check(
 
 def _check(place: list[Path], signer: bytes, device: str) -> sealed.Report:
     return sealed.check(place, signer=signer, device=device)
+
+
+def _most_drafted(places: list[list[Path]]) -> int:
+    """A set under way holds a lock open in each of its folders. Those get half of the limit."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if files == resource.RLIM_INFINITY:
+        return sys.maxsize
+    return max(files // 2 // max(map(len, places), default=1), 1)
 
 
 def _finished(sealing: Sealing, outcome: Any) -> Any:

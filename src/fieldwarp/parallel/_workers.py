@@ -114,11 +114,13 @@ class Workers(ExitStack):
             outcome = error
         return [(self._pending.pop(future)[0], outcome)]
 
-    def outcomes(self, jobs: Iterable[tuple[Any, Job]]) -> Iterator[tuple[Any, Any]]:
-        """Of tagged jobs, as they finish. A job is taken only when there is room for it."""
+    def outcomes(
+        self, jobs: Iterable[tuple[Any, Job]], most: int = sys.maxsize
+    ) -> Iterator[tuple[Any, Any]]:
+        """Of tagged jobs, as they finish. One is taken only when it can start; `most` at a time."""
         jobs = iter(jobs)
         while True:
-            for tag, job in islice(jobs, self.room):
+            for tag, job in islice(jobs, min(self.room, most - len(self._pending))):
                 self.start(tag, job)
             if not self.is_busy:
                 return
