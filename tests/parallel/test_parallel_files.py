@@ -188,3 +188,11 @@ def test_many_workers_do_not_exhaust_the_callers_open_files(files):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert len(set(ids)) == len(paths)
     assert not [*Path().rglob(".*.part")]
+
+
+def test_no_set_replaces_the_source_of_another(files):
+    with pytest.raises(ValueError, match="file3: one set would replace it"):
+        parallel.seal(["file0", "file3"], ["./file3", "set"], overwrite=True, **KEYS)
+    assert Path("file3").read_bytes() == files["file3"]
+    parallel.seal(["file3"], ["file3"], overwrite=True, **KEYS)
+    assert sets.unseal("file3") == files["file3"]

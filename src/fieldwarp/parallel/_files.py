@@ -44,7 +44,7 @@ def seal(
     places = _places(paths, workers)
     if len(files) != len(places):
         raise ValueError(f"each source needs a path, but there are {len(files)} and {len(places)}")
-    _require_apart(places)
+    _require_apart(files, places)
     sealings = [Sealing(place, code, overwrite) for place in places]
     outcomes: dict[int, Any] = {}
 
@@ -139,9 +139,13 @@ def _listed(values: Iterable[Any], name: str) -> list[Any]:
     return list(values)
 
 
-def _require_apart(places: list[list[Path]]) -> None:
+def _require_apart(sources: list[Path], places: list[list[Path]]) -> None:
     owners: dict[Path, int] = {}
     for index, place in enumerate(places):
         for path in place:
             if owners.setdefault(path.resolve(), index) != index:
                 raise ValueError(f"{path}: two sets would go there, and one replace the other")
+    for index, source in enumerate(sources):
+        # Unlike `resolve`, this leaves a loop of links to be reported for its own set.
+        if owners.get(Path(os.path.realpath(source)), index) != index:
+            raise ValueError(f"{source}: one set would replace it, perhaps before another reads it")
