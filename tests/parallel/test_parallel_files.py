@@ -196,3 +196,10 @@ def test_no_set_replaces_the_source_of_another(files):
     assert Path("file3").read_bytes() == files["file3"]
     parallel.seal(["file3"], ["file3"], overwrite=True, **KEYS)
     assert sets.unseal("file3") == files["file3"]
+
+
+def test_a_folder_is_listed_once_for_all_the_files_that_go_there(files, monkeypatch):
+    glob, listed = Path.glob, []
+    monkeypatch.setattr(Path, "glob", lambda path, text: listed.append(path) or glob(path, text))
+    parallel.seal(files, [f"{name}.sealed" for name in files], **KEYS)
+    assert listed.count(Path().resolve()) == 1

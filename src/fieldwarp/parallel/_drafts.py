@@ -10,7 +10,7 @@ import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,6 @@ from fieldwarp._streams import (
     FOLDER_LOCK,
     _blaming,
     _may_write_directly,
-    remove_abandoned,
     sync_folder,
     temporary_in,
 )
@@ -34,11 +33,21 @@ _ONE_FILE = "sealed"
 
 
 class Sealing(ExitStack):
-    """The caller's side of one set. Without a `code`, it is one file."""
+    """The caller's side of one set. Without a `code`, it is one file.
 
-    def __init__(self, paths: list[Path], code: ReedSolomon | None, overwrite: bool) -> None:
+    `sweep` removes the abandoned drafts in a folder.
+    """
+
+    def __init__(
+        self,
+        paths: list[Path],
+        code: ReedSolomon | None,
+        overwrite: bool,
+        sweep: Callable[[Path], None],
+    ) -> None:
         super().__init__()
         self._paths, self._code, self._overwrite = paths, code, overwrite
+        self._draft_within = partial(_draft_within, sweep=sweep)
 
     def begin(self, source: Path, signing_key: Any, key: Any) -> Job:
         """Refuses what `sealed.seal` would, and gives the job of an attempt."""
@@ -46,14 +55,14 @@ class Sealing(ExitStack):
             raise ValueError(f"{source}: not a regular file, so a task could not read it again")
         if code := self._code:
             self._announce = self.enter_context(replacing_sets(self._paths, self._overwrite))
-            self._drafts = [self.enter_context(_draft_within(each)) for each in self._paths]
+            self._drafts = [self.enter_context(self._draft_within(each)) for each in self._paths]
         else:
             require_one_path(self._paths)
             name = str(self._paths[0])
             if _may_write_directly(name, self._overwrite, "overwrite=True"):
                 raise ValueError(f"{name}: not a regular file, so a task could not write it again")
             with _blaming(name):
-                self._drafts = [self.enter_context(_draft_within(Path(name).resolve().parent))]
+                self._drafts = [self.enter_context(self._draft_within(Path(name).resolve().parent))]
         shards = (code.data_shards, code.parity_shards) if code else None
         return partial(_attempt, source, self._drafts, shards, signing_key, key)
 
@@ -99,8 +108,8 @@ def _attempt(
 
 
 @contextmanager
-def _draft_within(folder: Path) -> Iterator[Path]:
-    remove_abandoned(folder)
+def _draft_within(folder: Path, sweep: Callable[[Path], None]) -> Iterator[Path]:
+    sweep(folder)
     draft = temporary_in(folder)
     with _blaming(str(folder)):
         draft.mkdir(0o700)

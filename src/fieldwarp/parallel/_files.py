@@ -5,13 +5,14 @@ import resource
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from fieldwarp import sealed
 from fieldwarp._io.keys import read_secret
 from fieldwarp._progress import report_progress
+from fieldwarp._streams import remove_abandoned
 from fieldwarp.ed25519 import PrivateKeys
 from fieldwarp.parallel._drafts import Sealing
 from fieldwarp.parallel._tasks import Job, path_for_workers
@@ -45,7 +46,8 @@ def seal(
     if len(files) != len(places):
         raise ValueError(f"each source needs a path, but there are {len(files)} and {len(places)}")
     _require_apart(files, places)
-    sealings = [Sealing(place, code, overwrite) for place in places]
+    sweep = cache(remove_abandoned)  # It lists the folder, which all the sets may share.
+    sealings = [Sealing(place, code, overwrite, sweep) for place in places]
     outcomes: dict[int, Any] = {}
 
     def jobs() -> Iterator[tuple[int, Job]]:
