@@ -209,6 +209,17 @@ def test_a_client_that_closes_ends_the_search(cluster):
             search.run(progress=lambda _: client.close())
 
 
+def test_a_scheduler_that_is_lost_while_it_counts_workers_is_a_connection_error(
+    cluster, monkeypatch
+):
+    def lost():
+        raise cluster.distributed.comm.CommClosedError
+
+    monkeypatch.setattr(cluster.client, "nthreads", lost)
+    with pytest.raises(ConnectionError, match="lost its scheduler"):
+        parallel.sign("id", b"m", **cluster.options)
+
+
 def test_an_address_without_a_scheduler_is_named(cluster, package, capsys):
     line = "vanity onion --prefix a -o found --scheduler"
     quickly = package("dask").config.set({"distributed.comm.timeouts.connect": "0.1s"})

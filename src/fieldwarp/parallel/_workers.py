@@ -64,7 +64,10 @@ class Workers(ExitStack):
         if self._executor.status != "running":
             raise ConnectionError(_LOST)
         if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
-            self._client_threads = max(sum(self._executor.nthreads().values()), 1)
+            try:
+                self._client_threads = max(sum(self._executor.nthreads().values()), 1)
+            except OSError as error:  # Dask's CommClosedError is no ConnectionError.
+                raise ConnectionError(_LOST) from error
             self._counted_at = time.monotonic()
         return self._client_threads
 
