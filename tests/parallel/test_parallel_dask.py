@@ -148,6 +148,12 @@ def test_stacks_go_through_the_client_and_through_its_executor(cluster, F, refer
         assert np.array_equal(product, expected)
 
 
+def test_a_clients_executor_is_as_wide_as_the_cluster(cluster, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_THREADS", "1")
+    width = _workers.Workers(cluster.client.get_executor(), "cpu").width
+    assert width == len(cluster.client.nthreads()) > 1
+
+
 @pytest.mark.parametrize("name", [None, "all"])
 def test_workers_use_their_gpu(gpu, cluster, name):
     options, A = {"executor": cluster.client, "device": name}, GF(256).random((99, 8, 8), seed=1)

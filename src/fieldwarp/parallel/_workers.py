@@ -58,14 +58,17 @@ class Workers(ExitStack):
         """How many tasks run at once."""
         if self.is_local:
             return len(self._devices)
-        if not self._is_dask:
+        client = self._executor
+        if isinstance(client, _from_dask("cfexecutor.ClientExecutor")):
+            client = client._client
+        elif not self._is_dask:
             # Executor has no public name for it. Dask's own local schedulers read this one.
             return int(getattr(self._executor, "_max_workers", None) or thread_count())
-        if self._executor.status != "running":
+        if client.status != "running":
             raise ConnectionError(_LOST)
         if time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
             try:
-                self._client_threads = max(sum(self._executor.nthreads().values()), 1)
+                self._client_threads = max(sum(client.nthreads().values()), 1)
             except OSError as error:  # Dask's CommClosedError is no ConnectionError.
                 raise ConnectionError(_LOST) from error
             self._counted_at = time.monotonic()
@@ -163,7 +166,8 @@ def result_of(outcome: Any) -> Any:
 
 def _from_dask(name: str) -> Any:
     """One of its classes; or none, if nobody has imported it."""
-    return getattr(sys.modules.get("distributed"), name, ())
+    module, _, name = f"distributed.{name}".rpartition(".")
+    return getattr(sys.modules.get(module), name, ())
 
 
 def _is_dask(executor: Any) -> bool:
