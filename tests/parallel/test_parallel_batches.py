@@ -233,6 +233,7 @@ def test_a_workers_false_key_is_not_saved(monkeypatch, pool):
     ("options", "error", "cause"),
     [
         ({"executor": "tcp://127.0.0.1:8786"}, TypeError, "or a distributed.Client, not str"),
+        ({"device": 0}, ValueError, "unknown device '0'"),
         ({"device": []}, ValueError, "there must be a device"),
         ({"device": ["cpu", "gpu"]}, ValueError, "unknown device 'gpu'"),
     ],
@@ -240,6 +241,11 @@ def test_a_workers_false_key_is_not_saved(monkeypatch, pool):
 def test_wrong_options_are_named(options, error, cause):
     with pytest.raises(error, match=cause):
         parallel.sign("id", b"m", **options)
+
+
+def test_a_device_may_be_an_object_with_its_name_as_in_pytorch():
+    device = type("Device", (), {"__str__": lambda _: "cpu"})()
+    assert parallel.sign("id", b"m", device=device) == signed([SEED], [b"m"])
 
 
 def test_what_cannot_be_split_is_named():

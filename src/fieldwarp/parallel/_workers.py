@@ -33,7 +33,10 @@ class Workers(ExitStack):
         #: Whether the jobs stay in this process for certain, so that they may hold secrets.
         self.is_local = executor is None
         self._executor, self._is_dask = executor, _is_dask(executor)
-        names = [device] if isinstance(device, str) or device is None else list(map(str, device))
+        listed = (
+            device if isinstance(device, Iterable) and not isinstance(device, str) else [device]
+        )
+        names: Sequence[str | None] = [None] if device is None else list(map(str, listed))
         if not names or "" in names:
             raise ValueError("there must be a device, and no name of one may be empty")
         self._devices = (
