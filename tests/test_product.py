@@ -106,3 +106,13 @@ def test_a_small_workspace_splits_the_product(emulated_gpu, monkeypatch, sizes, 
 def test_threads_share_rows_or_columns(F, monkeypatch, sizes, rng):
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
     check(F, sizes, "cpu", rng)
+
+
+@pytest.mark.parametrize("rows", [511, 512, 513])
+def test_a_product_in_halves_may_overwrite_its_left_operand(emulated_gpu, monkeypatch, rows, rng):
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "wgmma")
+    monkeypatch.setattr(emulated_gpu, "memory_bytes", 200_000)
+    a, b = (rng.integers(0, 2, (height, 512), np.uint8) for height in (rows, 512))
+    A, B = (fw.GF(2)(each, device="cuda") for each in (a, b))
+    emulated_gpu.field(2, None).subtract_product(A._words, A._words, B._words)
+    assert np.array_equal(A, a ^ (a.astype(np.float32) @ b % 2).astype(np.uint8))

@@ -95,7 +95,7 @@ class TiledProduct:
         middle = divide_up(size, 2 * _TILE_COLUMNS) * _TILE_COLUMNS
         if size != columns and self._gpu.starts_within(b, out):
             b = b.copy()
-        if size != rows and self._gpu.starts_among_columns(a, out):
+        if size in (columns, depth) and self._gpu.starts_among_columns(a, out):
             a = a.copy()
         for half in (slice(middle), slice(middle, None)):
             words = slice(*(end and end // per_word for end in (half.start, half.stop)))
