@@ -1,12 +1,14 @@
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import fieldwarp as fw
 from fieldwarp import _backends
+from fieldwarp._backends.cuda import cupy_gpu
 
 F = fw.GF(256)
 
@@ -64,6 +66,15 @@ def test_auto_takes_the_gpu_for_large_work_only(emulated_gpu):
     assert F.zeros((8, 8), device="auto").device == "cpu"
     assert F.zeros((4096, 4096), device="auto").device == "cuda:0"
     assert F.zeros((8, 8), device="cuda").to("auto").device == "cuda:0"
+
+
+def test_a_card_that_is_too_old_hides_no_other(emulated_gpu, monkeypatch):
+    monkeypatch.setattr(cupy_gpu, "count", lambda: 2)
+    monkeypatch.setattr(cupy_gpu, "CupyGpu", Mock(side_effect=fw.DeviceError("it is too old")))
+    assert _backends.gpus() == [emulated_gpu]
+    _backends._opened.clear()
+    with pytest.raises(fw.DeviceError, match="too old"):
+        _backends.gpus()
 
 
 def test_an_unknown_variant(monkeypatch):

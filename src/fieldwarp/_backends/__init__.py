@@ -43,10 +43,14 @@ def gpu(index: int | None = None) -> Device:
 
 
 def gpus() -> list[Device]:
-    """Every GPU. Raises DeviceError, with the reason, if there is none to use."""
+    """Every GPU that can be used. Raises DeviceError, with the reason, if there is none."""
     from fieldwarp._backends.cuda import cupy_gpu
 
-    return [gpu(index) for index in range(cupy_gpu.count())]
+    usable = []
+    for index in range(cupy_gpu.count()):
+        with suppress(DeviceError):
+            usable.append(gpu(index))
+    return usable or [gpu(0)]
 
 
 def seconds_saved(seconds: float, source: Array, target: Array) -> float:
