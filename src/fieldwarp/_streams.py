@@ -167,7 +167,7 @@ def remove_abandoned(folder: Path) -> None:
     for path in folder.glob(_TEMPORARY.format("*")):
         lock, remove = (path / FOLDER_LOCK, shutil.rmtree) if path.is_dir() else (path, os.unlink)
         with suppress(OSError), lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             if file.read(1):
                 remove(path)
 
