@@ -61,6 +61,7 @@ def test_ways_to_write_a_polynomial(spelling):
     [
         *[(q, None, r"2 to 256, or a prime below 2\^31") for q in (-3, 0, 1, 9, 512, 46337**2)],
         *[(q, None, r"below 2\^31") for q in (2**31 + 11, 2**127 - 1)],
+        (2 ^ 8, None, r"write 2\*\*8"),
         (256, 0x1D, "degree 8"),
         (16, 0x11D, "degree 4"),
         (256, "y", "not a polynomial"),
@@ -228,6 +229,18 @@ def test_mismatches():
 def test_mismatched_devices(emulated_gpu, F):
     with pytest.raises(ValueError, match="different devices, cpu and cuda:0"):
         F.identity(2) @ F.identity(2, device="cuda")
+
+
+def test_numpy_finds_the_elements_that_are_not_zero(F, device):
+    A = F([[1, 0, 1], [0, 0, 0]], device=device)
+    assert (np.any(A), np.any(A[1]), np.all(A), np.all(A[0, ::2])) == (True, False, False, True)
+    assert np.count_nonzero(A) == 2
+    assert np.count_nonzero(A, axis=1, keepdims=True).tolist() == [[2], [0]]
+
+
+def test_dot_points_to_the_product():
+    with pytest.raises(TypeError, match="write A @ B"):
+        np.dot(GF256.identity(2), GF256.identity(2))
 
 
 def test_numpy_never_does_integer_arithmetic():

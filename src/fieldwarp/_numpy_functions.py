@@ -41,10 +41,18 @@ def _array_equal(a: Any, b: Any) -> bool:
     return np.array_equal(np.asarray(a), np.asarray(b))
 
 
+def _on_host(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that asks only which elements are zero, as is the same in every field."""
+    return lambda a, axis=None, *, keepdims=False: function(np.asarray(a), axis, keepdims=keepdims)
+
+
 _COUNTERPARTS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.array_equal: _array_equal,
+    np.any: _on_host(np.any),
+    np.all: _on_host(np.all),
+    np.count_nonzero: _on_host(np.count_nonzero),
     np.concatenate: _concatenate,
     np.vstack: _vstack,
     np.hstack: _hstack,
@@ -57,6 +65,8 @@ _COUNTERPARTS: dict[Callable[..., Any], Callable[..., Any]] = {
 
 
 def counterpart(function: Callable[..., Any]) -> Callable[..., Any]:
+    if function is np.dot:
+        raise TypeError("numpy's dot is not defined on a Matrix; write A @ B")
     if function not in _COUNTERPARTS:
         raise TypeError(
             f"numpy's {function.__name__} is not defined on a Matrix;"

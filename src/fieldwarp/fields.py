@@ -53,6 +53,8 @@ class Field:
                 raise ValueError(
                     f"GF({order}) is not supported; the order must be a power of two from 2 to 256,"
                     " or a prime below 2^31"
+                    + "; in Python 2^8 is 10, so write 2**8"
+                    * (order == 2 ^ 8)
                 )
             if polynomial is not None:
                 raise ValueError(f"{self._name} is a prime field, which takes no polynomial")
