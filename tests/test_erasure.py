@@ -220,7 +220,7 @@ RS, DATA = ReedSolomon(2, 1), {0: b"ab", 1: b"cd"}
         (lambda: ReedSolomon(200, 57), ValueError, r"at most 256 shards, not 200 \+ 57"),
         (lambda: ReedSolomon(matrix="par2"), ValueError, "unknown matrix 'par2'; use one of 'cau"),
         (lambda: RS.encode([b"ab"]), ValueError, "data must hold 2 shards, not 1"),
-        (lambda: RS.encode(b"abcd"), ValueError, r"list of 2 shards .* not \(4,\)"),
+        (lambda: RS.encode(b"abcd"), ValueError, r"list of 2 shards .* not \(4,\); split it"),
         (lambda: RS.encode(np.zeros((3, 2))), ValueError, r"\(\.\.\., 2, length\), not \(3, 2\)"),
         (lambda: RS.encode([b"ab", b"c"]), ValueError, r"data\[1\] has the shape \(1,\) in bytes"),
         (lambda: RS.encode([b"ab", "cd"]), TypeError, r"data\[1\] must be bytes or"),

@@ -70,6 +70,8 @@ class Shards:
             raise ValueError(
                 f"{self._name} must be a list of {self._count} shards or have the shape"
                 f" (..., {self._count}, length), not {arrays[0].shape[:-1]}"
+                + "; split it into parts of one length, padding the last"
+                * (arrays[0].ndim == 2)
             )
         return arrays, _split(arrays[0])
 
