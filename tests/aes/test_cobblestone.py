@@ -181,6 +181,7 @@ def test_paths():
     ("call", "error", "message"),
     [
         (lambda: cobblestone.encrypt(KEY[:24], b""), ValueError, "16 or 32 bytes, not 24"),
+        (lambda: cobblestone.encrypt(KEY.hex(), b""), TypeError, "not str; .* bytes.fromhex"),
         (lambda: cobblestone.encrypt(KEY, b"", context="a"), TypeError, "context must be bytes"),
         (lambda: cobblestone.encrypt(KEY, b"", device="tpu"), ValueError, "unknown device"),
         (lambda: cobblestone.encrypted_size(2**52), ValueError, r"at most 2\^38 chunks"),

@@ -148,6 +148,7 @@ ROWS, TWO = np.zeros((2, 48), np.uint8), [NONCE, NONCE]
         ((np.zeros((2, 3), np.int32), ROWS), TypeError, "not elements of 4 bytes"),
         ((TWO, bytes(96)), ValueError, "messages must be a batch"),
         ((TWO, ["a", "b"]), TypeError, "items of messages must be bytes, but number 0 is str"),
+        ((TWO, [b"a", "b"]), TypeError, r"number 1 is str; use \.encode"),
         ((TWO, (bytes(9), np.array([0, 4, 9]))), TypeError, "offsets a fieldwarp.Ragged"),
         ((TWO, ROWS, np.arange(2)), TypeError, "for an element each, pass rows"),
         ((TWO, ROWS, [b"a"]), ValueError, "associated_data holds 1 items"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldwarp._arrays.bulk import bytes_in_shape
 from fieldwarp._arrays.call import Call
-from fieldwarp._arrays.places import HOST_ARRAY, Place, locate
+from fieldwarp._arrays.places import HOST_ARRAY, TEXT_HINT, Place, locate
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Spans
 
@@ -104,9 +104,10 @@ def _wrong_item(messages: Sequence[Any], name: str) -> TypeError:
     index, item = next(
         (i, x) for i, x in enumerate(messages) if not isinstance(x, bytes | bytearray)
     )
+    hint = "; pass one array with a row for each, or for messages with offsets a fieldwarp.Ragged"
     return TypeError(
-        f"the items of {name} must be bytes, but number {index} is {type(item).__name__};"
-        " pass one array with a row for each, or for messages with offsets a fieldwarp.Ragged"
+        f"the items of {name} must be bytes, but number {index} is {type(item).__name__}"
+        + (TEXT_HINT if isinstance(item, str) else hint)
     )
 
 

@@ -15,6 +15,8 @@ _ARRAY_CLASSES = (("cupy", "ndarray", NATIVE), ("torch", "Tensor", TORCH), ("jax
 # DLPack's device types: ordinary and pinned host memory; plain and managed CUDA memory.
 _DLPACK_HOST, _DLPACK_CUDA = (1, 3), (2, 13)
 
+TEXT_HINT = "; use .encode() on text, or bytes.fromhex on hexadecimal digits, as in a key file"
+
 
 class Place(NamedTuple):
     kind: Kind
@@ -42,7 +44,7 @@ def locate(value: Any, name: str) -> Place:
     except TypeError:
         raise TypeError(
             f"{name} must be bytes or a NumPy, CuPy, PyTorch or JAX array,"
-            f" not {type(value).__name__}"
+            f" not {type(value).__name__}{TEXT_HINT * isinstance(value, str)}"
         ) from None
     return HOST_BUFFER
 
