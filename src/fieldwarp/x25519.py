@@ -35,7 +35,7 @@ class ZeroResult(ValueError):
         self.indices = indices
 
     def __str__(self) -> str:
-        more = f", and so do {self.indices.size - 1} more" if self.indices.size > 1 else ""
+        more = f"; it is the first of {self.indices.size}" if self.indices.size > 1 else ""
         return f"exchange {self.indices[0]} gives all zeros, which is no secret{more}"
 
 

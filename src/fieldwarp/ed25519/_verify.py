@@ -32,7 +32,7 @@ class InvalidSignature(exceptions.InvalidSignature):
         self.indices = indices
 
     def __str__(self) -> str:
-        more = f", nor are {self.indices.size - 1} more" if self.indices.size > 1 else ""
+        more = f"; it is the first of {self.indices.size}" if self.indices.size > 1 else ""
         return f"signature {self.indices[0]} is not valid{more}"
 
 
