@@ -277,3 +277,4 @@ def test_repr_and_pickle(F):
         assert np.array2string(np.asarray(A), separator=", ", prefix="Matrix(") in repr(A)
     for A in (F.random((3, 11)), F(1)):
         assert np.array_equal(pickle.loads(pickle.dumps(A)), A)
+        assert b"fieldwarp._" not in pickle.dumps(A)

@@ -15,7 +15,6 @@ __all__ = [
     "cobblestone",
     "ed25519",
     "erasure",
-    "fields",
     "linalg",
     "parallel",
     "sealed",
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
         cobblestone,
         ed25519,
         erasure,
-        fields,
         linalg,
         parallel,
         sealed,
@@ -39,14 +37,14 @@ if TYPE_CHECKING:
     )
     from fieldwarp._arrays.batches import Ragged
     from fieldwarp._backends import DeviceError
+    from fieldwarp._fields import GF, Field
     from fieldwarp._matrix import Matrix
-    from fieldwarp.fields import GF, Field
 else:
     # Names load at their first use, so that the command starts without NumPy.
     _MODULE_OF = {
         "DeviceError": "_backends",
-        "Field": "fields",
-        "GF": "fields",
+        "Field": "_fields",
+        "GF": "_fields",
         "Matrix": "_matrix",
         "Ragged": "_arrays.batches",
     }

@@ -10,7 +10,7 @@ from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device
 
 if TYPE_CHECKING:
-    from fieldwarp.fields import Field
+    from fieldwarp._fields import Field
 
 
 def from_dense(array: Array, device: Device, field: "Field") -> Array:

@@ -15,7 +15,7 @@ from fieldwarp._indices import item_for_each_axis
 from fieldwarp._layouts import BITS
 
 if TYPE_CHECKING:
-    from fieldwarp.fields import Field
+    from fieldwarp._fields import Field
 
 
 class Matrix:

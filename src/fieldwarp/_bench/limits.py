@@ -11,7 +11,7 @@ from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Timing
-from fieldwarp.fields import Field
+from fieldwarp._fields import Field
 
 
 class Limit(NamedTuple):

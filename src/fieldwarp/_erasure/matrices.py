@@ -7,8 +7,8 @@ import numpy as np
 
 from fieldwarp import linalg
 from fieldwarp._backends.protocols import HostBytes
+from fieldwarp._fields import GF
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import GF
 
 FIELD = GF(256, irreducible_poly=0x11D)
 

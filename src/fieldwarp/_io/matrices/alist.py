@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices import entries, integers
 from fieldwarp._io.matrices.field_names import FieldName
 from fieldwarp._io.matrices.integers import Integers
 from fieldwarp._io.matrices.text import Line, Text
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 
 class _List(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices import entries, integers
 from fieldwarp._io.matrices.text import Block, Line, Text
 from fieldwarp._io.matrices.titles import require_titles
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 _EMPTY = re.compile(r"# empty: ([0-9]{1,20}) x ([0-9]{1,20})")
 _ZERO_PADDED = re.compile(r'[\s,;|"](0[0-9]+)(?![\w.])')

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices.integers import Integers
 from fieldwarp._io.matrices.text import Line
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 #: The line that a row of a table came from.
 LineOf = Callable[[int], Line]

@@ -9,8 +9,8 @@ import re
 from typing import NamedTuple
 
 from fieldwarp import _polynomials
+from fieldwarp._fields import GF, Field
 from fieldwarp._io.matrices.text import Line
-from fieldwarp.fields import GF, Field
 
 _ORDER = r"(?P<base>[0-9]{1,20})(?:\s*(?:\^|\*\*)\s*(?P<power>[0-9]{1,2}))?"
 _NAME = re.compile(rf"(?:G?F_?)?\s*+(?P<open>\()?\s*{_ORDER}\s*(?(open)\))", re.IGNORECASE)

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices import entries, integers
 from fieldwarp._io.matrices.field_names import in_comments
 from fieldwarp._io.matrices.integers import Integers
 from fieldwarp._io.matrices.text import Line, Text
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 _BANNER = re.compile(r"%+\s*Matrix\s?Market\W+(?:matrix|vector)\b", re.IGNORECASE)
 _VALUE_TYPES = ("integer", "unsigned-integer", "real", "double", "pattern")

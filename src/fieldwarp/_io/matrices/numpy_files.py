@@ -13,9 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices import entries
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 NPY_MAGIC = npy.MAGIC_PREFIX
 NPZ_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")

@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple, cast
 
+from fieldwarp._fields import Field
 from fieldwarp._io.inputs import input_label, open_input, require_one_pipe
 from fieldwarp._io.matrices import alist, dense_text, matrix_market, numpy_files, sms
 from fieldwarp._io.matrices.field_names import FieldName, agreed_field, in_comments, parse_order
 from fieldwarp._io.matrices.text import Text
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 _GZIP_MAGIC = b"\x1f\x8b"
 

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from fieldwarp._fields import Field
 from fieldwarp._io.matrices import entries, integers
 from fieldwarp._io.matrices.text import Line, Text
 from fieldwarp._matrix import Matrix
-from fieldwarp.fields import Field
 
 _HEADER = re.compile(r'"?([0-9]{1,20})[\s",;|]+([0-9]{1,20})[\s",;|]+[MIR]"?', re.IGNORECASE)
 

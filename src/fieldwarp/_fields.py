@@ -19,8 +19,6 @@ from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._layouts import BITS, WORDS, Layout
 from fieldwarp._matrix import Matrix
 
-__all__ = ["GF", "Field"]
-
 _CONWAY_POLYNOMIALS = {4: 0x7, 8: 0xB, 16: 0x13, 32: 0x25, 64: 0x5B, 128: 0x83, 256: 0x11D}
 _PRIME_LIMIT = 2**31
 
@@ -216,6 +214,10 @@ class Field:
             raise TypeError(f"only GF(2) packs its elements as bits, not {self._name}")
         if bitorder not in ("big", "little"):
             raise ValueError(f"bitorder must be 'big' or 'little', not {bitorder!r}")
+
+
+# Pickles of fields and matrices hold this name, so it is the public one.
+Field.__module__ = "fieldwarp"
 
 
 @lru_cache
