@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from fieldwarp._arrays.plain import run_plain
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu import seconds_per_mac
 from fieldwarp._backends.cpu.threads import thread_count
+from fieldwarp._backends.field_protocol import ShardKernels
 from fieldwarp._backends.protocols import Array, Device, HostBytes, Shape, Stage
 from fieldwarp._erasure.matrices import FIELD
 
@@ -203,7 +204,7 @@ def _worker(device: str | None, home: Device, weights: HostBytes, length: int) -
 
 
 def _combine(device: Device, sums: Any, weights: HostBytes, sources: Any) -> None:
-    kernels: Any = device.field(FIELD.order, FIELD.irreducible_poly)
+    kernels = cast(ShardKernels, device.field(FIELD.order, FIELD.irreducible_poly))
     kernels.combine(sums, weights, sources)
 
 
