@@ -11,7 +11,7 @@ from typing import Any, Literal, SupportsInt
 import numpy as np
 
 from fieldwarp import _entries, _polynomials
-from fieldwarp._arrays import BYTES, NATIVE, Place, enter, locate
+from fieldwarp._arrays import BYTES, HOST_ARRAY, NATIVE, Place, enter, locate
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu import seconds_per_mac
 from fieldwarp._backends.cpu.threads import thread_count
@@ -99,7 +99,7 @@ class Field:
         if isinstance(array, list | tuple | range | int | float | np.generic):
             array = _entries.from_lists(array)
         if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(array):
-            words, shape, place = _entries.from_sparse(array, self), array.shape, Place(NATIVE, CPU)
+            words, shape, place = _entries.from_sparse(array, self), array.shape, HOST_ARRAY
         else:
             kind, home = place = locate(array, "a matrix")
             with enter(place):
@@ -168,9 +168,7 @@ class Field:
             return Matrix._of(self, words, shape, place)
 
     def _holding(self, words: Array, shape: Shape, place: Place, device: str | None) -> Matrix:
-        matrix = Matrix._of(
-            self, words, shape, Place(NATIVE, CPU) if place.kind is BYTES else place
-        )
+        matrix = Matrix._of(self, words, shape, HOST_ARRAY if place.kind is BYTES else place)
         return matrix if device is None else matrix.to(device)
 
     @property

@@ -8,11 +8,12 @@ from fieldwarp._arrays.bulk import (
 )
 from fieldwarp._arrays.call import Call
 from fieldwarp._arrays.kinds import BYTES, NATIVE
-from fieldwarp._arrays.places import Place, enter, locate, move
+from fieldwarp._arrays.places import HOST_ARRAY, Place, enter, locate, move
 from fieldwarp._arrays.secrets import Secret
 
 __all__ = [
     "BYTES",
+    "HOST_ARRAY",
     "NATIVE",
     "Call",
     "Place",

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from fieldwarp._arrays import NATIVE, Call, Place
+from fieldwarp._arrays import HOST_ARRAY, Call
 from fieldwarp._backends import CPU
 from fieldwarp._streams import can_seek, read_exactly
 from fieldwarp.cobblestone._format import (
@@ -20,7 +20,6 @@ from fieldwarp.cobblestone._format import (
 )
 
 _CHUNKS_PER_PIECE = 512
-_HOST = Place(NATIVE, CPU)
 
 
 def encrypted(key: Any, source: BinaryIO, context: Any, device: str | None) -> Iterator[memoryview]:
@@ -31,7 +30,7 @@ def encrypted(key: Any, source: BinaryIO, context: Any, device: str | None) -> I
         plain = np.frombuffer(read_exactly(source, _CHUNKS_PER_PIECE * CHUNK), np.uint8)
         is_last = plain.size < _CHUNKS_PER_PIECE * CHUNK
         sealed = buffer[: encrypted_size(plain.size) - HEADER] if is_last else buffer
-        with Call(_HOST) as call:
+        with Call(HOST_ARRAY) as call:
             chunks.encrypt(call, sealed, plain, first)
         if not first:
             yield memoryview(chunks.header)
@@ -56,7 +55,7 @@ def decrypted(
         sealed = np.frombuffer(read_exactly(source, size), np.uint8)
         is_last = sealed.size < size
         plain = buffer[: wanted.room(first, sealed.size, is_last)]
-        with Call(_HOST) as call:
+        with Call(HOST_ARRAY) as call:
             chunks.decrypt(call, plain, sealed, first)
         yield wanted.within(plain, first).data
         first += _CHUNKS_PER_PIECE
