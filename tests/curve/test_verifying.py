@@ -100,7 +100,7 @@ def test_every_flipped_bit_is_refused_and_spoils_no_other(site, rule):
 
 def test_verify_raises_with_the_indices(device):
     ed25519.verify(KEY, SIGNATURE, b"text", device=device)
-    with pytest.raises(ed25519.InvalidSignature, match="1 is not valid; .* first of 2") as raised:
+    with pytest.raises(ed25519.InvalidSignature, match=r"1 is not valid; .* first of 2") as raised:
         ed25519.verify(KEY, SIGNATURE * 4, [b"text", b"", b"text", b"Text"], device=device)
     assert isinstance(raised.value, cryptography.exceptions.InvalidSignature)
     assert pickle.loads(pickle.dumps(raised.value)).indices.tolist() == [1, 3]
