@@ -9,7 +9,7 @@ import pytest
 import sets
 from sets import BLOCK, HEADER, KEY, PLAIN, SIGNER, SIGNING, flip
 
-from fieldwarp import _streams, cobblestone, ed25519, sealed
+from fieldwarp import _outputs, cobblestone, ed25519, sealed
 
 
 def check(path="set", **options):
@@ -279,14 +279,14 @@ def test_several_folders_of_which_one_is_gone():
 @pytest.mark.parametrize("failing", ["write", "sync"])
 def test_a_full_disk_leaves_nothing_and_harms_nothing(monkeypatch, failing):
     flip(sets.seal()[1], HEADER)
-    before, working = sets.contents(), getattr(_streams.Output, failing)
+    before, working = sets.contents(), getattr(_outputs.Output, failing)
 
     def full(output, *data):
         if "-001" in output._name and (not data or len(data[0]) > HEADER):
             raise OSError(errno.ENOSPC, "No space left on device")
         working(output, *data)
 
-    monkeypatch.setattr(_streams.Output, failing, full)
+    monkeypatch.setattr(_outputs.Output, failing, full)
     for call in [
         lambda: sets.seal(overwrite=True),
         lambda: sets.seal(folder="new"),

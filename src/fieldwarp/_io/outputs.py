@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from fieldwarp._io.inputs import input_size
-from fieldwarp._streams import Output, create
+from fieldwarp._outputs import Output, create
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 import fieldwarp
-from fieldwarp._streams import is_temporary
+from fieldwarp._outputs import is_temporary
 from fieldwarp.cli import _cluster
 from fieldwarp.cli._endings import cause_of, printable, tell
 from fieldwarp.cli._progress import reported_progress

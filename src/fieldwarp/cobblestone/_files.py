@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
-from fieldwarp._streams import File, can_seek, open_source, open_target
+from fieldwarp._outputs import open_target
+from fieldwarp._streams import File, can_seek, open_source
 from fieldwarp.cobblestone._buffers import decrypt_part
 from fieldwarp.cobblestone._format import Range
 from fieldwarp.cobblestone._streams import decrypted, encrypted

@@ -25,7 +25,7 @@ from fieldwarp._backends.cpu.threads import thread_count
 from fieldwarp._backends.curve import SIZE, Curve, Form
 from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._backends.spans import Spans
-from fieldwarp._streams import create
+from fieldwarp._outputs import create
 from fieldwarp.ed25519._files import FilePath, load_seed, write_pair
 
 

@@ -18,13 +18,7 @@ from typing import Any
 
 from fieldwarp import sealed
 from fieldwarp._io.keys import read_secret
-from fieldwarp._streams import (
-    FOLDER_LOCK,
-    _blaming,
-    _may_write_directly,
-    sync_folder,
-    temporary_in,
-)
+from fieldwarp._outputs import FOLDER_LOCK, _blaming, _may_write_directly, sync_folder, temporary_in
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.parallel._tasks import Job
 from fieldwarp.sealed._writing import replacing_sets, require_one_path, shard_paths

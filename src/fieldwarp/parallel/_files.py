@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from fieldwarp import sealed
-from fieldwarp._io.keys import read_secret
+from fieldwarp._outputs import remove_abandoned
 from fieldwarp._progress import report_progress
-from fieldwarp._streams import remove_abandoned
 from fieldwarp.ed25519 import PrivateKeys
+from fieldwarp.ed25519._files import FilePath
 from fieldwarp.parallel._drafts import Sealing
 from fieldwarp.parallel._tasks import Job, path_for_workers
 from fieldwarp.parallel._workers import Devices, Workers, result_of
 from fieldwarp.sealed import _arguments
-from fieldwarp.sealed._arguments import FilePath, Paths
+from fieldwarp.sealed._arguments import Paths
 
 
 def seal(
@@ -120,8 +120,6 @@ def _keys(signing_key: Any, key: Any, workers: Workers) -> tuple[Any, Any]:
     if not workers.is_local:
         path = None if key is None else path_for_workers(key, "key")
         return path_for_workers(signing_key, "signing_key"), path
-    if isinstance(key, str | os.PathLike):
-        key = read_secret(os.fspath(key))
     return _arguments.one_signing_key(signing_key), _arguments.secret_key(key)
 
 

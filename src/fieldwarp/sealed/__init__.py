@@ -2,7 +2,7 @@
 
 A set is found in a `path`: a file, a folder, or a list of either. `signing_key` is one of
 `ed25519.PrivateKeys` or its file, and `signer` the public key that the caller trusts, as 32 bytes
-or a file. `key` is 32 bytes. `set_id` picks one set, and refuses any other.
+or a file. `key` is 32 bytes or their file. `set_id` picks one set, and refuses any other.
 """
 
 from fieldwarp.sealed._checking import Report, ShardReport, check, repair

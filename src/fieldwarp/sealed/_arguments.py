@@ -8,9 +8,10 @@ from typing import Any
 
 from fieldwarp import ed25519
 from fieldwarp._arrays import host_bytes
+from fieldwarp._io.keys import read_secret
+from fieldwarp.ed25519._files import FilePath
 from fieldwarp.erasure import ReedSolomon
 
-FilePath = str | os.PathLike[str]
 Paths = FilePath | Sequence[FilePath]
 
 
@@ -38,6 +39,8 @@ def public_key(signer: Any) -> bytes:
 
 
 def secret_key(key: Any) -> bytes | None:
+    if isinstance(key, str | os.PathLike):
+        key = read_secret(os.fspath(key))
     return None if key is None else _of_32_bytes(key, "the key of a sealed set")
 
 

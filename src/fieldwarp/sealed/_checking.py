@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fieldwarp._backends import choose_device
+from fieldwarp._outputs import remove_abandoned
 from fieldwarp._progress import report_progress
-from fieldwarp._streams import remove_abandoned
 from fieldwarp.sealed import _arguments
 from fieldwarp.sealed._blocks import Blocks
 from fieldwarp.sealed._finding import ShardSet, find

@@ -13,8 +13,9 @@ from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.threads import in_background
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device
+from fieldwarp._outputs import open_target
 from fieldwarp._progress import report_progress
-from fieldwarp._streams import File, open_target
+from fieldwarp._streams import File
 from fieldwarp.cobblestone._format import CHUNK, Chunks, WrongKey
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._blocks import Blocks

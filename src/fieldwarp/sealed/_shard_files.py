@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from fieldwarp._streams import is_temporary
+from fieldwarp._outputs import is_temporary
 from fieldwarp.sealed import _format
 from fieldwarp.sealed._format import END_MAGIC, SIGNATURE, TRAILER, Header
 

@@ -8,6 +8,7 @@ from typing import Any
 from fieldwarp import ed25519
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU
+from fieldwarp.ed25519._files import FilePath
 from fieldwarp.sealed import _arguments, _safetensors
 from fieldwarp.sealed._finding import ShardSet, find
 from fieldwarp.sealed._frameworks import Framework, entry_of, pieces_of
@@ -21,7 +22,7 @@ def save_file(
     path: _arguments.Paths,
     metadata: Mapping[str, str] | None = None,
     *,
-    signing_key: ed25519.PrivateKeys | _arguments.FilePath,
+    signing_key: ed25519.PrivateKeys | FilePath,
     key: Any = None,
     shards: str | tuple[int, int] | None = None,
     overwrite: bool = True,

@@ -14,17 +14,11 @@ from fieldwarp._arrays import NATIVE, Call, Place, host_bytes
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.threads import in_background, split
 from fieldwarp._backends.protocols import Device, HostBytes
+from fieldwarp._outputs import Output, create, remove_abandoned, sync_folder
 from fieldwarp._progress import report_progress
-from fieldwarp._streams import (
-    File,
-    Output,
-    create,
-    open_source,
-    read_into,
-    remove_abandoned,
-    sync_folder,
-)
+from fieldwarp._streams import File, open_source, read_into
 from fieldwarp.cobblestone._format import CHUNK, HEADER, Chunks
+from fieldwarp.ed25519._files import FilePath
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import UNIT, Header, Manifest
@@ -37,7 +31,7 @@ def seal(
     source: File,
     path: _arguments.Paths,
     *,
-    signing_key: ed25519.PrivateKeys | _arguments.FilePath,
+    signing_key: ed25519.PrivateKeys | FilePath,
     key: Any = None,
     shards: str | tuple[int, int] | None = None,
     overwrite: bool = False,

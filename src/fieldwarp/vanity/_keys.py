@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from fieldwarp._arrays import Secret
-from fieldwarp._streams import create, sync_folder
+from fieldwarp._outputs import create, sync_folder
 from fieldwarp.vanity._engine import Hit
 from fieldwarp.vanity._kind import Kind
 
