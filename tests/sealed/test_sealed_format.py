@@ -74,6 +74,12 @@ def test_a_stored_file_that_is_only_signed_opens(monkeypatch):
     assert sets.unseal(file, key=None) == sets.read_by_the_specification([file], None) == b"signed"
 
 
+def test_the_key_may_be_a_file():
+    Path("key").write_text(KEY.hex())
+    assert sets.read_by_the_specification(sets.seal(b"text", key="key"), KEY) == b"text"
+    assert sets.unseal(key=Path("key")) == b"text"
+
+
 def test_a_later_version_is_refused():
     (file,) = sets.seal(b"text", shards="1+0")
     sets.signed_again(file, lambda manifest: b"\2" + manifest[1:])

@@ -150,6 +150,7 @@ def test_what_is_sealed_must_be_safetensors(header):
     [
         (lambda: save({"a": [1]}), TypeError, "the tensor 'a' must be"),
         (lambda: save({"a": np.zeros(1, ">f4")}), TypeError, "dtype >f4, which cannot be saved"),
+        (lambda: save([np.zeros(1)]), TypeError, "must be a dict"),
         (lambda: save({}, {"a": 1}), TypeError, "must be str"),
         (lambda: save({"__metadata__": np.zeros(1)}), ValueError, "no tensor can be called"),
         (lambda: save(shards="10-4"), ValueError, r"such as 10\+4"),

@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 from fieldwarp import sealed
-from fieldwarp._io.keys import read_secret
 from fieldwarp._outputs import FOLDER_LOCK, _blaming, _may_write_directly, sync_folder, temporary_in
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.parallel._tasks import Job
@@ -96,7 +95,6 @@ def _attempt(
             raise FileNotFoundError(errno.ENOENT, message, str(draft.parent))
         (draft / attempt).mkdir()
     paths = [draft / attempt / ("" if shards else _ONE_FILE) for draft in drafts]
-    key = read_secret(key) if isinstance(key, str) else key
     options: dict[str, Any] = {"signing_key": signing_key, "key": key, "shards": shards}
     return attempt, sealed.seal(source, paths, device=device, **options)
 

@@ -8,9 +8,10 @@ from typing import Any, get_args
 import numpy as np
 
 from fieldwarp import ed25519
-from fieldwarp._arrays import NATIVE, Call, Place, enter
+from fieldwarp._arrays import Call, enter
 from fieldwarp._arrays.batches import Batch, Ragged, locate_batch
 from fieldwarp._arrays.items import common_count, failures, view_items, view_messages
+from fieldwarp._arrays.places import HOST_ARRAY
 from fieldwarp._backends import CPU
 from fieldwarp._backends.curve import SIZE
 from fieldwarp._backends.protocols import Array, HostBytes
@@ -128,7 +129,7 @@ def _part(spans: Spans, part: slice) -> Any:
 def _sign(held: list[str] | HostBytes, messages: Any, device: str) -> Any:
     if isinstance(held, list):
         return PrivateKeys.load(held, device=device).sign(messages)
-    keys = PrivateKeys._holding(held.copy(), (len(held), SIZE), Place(NATIVE, CPU), device)
+    keys = PrivateKeys._holding(held.copy(), (len(held), SIZE), HOST_ARRAY, device)
     return keys.sign(messages)
 
 

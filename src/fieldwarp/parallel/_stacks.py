@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from fieldwarp import _arithmetic
-from fieldwarp._arrays import NATIVE, Place, enter, locate, move
-from fieldwarp._backends import CPU
+from fieldwarp._arrays import Place, enter, locate, move
+from fieldwarp._arrays.places import HOST_ARRAY
 from fieldwarp._matrix import Matrix
 from fieldwarp.linalg import _require_matrix
 from fieldwarp.parallel._tasks import Job
 from fieldwarp.parallel._workers import Devices, Workers
-
-_HOST = Place(NATIVE, CPU)
 
 
 def map_stack(
@@ -34,7 +32,7 @@ def map_stack(
     stack = np.broadcast_shapes(*(_arithmetic.common_stack(A, each) for each in operands))
     if not stack:
         raise ValueError(f"only a stack can be split, and the shape is {A.shape}")
-    operands = [_moved(each, _HOST) for each in operands]
+    operands = [_moved(each, HOST_ARRAY) for each in operands]
 
     def is_split(matrix: Matrix) -> bool:
         return matrix.ndim == len(stack) + 2 and len(matrix) == stack[0]
@@ -70,7 +68,7 @@ def _on_host(result: Any, length: int) -> Any:
             f" {type(result).__name__} of shape {tuple(shape)}"
         )
     if isinstance(result, Matrix):
-        return _moved(result, _HOST)
+        return _moved(result, HOST_ARRAY)
     place = locate(result, "the function's result")
     with enter(place):
         return place.device.download(place.kind.view(result, place.device))
@@ -80,7 +78,7 @@ def _joined(parts: Sequence[Any], place: Place) -> Any:
     if isinstance(first := parts[0], tuple):
         return _like(first, [_joined(each, place) for each in zip(*parts, strict=True)])
     if not isinstance(first, Matrix):
-        array = move(np.concatenate(parts), _HOST, place)
+        array = move(np.concatenate(parts), HOST_ARRAY, place)
         with enter(place):
             return place.kind.wrap(array, place.device)
     if first.ndim == 1:  # Its one axis may be packed.

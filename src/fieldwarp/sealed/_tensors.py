@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any
 
 from fieldwarp import ed25519
-from fieldwarp._arrays import NATIVE, Call, Place
-from fieldwarp._backends import CPU
+from fieldwarp._arrays import Call, Place
+from fieldwarp._arrays.places import HOST_ARRAY
 from fieldwarp.ed25519._files import FilePath
 from fieldwarp.sealed import _arguments, _safetensors
 from fieldwarp.sealed._finding import ShardSet, find
@@ -29,6 +29,10 @@ def save_file(
     device: str | None = None,
 ) -> str:
     """Seal tensors of any framework and device, as `seal` does a file. Returns the set's id."""
+    if not isinstance(tensors, Mapping):
+        raise TypeError(
+            f"tensors must be a dict, such as a model's state_dict(), not {type(tensors).__name__}"
+        )
     texts = [*tensors, *chain.from_iterable((metadata or {}).items())]
     if not all(isinstance(text, str) for text in texts):
         raise TypeError("the tensors' names, and the keys and values of metadata, must be str")
@@ -92,7 +96,7 @@ def load_metadata(
 
 
 def _contents(shards: ShardSet, key: Any) -> tuple[dict[str, Entry], dict[str, str], Reader]:
-    with Call(Place(NATIVE, CPU)) as call, Reader(call, shards, key) as reader:
+    with Call(HOST_ARRAY) as call, Reader(call, shards, key) as reader:
 
         def read(size: int) -> bytes:
             return b"".join(piece.tobytes() for _, piece in reader.pieces(0, size))

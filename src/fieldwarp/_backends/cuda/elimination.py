@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldwarp._backends.cuda.arithmetic import Arithmetic, Kind
-from fieldwarp._backends.cuda.kernel import WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import CHUNK, WARP, Kernel, divide_up, instance
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
-_CHUNK, _MOST_ROWS = 16, 1024
+_MOST_ROWS = 1024
 # A panel has the multiprocessor to itself, so several threads share each of a few rows.
 _WANTED_THREADS = 512
 # More than each kernel declares itself: the field's table, the warps' offers, the rows' origins.
@@ -25,8 +25,8 @@ _BLOCKS_PER_MULTIPROCESSOR = 256
 
 @lru_cache
 def _kernel(name: str, kind: Kind, rows: int, row_bytes: int) -> Kernel:
-    chunks = divide_up(row_bytes, _CHUNK)
-    shared_bytes = rows * (chunks | 1) * _CHUNK + chunks * 4 * kind.operand_bytes
+    chunks = divide_up(row_bytes, CHUNK)
+    shared_bytes = rows * (chunks | 1) * CHUNK + chunks * 4 * kind.operand_bytes
     threads = divide_up(rows, WARP) * WARP
     if name == "reduce_block":
         threads <<= max(min(_WANTED_THREADS // threads, chunks).bit_length() - 1, 0)
@@ -59,7 +59,7 @@ def reduce_block(
     gpu: "Gpu", field: Arithmetic, panel: Array, rows: Indices | None, height: int
 ) -> ReducedBlock:
     words, row_bytes = panel.shape[1], panel.shape[1] * panel.itemsize
-    width, padded = words * field.kind.per_word, row_bytes + -row_bytes % _CHUNK
+    width, padded = words * field.kind.per_word, row_bytes + -row_bytes % CHUNK
     results = gpu.empty((3 * width, padded // panel.itemsize), panel.dtype)
     found = gpu.empty((width, 3), np.int32)
     indices = None if rows is None else gpu.indices(rows)

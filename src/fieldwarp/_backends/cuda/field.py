@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda import arithmetic, dense, elimination, product, shards
-from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.cuda.product_mode import Mode
 from fieldwarp._backends.field_protocol import DenseBlock, Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, HostBytes
@@ -20,9 +20,8 @@ _COUNT_ZEROS = Kernel("rows.cu", "rows::count_leading_zeros", 128)
 _FIND_NONZERO = Kernel("rows.cu", "rows::find_nonzero", 256)
 _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 
-# What a thread takes: bytes of elementwise work or of a moved row, bytes to search at once and at
-# most, and rows to gather.
-_CHUNK, _STRETCH, _PIECE, _GATHERED_ROWS = 16, 64, 2048, 16
+# What a thread takes: bytes to search at once and at most, and rows to gather.
+_STRETCH, _PIECE, _GATHERED_ROWS = 64, 2048, 16
 
 
 @cache
@@ -71,7 +70,7 @@ class CudaField:
 
     def _each_element(self, name: str, *arrays: Array) -> None:
         gpu, kernel, size = self._gpu, _elementwise(name, self._kind), arrays[0].nbytes
-        blocks = divide_up(size, kernel.threads * _CHUNK)
+        blocks = divide_up(size, kernel.threads * CHUNK)
         gpu.launch(kernel, blocks, *map(gpu.address, arrays), size, self.arithmetic.constants)
 
     def multiply(self, out: Array, a: Array, b: Array) -> None:
@@ -141,5 +140,5 @@ class CudaField:
 
     def permute(self, matrix: Array, moves: int, count: int) -> None:
         """`moves` is the address of `count` targets and then their sources."""
-        blocks = divide_up(matrix.shape[1] * matrix.itemsize, _PERMUTE.threads // count * _CHUNK)
+        blocks = divide_up(matrix.shape[1] * matrix.itemsize, _PERMUTE.threads // count * CHUNK)
         self._gpu.launch(_PERMUTE, blocks, self._gpu.window(matrix), moves, count)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 SOURCES = Path(__file__).parents[2] / "_kernels"
 WARP = 32
+#: The bytes of the widest load.
+CHUNK = 16
 #: The architectures that have them. Later cards only emulate them.
 ONE_BIT_TENSOR_CORES = range(80, 91)
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldwarp._backends.cuda.arithmetic import Arithmetic
-from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array, HostBytes
 
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.gpu import Gpu
 
-_CHUNK, _MOST_SOURCES, _MOST_TARGETS = 16, 128, 8
+_MOST_SOURCES, _MOST_TARGETS = 128, 8
 _SHARD = struct.Struct("2q")
 _KERNELS = {
     targets: Kernel("shards.cu", instance("shards::combine", targets), 128)
@@ -34,7 +34,7 @@ def combine(
         some = written[top : top + _MOST_TARGETS]
         room = 1 << (len(some) - 1).bit_length()
         kernel = _KERNELS[room]
-        blocks = divide_up(batch * divide_up(length, _CHUNK), kernel.threads)
+        blocks = divide_up(batch * divide_up(length, CHUNK), kernel.threads)
         for left in range(0, len(read), _MOST_SOURCES):
             inputs = read[left : left + _MOST_SOURCES]
             table = np.zeros((_MOST_SOURCES, room), np.uint8)
