@@ -76,7 +76,7 @@ def test_a_stored_file_that_is_only_signed_opens(monkeypatch):
 
 def test_the_key_may_be_a_file():
     Path("key").write_text(KEY.hex())
-    assert sets.read_by_the_specification(sets.seal(b"text", key="key"), KEY) == b"text"
+    assert sets.read_by_the_specification(sets.seal(b"text", key="key")[:10], KEY) == b"text"
     assert sets.unseal(key=Path("key")) == b"text"
 
 
