@@ -43,6 +43,9 @@ class Curve(ABC):
     @abstractmethod
     def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None: ...
 
+    def _prepare(self, *works: str) -> None:  # noqa: B027
+        """Called with the works that are about to run, which a GPU can compile side by side."""
+
     @abstractmethod
     def _arranged_table(self) -> HostBytes:
         """The base point's multiples, as this device selects from them in constant time."""
@@ -86,6 +89,7 @@ class Curve(ABC):
     def verify(
         self, verdicts: Spans, keys: Spans, signatures: Spans, messages: Spans, zip215: bool
     ) -> None:
+        self._prepare("verification", "base_multiples", "hash_to_scalar")
         count, r = len(verdicts), Spans(signatures.data[:, :SIZE])
         challenges = Spans(self._device.empty((count, SIZE)))
         self._run("hash_to_scalar", count, challenges, r, keys, messages)
@@ -100,6 +104,7 @@ class Curve(ABC):
 
         `work` is "seed_search", "edwards_search" or "montgomery_search". The first has no reach.
         """
+        self._prepare(work, "base_multiples")
         device = self._device
         parts: tuple[Array, ...] = wanted.bitmap, wanted.heads, wanted.residues
         hits, filters = (

@@ -1,5 +1,6 @@
 """A real GPU, driven through CuPy."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, cached_property
 from types import ModuleType
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp import _native
+from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.cuda import driver
 from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.cuda.kernel import Argument, Kernel
@@ -110,7 +112,8 @@ class CupyGpu(Gpu):
                 f"{self.name} is a {self.model}, sm_{self.architecture};"
                 f" the kernels need sm_{_OLDEST_ARCHITECTURE} or later"
             )
-        self._function, self._launch = cache(self._load), driver.address_of("cuLaunchKernel")
+        self._compiled, self._function = cache(self._compile), cache(self._load)
+        self._launch = driver.address_of("cuLaunchKernel")
         self._runtime, self._stream = self.xp.cuda.runtime, self.xp.cuda.get_current_stream
 
     def activate(self) -> AbstractContextManager[None]:
@@ -172,8 +175,17 @@ class CupyGpu(Gpu):
         ):
             raise driver.DriverError(status)
 
-    def _load(self, file: str, name: str) -> int:
+    def prepare(self, kernels: Sequence[Kernel]) -> None:
+        def compile_some(part: slice) -> None:
+            for kernel in kernels[part]:
+                self._compiled(kernel.file, kernel.name)
+
+        split(compile_some, len(kernels), multiple=1, seconds=len(kernels))
+
+    def _compile(self, file: str, name: str) -> tuple[bytes, str]:
         from fieldwarp._backends.cuda.kernel_cache import cubin_and_symbol
 
-        compiled = cubin_and_symbol(Kernel(file, name, threads=0), self.architecture)
-        return driver.load(*compiled, self.shared_bytes)
+        return cubin_and_symbol(Kernel(file, name, threads=0), self.architecture)
+
+    def _load(self, file: str, name: str) -> int:
+        return driver.load(*self._compiled(file, name), self.shared_bytes)

@@ -65,7 +65,12 @@ class CudaCurve(Curve):
 
     def __init__(self, gpu: "Gpu") -> None:
         super().__init__(gpu)
-        self._gpu = gpu
+        self._gpu, self._prepared = gpu, set[tuple[str, ...]]()
+
+    def _prepare(self, *works: str) -> None:
+        if works not in self._prepared:
+            self._gpu.prepare([_KERNELS[work] for work in works])
+            self._prepared.add(works)
 
     def _arranged_table(self) -> HostBytes:
         # From [group][lane][part] to the [group][part][lane] of ShuffledTable.

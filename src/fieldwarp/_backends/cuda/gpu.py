@@ -2,6 +2,7 @@
 
 import struct
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, cached_property, partial
 from typing import Any
@@ -38,6 +39,9 @@ class Gpu(ABC):
     @abstractmethod
     def launch(self, kernel: Kernel, blocks: int, *arguments: Argument) -> None:
         """Queue the kernel on the current stream."""
+
+    def prepare(self, kernels: Sequence[Kernel]) -> None:  # noqa: B027
+        """Compile kernels side by side, which `launch` would do one after another."""
 
     @abstractmethod
     def address(self, array: Array) -> int: ...
