@@ -15,13 +15,14 @@ FW_INLINE i64 unchain(const Cipher<true>& cipher, u8* out, const u8* in, i64 at,
     typename V::Vector x[N];
     FW_UNROLL
     for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES);
-    const auto first_links = V::after(link, x[0]);
+    typename V::Vector links[N];
+    links[0] = V::after(link, x[0]);
+    FW_UNROLL
+    for (int i = 1; i < N; i++) links[i] = load<V>(in + at + i * V::BYTES - BLOCK_BYTES);
     link = load(in + at + N * V::BYTES - BLOCK_BYTES);
     cipher.apply<V>(x, [](int) {});
     FW_UNROLL
-    for (int i = N - 1; i > 0; i--)
-      store(out + at + i * V::BYTES, x[i] ^ load<V>(in + at + i * V::BYTES - BLOCK_BYTES));
-    store(out + at, x[0] ^ first_links);
+    for (int i = 0; i < N; i++) store(out + at + i * V::BYTES, x[i] ^ links[i]);
   }
   return at;
 }

@@ -143,13 +143,11 @@ class Gcm {
     Block sum = sum_;
     for (i64 at = 0; at < size; at += STEP) {
       Products<V> products;
-      // From the back, so that the product that waits for the previous step comes last.
-      const auto absorb = [&](int turn) {
+      const auto absorb = [&](int i) {
         if constexpr (HASH) {
-          const int i = V::IN_FLIGHT - 1 - turn;
           const Vector x = reversed<V>(load<V>(hashed + at + i * V::BYTES));
           products.add(i ? x : x ^ V::widen(sum), load<V>(powers_ + i * PER_VECTOR));
-          if (!i) sum = products.reduced();
+          if (i == V::IN_FLIGHT - 1) sum = products.reduced();
         }
       };
       prefetch<STEP>(CRYPT ? in + at : hashed + at);
