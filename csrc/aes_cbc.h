@@ -16,9 +16,8 @@ FW_INLINE i64 unchain(const Cipher<true>& cipher, u8* out, const u8* in, i64 at,
     FW_UNROLL
     for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES);
     typename V::Vector links[N];
-    links[0] = V::after(link, x[0]);
     FW_UNROLL
-    for (int i = 1; i < N; i++) links[i] = load<V>(in + at + i * V::BYTES - BLOCK_BYTES);
+    for (int i = 0; i < N; i++) links[i] = V::after(i ? x[i - 1] : V::repeat(link), x[i]);
     link = load(in + at + N * V::BYTES - BLOCK_BYTES);
     cipher.apply<V>(x, [](int) {});
     FW_UNROLL

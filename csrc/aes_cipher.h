@@ -23,8 +23,8 @@ struct Narrow {
   static FW_INLINE Vector widen(Block x) { return x; }  // With zeros.
   static FW_INLINE Block first(Vector x) { return x; }
   static FW_INLINE Block sum(Vector x) { return x; }  // Of its blocks.
-  // A block, and then all but the last of a vector's.
-  static FW_INLINE Vector after(Block x, Vector) { return x; }
+  // The last block of one vector, and then all but the last of the next.
+  static FW_INLINE Vector after(Vector x, Vector) { return x; }
 
   template <bool DECRYPT>
   static FW_INLINE Vector round(Vector x, Vector key) {

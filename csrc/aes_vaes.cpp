@@ -18,7 +18,7 @@ struct Wide {
     const __m256i half = _mm512_castsi512_si256(x) ^ _mm512_extracti64x4_epi64(x, 1);
     return _mm256_castsi256_si128(half) ^ _mm256_extracti128_si256(half, 1);
   }
-  static FW_INLINE Vector after(Block x, Vector y) { return _mm512_alignr_epi64(y, repeat(x), 6); }
+  static FW_INLINE Vector after(Vector x, Vector y) { return _mm512_alignr_epi64(y, x, 6); }
 
   template <bool DECRYPT>
   static FW_INLINE Vector round(Vector x, Vector key) {
