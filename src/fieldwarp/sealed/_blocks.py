@@ -6,16 +6,19 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from fieldwarp import _native, blake3
+from fieldwarp._backends import CPU
 from fieldwarp._backends.cpu.threads import thread_count
-from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device, HostBytes
 from fieldwarp.sealed._finding import Lost, ShardSet
 from fieldwarp.sealed._shard_files import ShardFile
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
 
 #: A stripe and a shard's number.
 Position = tuple[int, int]
@@ -54,7 +57,7 @@ class Blocks(ExitStack):
             (self._open(file) if file else _NO_FILE, self.manifest.offset_of(stripe), row)
             for row, (stripe, _), file in zip(rows, places, files, strict=True)
         ]
-        step = _BLOCKS_PER_UPLOAD if isinstance(self.device, Gpu) else 1
+        step = 1 if self.device is CPU else _BLOCKS_PER_UPLOAD
         tasks = [
             self._pool.submit(self._read, reads[i : i + step]) for i in range(0, len(reads), step)
         ]
@@ -82,9 +85,9 @@ class Blocks(ExitStack):
         return self._descriptors[file]
 
     def _read(self, reads: list[_Read]) -> list[bool]:
-        device, own = self.device, self._own
-        if not isinstance(device, Gpu):
+        if self.device is CPU:
             return [_read_into(row, descriptor, offset) for descriptor, offset, row in reads]
+        device, own = cast("Gpu", self.device), self._own
         jobs = [(descriptor, at, row.size, device.address(row)) for descriptor, at, row in reads]
         with device.activate():
             if not hasattr(own, "streams"):

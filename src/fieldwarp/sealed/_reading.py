@@ -6,12 +6,11 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from fieldwarp._arrays import NATIVE, Call, Place
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.threads import in_background
-from fieldwarp._backends.cuda.gpu import Gpu
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._outputs import open_target
 from fieldwarp._progress import report_progress
@@ -21,6 +20,9 @@ from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._blocks import Blocks
 from fieldwarp.sealed._finding import ShardSet, find
 from fieldwarp.sealed._format import UNIT
+
+if TYPE_CHECKING:
+    from fieldwarp._backends.cuda.gpu import Gpu
 
 # Blocks are read in windows, some ahead of the one that is worked on. A GPU needs few and large
 # ones, but the last should be small, since nothing overlaps the work on it.
@@ -151,8 +153,8 @@ class Reader(Blocks):
         manifest, k = self.manifest, self.manifest.code.data_shards
         stripe_bytes, last = k * manifest.block_size, manifest.stripes - 1
         most = _CPU_WINDOW
-        if isinstance(self.device, Gpu):
-            most = min(_GPU_WINDOW, self.device.memory_bytes // 32)
+        if self.device is not CPU:
+            most = min(_GPU_WINDOW, cast("Gpu", self.device).memory_bytes // 32)
         # Whole stripes let a repair find the good blocks at hand. Less suits a CPU's cache.
         unit = 1 if self.device is CPU and not self.shards.missing else k
         for first_stripe, stripes in (0, last), (last, 1):
