@@ -148,6 +148,7 @@ void integers(const Flat<u8>& out, const Flat<const u8>& draws, int width, u64 l
 void bind_aes(nb::module_& module) {
   using namespace aes;
   const auto array = [](const char* name) { return nb::arg(name).noconvert(); };
+  module.attr("AES_PREFETCHES") = aes::prefetches();
   module.attr("LONGEST_SHORT_AES") = LONGEST_SHORT;
   module.def("aes_instruction_sets", [] { return names(instruction_sets()); });
   nb::class_<InstructionSet>(module, "AesKernels")

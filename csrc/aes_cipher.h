@@ -68,11 +68,10 @@ FW_INLINE void store(void* to, Vector x) {
   std::memcpy(to, &x, sizeof x);
 }
 
-// Asks for the bytes that a step of this size will use a page later. Intel's own prefetching stops
-// at each page's end. AMD's does better without help, as long as the accesses ascend.
+// Asks for the bytes that a step of this size will use a page later.
 template <int BYTES>
 FW_INLINE void prefetch(const u8* step) {
-  if (!__builtin_cpu_is("intel")) return;
+  if (!prefetches()) return;
   FW_UNROLL
   for (int at = 0; at < BYTES; at += 64)
     __builtin_prefetch(reinterpret_cast<const void*>(u64(step) + 4096 + at), 0, 2);

@@ -12,6 +12,7 @@ _Reals = NDArray[np.float32] | NDArray[np.float64]
 
 CURVE_WINDOW_BITS: int
 LIMB_BITS: int
+AES_PREFETCHES: bool
 LONGEST_SHORT_AES: int
 
 class Update(Enum):

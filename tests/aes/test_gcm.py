@@ -5,7 +5,7 @@ import numpy as np
 import oracles
 import pytest
 
-from fieldwarp import aes
+from fieldwarp import _native, aes
 from fieldwarp._backends.cuda.aes import gcm as gpu_gcm
 from fieldwarp._backends.cuda.aes import launcher
 
@@ -68,6 +68,13 @@ def test_hashing_on_the_tensor_cores(site_of, label, rng, monkeypatch):
     site = site_of(label)
     for size, associated in (1025, 0), (8191, 17), (8193, 9000), (45_001, 0):
         both_ways(site, rng.bytes(32), NONCE, rng.bytes(size), rng.bytes(associated))
+
+
+@pytest.mark.parametrize("prefetches", [False, True])
+def test_a_long_message_on_either_make_of_processor(site_of, prefetches, rng, monkeypatch):
+    monkeypatch.setattr(_native, "AES_PREFETCHES", prefetches)
+    monkeypatch.setenv("FIELDWARP_THREADS", "2")
+    both_ways(site_of("cpu"), KEY, NONCE, rng.bytes((5 << 20) + 3), b"associated")
 
 
 def test_a_nonce_of_16_bytes(site):
