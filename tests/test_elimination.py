@@ -34,11 +34,12 @@ def width(F, device, monkeypatch):
         "panel_height": width + 1,
         "most_panel_height": width + 3,
         "block_width": 4 * width,
-        "dense_width": 4 * width * (device != "cpu"),
         "small_bytes": 0,
     }
     for name, size in sizes.items():
         monkeypatch.setattr(kernels(F, device), name, size)
+    if dense := kernels(F, device).dense:
+        monkeypatch.setattr(dense, "width", 4 * width)
     return width
 
 
@@ -99,13 +100,46 @@ def test_dense_blocks(device, F, reference, width, singular_panel, monkeypatch, 
         lower[:, column] = np.arange(height) == height - 1
     matrix = reference.matmul(lower, upper)[order]
     monkeypatch.setattr(ours, "reduce_block", counted := Mock(wraps=ours.reduce_block))
+    monkeypatch.setattr(ours.dense, "mix_rows", mixing := Mock(wraps=ours.dense.mix_rows))
 
     A = F(matrix, device=device)
     assert np.array_equal(A.row_reduce(), reference.rref(matrix))
-    assert (counted.call_count <= 2) == (singular_panel is None)
+    assert counted.call_count <= 2
+    assert mixing.called == (singular_panel is not None)
     assert int(det(A[:size, :size])) == reference.reduce(matrix[:size, :size])[1]
     permutation, left, right = A.plu_decompose()
     assert np.array_equal(permutation @ left @ right, matrix)
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+@pytest.mark.parametrize("make", [structured.sparse, structured.only_the_last_rows])
+@pytest.mark.parametrize("shape", [(13, 20), (40, 5), (2500, 2)], ids=["wide", "tall", "in piles"])
+def test_no_block_fails_once_rows_are_mixed(device, F, make, shape, width, monkeypatch):
+    dense, outcomes = kernels(F, device).dense, []
+    reduce, shape = dense.reduce, (shape[0] * width + 1, shape[1] * width)
+    monkeypatch.setattr(dense, "reduce", lambda x: outcomes.append(reduce(x)) or outcomes[-1])
+    for check, eliminations in (check_reduction, 2), (check_solution, 1):
+        outcomes.clear()
+        check(F, make, shape, device)
+        assert outcomes.count(None) == eliminations
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+@pytest.mark.parametrize("gives_a_later_pivot", [False, True])
+def test_a_dense_block_notices_a_pivot_beyond_its_panel(device, F, width, gives_a_later_pivot):
+    ours = kernels(F, device)
+    matrix = np.eye(2 * width + ours.spare_rows, 2 * width, dtype=F.dtype)
+    matrix[1] = 0
+    with (A := F(matrix, device=device))._working():
+        assert ours.dense.reduce(A._words).columns.tolist() == [0, *range(2, 2 * width)]
+    matrix[width + ours.spare_rows :, 1] = 1
+    if gives_a_later_pivot:
+        matrix[width:] = 0
+        matrix[width + ours.spare_rows, [1, width]] = 1
+    with (A := F(matrix, device=device))._working():
+        assert ours.dense.reduce(A._words) is None
 
 
 @THREE_KINDS
@@ -116,9 +150,9 @@ def test_a_dense_block_of_whole_panels(device, F, reference, rng):
     matrix = reference.random(rng, (size + ours.spare_rows, size))
     matrix[0, 0] = 0
     with (A := F(matrix, device=device))._working():
-        found = ours.reduce_dense(A._words)
+        found = ours.dense.reduce(A._words)
     square = matrix[found.order[:size]]
-    inverse = F.identity(size, device=device) - A._like(found.pivot_rows, square.shape)
+    inverse = F.identity(size, device=device) - A._like(found.update, square.shape)
     assert np.array_equal(reference.matmul(np.asarray(inverse), square), np.identity(size))
 
 

@@ -37,7 +37,7 @@ def null_space(a: "Matrix") -> "Matrix":
 
 
 def plu(a: "Matrix") -> tuple["Matrix", "Matrix", "Matrix"]:
-    with eliminated(a, pivots_only=True) as elimination:
+    with eliminated(a, pivots_only=True, keep_rows=True) as elimination:
         order, pivots, rank = elimination.row_order(), elimination.pivots, elimination.rank
     del elimination
     height, width = a.shape

@@ -12,15 +12,16 @@ Each block is then eliminated from all that lies below it and to its right:
     T0   T1   T2   V      also lie within and between blocks.
     T0   T1   T2   0
 
-A GPU would idle while the host looks at each panel's pivots. So for as long as the input seems
-dense, a whole block gets its T at once, from the inverse of its first rows.
+A GPU would idle while the host looks at each panel's pivots. So a whole block gets its T at once,
+from its first rows. Where those lack pivots that others have, as in sparse input, the rows are
+mixed at random.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fieldwarp._backends.field_protocol import FieldKernels, Indices, ReducedBlock
+from fieldwarp._backends.field_protocol import DenseKernels, FieldKernels, Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._layouts import Layout
 from fieldwarp._progress import report_progress
@@ -40,7 +41,7 @@ class Elimination:
     """The forward elimination of `matrix` and `right_side`, both in place.
 
     With `pivots_only`, it stops at the last pivot, and neither a reduced form nor a solution can
-    be had.
+    be had. `keep_rows` forbids mixing, after which `row_order` would have only its sign right.
     """
 
     def __init__(
@@ -52,14 +53,17 @@ class Elimination:
         right_side: Array | None = None,
         *,
         pivots_only: bool = False,
+        keep_rows: bool = False,
     ) -> None:
         self._device, self._kernels, self._layout = device, kernels, layout
         self._height, self._width = len(matrix), matrix.shape[1] * layout.per_word
         self._work = matrix
         self._right_sides = [] if right_side is None or not right_side.size else [right_side]
-        self._pivots_only = pivots_only
+        self._pivots_only, self._may_mix = pivots_only, not keep_rows
         self._blocks: list[_Pivots] = []
-        self._is_sparse, self._is_dense = False, kernels.dense_width > 0
+        self._is_sparse = False
+        #: Absent for as long as blocks would fail.
+        self._dense = kernels.dense
         self.rank = 0
         most = min(self._height, self._width)
         self._pivots, self._leading = np.empty(most, np.intp), np.empty(most, np.int32)
@@ -126,8 +130,8 @@ class Elimination:
 
     def _block_width(self) -> int:
         """Joining panels is extra work, which a small matrix does not repay in long blocks."""
-        if self._is_dense:
-            return self._kernels.dense_width
+        if self._dense:
+            return self._dense.width
         panel_width = self._kernels.panel_width
         size = sum(matrix.nbytes for matrix in (self._work, *self._right_sides))
         if size <= self._kernels.small_bytes:
@@ -145,7 +149,7 @@ class Elimination:
         if right - left <= width:
             self._factor_panel(left, right, block_top)
             return _Pivots(top, self.rank)
-        if self._is_dense and self._factor_dense(left, right, block_top):
+        if self._dense and self._factor_dense(self._dense, left, right, block_top):
             return _Pivots(top, self.rank)
         panels = (right - left - 1) // width
         middle = left + (width << panels.bit_length() - 1)
@@ -171,31 +175,45 @@ class Elimination:
         whole_panels = zeros - zeros % self._kernels.panel_width
         return right if middle + zeros == right else middle + whole_panels
 
-    def _factor_dense(self, left: int, right: int, block_top: int) -> bool:
-        """As `_factor_columns`, unless the kernels miss a pivot."""
-        top, columns = self.rank, self._columns(left, right)
-        if (right - left) % self._kernels.panel_width or right - left > self._height - top:
+    def _factor_dense(self, dense: DenseKernels, left: int, right: int, block_top: int) -> bool:
+        """As `_factor_columns`, unless the kernels miss a pivot, or fewer columns should do."""
+        top, columns, height = self.rank, self._columns(left, right), self._height - self.rank
+        if right - left > height and not self._thins_out(left):
             return False
-        if not (found := self._kernels.reduce_dense(columns[top:])):
-            self._is_dense = False
+        below = [matrix[top:] for matrix in (self._work, *self._right_sides)]
+        found = dense.reduce(columns[top:])
+        # Of fewer rows, a panel takes all in one attempt.
+        if not found and self._may_mix and height > self._kernels.most_panel_height:
+            self._may_mix = False
+            dense.mix_rows(below, self._width - left)
+            found = dense.reduce(columns[top:])
+        if not found:
+            self._dense = None
             return False
-        for matrix in (self._work, *self._right_sides):
-            found.bring_in_order(matrix[top:])
-        self._moves.append((top + np.arange(len(found.order)), top + found.order))
-        if len(in_block := columns[block_top:]) > right - left:
-            self._kernels.subtract_product(in_block, in_block, found.pivot_rows)
-        columns[top : top + right - left] = found.pivot_rows
-        self._record(np.arange(left, right), found.leading, right)
+        if rank := len(found.columns):
+            for matrix in below:
+                found.bring_in_order(matrix)
+            self._moves.append((top + np.arange(len(found.order)), top + found.order))
+            if len(in_block := columns[block_top:]) > rank:
+                self._kernels.subtract_product(in_block, in_block, found.update)
+            has_gaps = rank < right - left
+            pivot_rows = self._device.xp.asarray(found.columns) if has_gaps else slice(None)
+            columns[top : top + rank] = found.update[pivot_rows]
+            self._record(left + found.columns, found.leading, right)
         return True
+
+    def _thins_out(self, left: int) -> bool:
+        """Whether the panel before this column had some pivots, but many columns without."""
+        width = self._kernels.panel_width
+        return bool(0 < self.rank - self.pivots.searchsorted(left - width) < 3 * width / 4)
 
     def _factor_panel(self, left: int, right: int, block_top: int) -> None:
         top, panel = self.rank, self._columns(left, right)
         found = self._find_pivots(panel[top:])
-        self._is_dense = False
         if not found or not found.rows.size:
             return
-        if self._kernels.dense_width and found.annihilator is None:
-            self._is_dense = bool(found.rows.max() < found.rows.size + _FEW_ROWS)
+        if found.annihilator is None and found.rows.max() < found.rows.size + _FEW_ROWS:
+            self._dense = self._kernels.dense
         if move := _bring_forward(found.rows, top):
             for matrix in (self._work, *self._right_sides):
                 self._kernels.move_rows(matrix, *move)

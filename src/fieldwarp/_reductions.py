@@ -28,10 +28,11 @@ _LEAST_BYTES_FOR_COPYTO = 1 << 20
 
 
 @contextmanager
-def eliminated(a: "Matrix", *, pivots_only: bool = False) -> Iterator[Elimination]:
+def eliminated(a: "Matrix", **options: bool) -> Iterator[Elimination]:
+    """The options are those of `Elimination`."""
     require_one(a)
     with a._working() as kernels:
-        yield next(_one_by_one(a, kernels, a._words[None], pivots_only=pivots_only))
+        yield next(_one_by_one(a, kernels, a._words[None], **options))
 
 
 def require_one(a: "Matrix") -> None:
@@ -170,16 +171,16 @@ def _one_by_one(
     kernels: FieldKernels,
     words: Array,
     sides: Array | None = None,
-    *,
-    pivots_only: bool = False,
+    **options: bool,
 ) -> Iterator[Elimination]:
-    tools = a._place.device, kernels, a.field._layout
+    device, layout = a._place.device, a.field._layout
     for i in range(len(words)):
-        matrix, side = _aligned_copy(*tools, words[i]), None if sides is None else sides[i]
-        if (pivots := far_apart_pivots(*tools, matrix)) is None:
-            yield Elimination(*tools, matrix, side, pivots_only=pivots_only)
+        matrix = _aligned_copy(device, kernels, layout, words[i])
+        operands = device, kernels, layout, matrix, None if sides is None else sides[i]
+        if (pivots := far_apart_pivots(device, kernels, layout, matrix)) is None:
+            yield Elimination(*operands, **options)
         else:
-            yield EliminationOfPivots(*tools, matrix, side, pivots=pivots, pivots_only=pivots_only)
+            yield EliminationOfPivots(*operands, pivots=pivots, **options)
 
 
 def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix: Array) -> Array:

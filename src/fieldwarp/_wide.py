@@ -64,12 +64,21 @@ class EliminationOfPivots(Elimination):
         *,
         pivots: Indices,
         pivots_only: bool = False,
+        keep_rows: bool = False,
     ) -> None:
         if right_side is None and not pivots_only:
             right_side = matrix
         self._known = pivots
         columns = kernels.take_columns(matrix, pivots)
-        super().__init__(device, kernels, layout, columns, right_side, pivots_only=pivots_only)
+        super().__init__(
+            device,
+            kernels,
+            layout,
+            columns,
+            right_side,
+            pivots_only=pivots_only,
+            keep_rows=keep_rows,
+        )
 
     @property
     def pivots(self) -> Indices:

@@ -43,15 +43,32 @@ class ReducedBlock(NamedTuple):
 
 
 class DenseBlock(NamedTuple):
-    """As ReducedBlock, of many panels in which every column has a pivot."""
+    """As ReducedBlock, of many panels."""
 
-    #: Of the first rows. In this order they start with S, the square of the pivots.
+    #: Of the first rows. In this order they start with those of the pivots.
     order: Indices
     #: Gives that order to the first rows of a matrix.
     bring_in_order: Callable[[Array], None]
+    columns: Indices
     leading: NDArray[np.int32]
-    #: I - S^-1.
-    pivot_rows: Array
+    #: I - transform: `pivot_rows` in the rows `columns`, and zeros in the others.
+    update: Array
+
+
+class DenseKernels(Protocol):
+    """For a device that would idle while the host looks at each panel's pivots."""
+
+    #: The most columns that `reduce` takes.
+    width: int
+
+    def reduce(self, block: Array) -> DenseBlock | None:
+        """Eliminate a copy of the first rows in one go, if they readily give every pivot."""
+
+    def mix_rows(self, matrices: Sequence[Array], rank: int) -> None:
+        """Add rows to each other, alike in all the matrices, so that `reduce` succeeds.
+
+        It will for any columns of the first, if they have at most this rank.
+        """
 
 
 class FieldKernels(Protocol):
@@ -62,12 +79,13 @@ class FieldKernels(Protocol):
     most_panel_height: int
     #: The inner dimension from which products run near full speed: a whole number of panels.
     block_width: int
-    #: The most columns that `reduce_dense` takes: none where waiting for a panel costs nothing.
-    dense_width: int
     #: Up to this size, a product over a whole matrix costs about as much as starting one.
     small_bytes: int
     #: Kernels are fastest on matrices whose rows start at multiples of this many words.
     row_alignment: int
+
+    @property
+    def dense(self) -> DenseKernels | None: ...
 
     def multiply_elements(self, out: Array, a: Array, b: Array) -> None:
         """All three are flat and contiguous."""
@@ -84,7 +102,7 @@ class FieldKernels(Protocol):
     def subtract_product(self, out: Array, a: Array, b: Array) -> None:
         """out -= a b, where `b` may be some of the rows of `out`.
 
-        `out` may be the object `a`, if that is at most `dense_width` wide.
+        `out` may be the object `a`, if that is at most `dense.width` wide.
         """
 
     def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
@@ -96,9 +114,6 @@ class FieldKernels(Protocol):
         By default those are all of a panel of up to `panel_height` rows, and else enough of the
         first for dense input.
         """
-
-    def reduce_dense(self, block: Array) -> DenseBlock | None:
-        """Eliminate a copy of the first rows in one go, if they readily give every pivot."""
 
     def takes_stack(self, rows: int, words: int) -> bool:
         """Whether `reduce_stack` takes matrices of this size, their right sides included."""

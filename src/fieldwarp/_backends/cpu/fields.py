@@ -53,7 +53,7 @@ class CpuField:
     #: A quarter more than the width, so that sparse input seldom needs a third attempt.
     panel_height: int
     block_width: int
-    dense_width = small_bytes = 0
+    dense, small_bytes = None, 0
     row_alignment = CACHE_LINE
     _per_word = 1
     _word_bytes = 1
@@ -192,9 +192,6 @@ class CpuField:
             pivot_rows[:rank],
             annihilator if rank < width else None,
         )
-
-    def reduce_dense(self, block: Array) -> None:
-        return None
 
     def takes_stack(self, rows: int, words: int) -> bool:
         # The rows of a matrix and of its right side are each padded to whole cache lines.

@@ -5,12 +5,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cuda import arithmetic, dense, elimination, product, shards
 from fieldwarp._backends.cuda.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.cuda.product_mode import Mode
-from fieldwarp._backends.field_protocol import DenseBlock, Indices, ReducedBlock
+from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, HostBytes
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _COUNT_ZEROS = Kernel("rows.cu", "rows::count_leading_zeros", 128)
 _FIND_NONZERO = Kernel("rows.cu", "rows::find_nonzero", 256)
 _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
+_TAKE_ROWS = Kernel("rows.cu", "rows::take_rows", 128)
 
 # What a thread takes: bytes to search at once and at most, and rows to gather.
 _STRETCH, _PIECE, _GATHERED_ROWS = 64, 2048, 16
@@ -36,9 +37,9 @@ def _take_columns(kind: arithmetic.Kind) -> Kernel:
 
 
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
-    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, *shards.kernels())
+    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, _TAKE_ROWS, *shards.kernels())
     for kind in arithmetic.KINDS:
-        yield from (_take_columns(kind), dense.kernel(kind, kind.panel_height))
+        yield from (_take_columns(kind), dense.largest_kernel(kind))
         yield from elimination.kernels(kind, shared_bytes)
         yield from product.kernels(architecture, kind)
         if kind is not arithmetic.BINARY:
@@ -50,17 +51,18 @@ class CudaField:
 
     def __init__(self, gpu: "Gpu", order: int, polynomial: int | None) -> None:
         self._gpu, self.arithmetic = gpu, arithmetic.describe(gpu, order, polynomial)
-        self._product = product.Product(gpu, self.arithmetic)
+        self.order, self._product = order, product.Product(gpu, self.arithmetic)
         kind = self._kind = self.arithmetic.kind
         self.panel_width, self.panel_height = kind.panel_width, kind.panel_height
         # A random square is singular about once in `order` times, and is a fifth faster to reduce.
         self._squares_suffice = order >= 32
-        # A dense block needs all its panels to succeed. With so many more rows than columns, one
-        # fails less than once in 2^32.
-        self.spare_rows = divide_up(32, order.bit_length() - 1)
-        self.dense_width = min(kind.block_width, dense.WIDEST_BLOCK)
+        self.spare_rows, self.dense = dense.spare_rows(order), dense.CudaDense(gpu, self)
         self.most_panel_height = elimination.most_panel_height(gpu, kind)
         self.block_width, self.row_alignment = kind.block_width, 32 // divide_up(kind.bits, 8)
+
+    def empty(self, rows: int, words: int, dtype: DTypeLike) -> Array:
+        """A matrix whose rows are aligned."""
+        return self._gpu.empty((rows, words + -words % self.row_alignment), dtype)[:, :words]
 
     def multiply_elements(self, out: Array, a: Array, b: Array) -> None:
         self._each_element("multiply", out, a, b)
@@ -93,11 +95,6 @@ class CudaField:
             height = self.panel_width if self._squares_suffice else self.panel_height
         return elimination.reduce_block(self._gpu, self.arithmetic, panel, rows, height)
 
-    def reduce_dense(self, block: Array) -> DenseBlock | None:
-        is_square = len(block) < block.shape[1] * self._kind.per_word + self.spare_rows
-        is_likely = self._squares_suffice or not is_square
-        return dense.reduce(self._gpu, self, block) if is_likely else None
-
     def takes_stack(self, rows: int, words: int) -> bool:
         return elimination.takes_stack(self._gpu, self._kind, rows, words)
 
@@ -107,14 +104,17 @@ class CudaField:
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
         gpu, kernel = self._gpu, _take_columns(self._kind)
         words = divide_up(len(columns), self._kind.per_word)
-        taken = gpu.empty((len(matrix), words + -words % self.row_alignment), matrix.dtype)[
-            :, :words
-        ]
-        indices = gpu.indices(columns)
+        taken, indices = self.empty(len(matrix), words, matrix.dtype), gpu.indices(columns)
         blocks = divide_up(divide_up(len(matrix), _GATHERED_ROWS) * words, kernel.threads)
         windows = gpu.window(taken), gpu.window(matrix)
         gpu.launch(kernel, blocks, *windows, gpu.address(indices), len(columns))
         return taken
+
+    def take_rows(self, out: Array, matrix: Array, rows: int) -> None:
+        """`rows` is the address of an index for each of `out`. A negative one gives zeros."""
+        gpu, chunks = self._gpu, len(out) * divide_up(out.shape[1] * out.itemsize, CHUNK)
+        blocks = divide_up(chunks, _TAKE_ROWS.threads)
+        gpu.launch(_TAKE_ROWS, blocks, gpu.window(out), gpu.window(matrix), rows)
 
     def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
         gpu, bits, row_bytes = self._gpu, self._kind.bits, matrix.shape[1] * matrix.itemsize

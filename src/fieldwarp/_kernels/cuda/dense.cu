@@ -1,4 +1,4 @@
-// Inverts the top of a panel that should have a pivot in every column, for dense.py.
+// Finds the pivots in a few more rows of a panel than it has columns, and inverts their square.
 //
 // A thread keeps 32 bytes of a row in registers, and a row's threads are neighbours. No row moves.
 // The columns go one after another, with two barriers each, so latency bounds the speed.
@@ -8,7 +8,7 @@
 
 namespace dense {
 
-constexpr int WORDS = 8, MOST_THREADS = 1024;
+constexpr int WORDS = 8, MOST_THREADS = 768;
 
 // What the threads of a block share. A row has PARTS of them.
 template <class Field, int PARTS>
@@ -69,24 +69,33 @@ class PivotRow {
   Operands operands_[PARTS];
 };
 
-// Some of the panel's rows make the square S. `inverse` gets
-// S^-1, and one is subtracted from S's diagonal. `moves` gets the targets and sources with which
-// rows::permute brings S to the top. `leading` gets each pivot's value, up to a zero if one is
-// missing; the rest then means nothing.
+// The kernel looks at a queue of `height` rows, which ascend: `earlier`, or else the first. Those
+// past the panel's end count as zeros. The pivots that they hold make the square S, and one is
+// subtracted from its diagonal. `later` gets the rest of the queue, and the rows that follow it.
+//
+// For each column, `rows` gets its pivot's row, `leading` its value and `inverse` a row of S^-1, or
+// else NONE and zeros. `moves` gets the targets and sources with which rows::permute brings S to
+// the top of the queue's rows.
 template <class Field, int PARTS>
 __global__ void __launch_bounds__(MOST_THREADS, 1)
-    invert(Window inverse, i64* moves, u32* leading, Window panel, Field constants) {
+    invert(Window inverse, i64* moves, i64* rows, u32* leading, const i64* earlier, i64* later,
+           Window panel, i64 height, Field constants) {
   using Elements = Packing<Field::BITS>;
   constexpr int PER_WORD = Elements::PER_WORD, NONE = -1;
   __shared__ PivotRow<Field, PARTS> pivot_row;
-  __shared__ bool is_spare[MOST_THREADS / PARTS];
+  __shared__ int queue[MOST_THREADS / PARTS], column_of[MOST_THREADS / PARTS];
   const Field field = constants.cached();
-  const int height = panel.rows, width = Elements::elements_in(panel.columns);
-  const int row = threadIdx.x / PARTS, part = threadIdx.x % PARTS, at = part * Chunk<WORDS>::BYTES;
-  Chunk<WORDS> own = Chunk<WORDS>::load(panel.row(row), row < height ? panel.columns : 0, at);
-  if (!part && row < height) moves[row] = moves[height + row] = row;
+  const int width = Elements::elements_in(panel.columns);
+  const int slot = threadIdx.x / PARTS, part = threadIdx.x % PARTS, at = part * Chunk<WORDS>::BYTES;
+  const int row = slot >= height ? panel.rows : earlier ? earlier[slot] : slot;
+  Chunk<WORDS> own = Chunk<WORDS>::load(panel.row(row), row < panel.rows ? panel.columns : 0, at);
+  if (!part) queue[slot] = row;
+  if (slot < width) {
+    Chunk<WORDS>{}.store(inverse.row(slot), inverse.columns, at);
+    if (!part) rows[slot] = NONE;
+  }
 
-  int place = NONE;
+  int own_column = NONE;
   FW_NO_UNROLL
   for (int holder = 0; holder < PARTS; holder++) {
     FW_UNROLL
@@ -98,10 +107,13 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
         u32 entry = own.word[w] >> i * Field::BITS & Elements::MASK;
         if (PARTS > 1) entry = from_lane(entry, lane() - part + holder);
         bool is_own;
-        const u32 value = pivot_row.choose(place == NONE ? entry : 0, is_own);
+        const u32 value = pivot_row.choose(own_column == NONE ? entry : 0, is_own);
         if (!threadIdx.x) leading[column] = value;
-        if (!value) return;
-        if (is_own) place = column;
+        if (!value) {
+          __syncthreads();  // The offers are about to change.
+          continue;
+        }
+        if (is_own) own_column = column;
         const auto factor = field.factor(is_own ? 0 : entry);
         pivot_row.scale(field, value, column, is_own, own);
         pivot_row.subtract(field, factor, own);
@@ -109,21 +121,27 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
     }
   }
 
-  if (!part) is_spare[row] = place == NONE;
+  if (!part) column_of[slot] = own_column;
   __syncthreads();
-  if (row >= height) return;
-  if (place == NONE) {
-    place = width;
-    for (int i = 0; i < row; i++) place += is_spare[i];
-  } else {
-    own.store(inverse.row(place), inverse.columns, at);
-    if (const int i = place / PER_WORD; !part) {
-      const u32 word = Chunk<1>::load(panel.row(row), panel.columns, 4 * i).word[0];
-      Chunk<1>{field.subtract(word, Elements::unit(i, place))}.store(panel.row(row), panel.columns,
-                                                                     4 * i);
-    }
+  if (slot >= height) return;
+  if (own_column != NONE) own.store(inverse.row(own_column), inverse.columns, at);
+  if (part) return;
+  // As unsigned, NONE comes after every column.
+  int rank = 0, place = 0;
+  for (int i = 0; i < height; i++) {
+    rank += column_of[i] != NONE;
+    place += u32(column_of[i]) < u32(own_column) || (column_of[i] == own_column && i < slot);
   }
-  if (!part) moves[height + place] = row;
+  moves[slot] = slot, moves[height + place] = slot;
+  if (own_column == NONE) {
+    later[place - rank] = queue[slot];
+    return;
+  }
+  later[height - rank + place] = queue[height - 1] + 1 + place;
+  u8* const source = panel.row(rows[own_column] = queue[slot]);
+  const int i = own_column / PER_WORD;
+  const u32 word = Chunk<1>::load(source, panel.columns, 4 * i).word[0];
+  Chunk<1>{field.subtract(word, Elements::unit(i, own_column))}.store(source, panel.columns, 4 * i);
 }
 
 }  // namespace dense

@@ -155,10 +155,8 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
   });
 
   rows.template eliminate<true>(field, width, [&](int rank, const Pivot& pivot) {
-    const short source = origin[pivot.row];
-    found[pivot.column] = {source, pivot.column, pivot.value};
+    found[pivot.column] = {origin[pivot.row], pivot.column, pivot.value};
     origin[pivot.row] = origin[rank];
-    origin[rank] = source;
     row_of[pivot.column] = rank;
     const int i = pivot.column / Elements::PER_WORD;
     pivot_mask[i] |= Elements::MASK * Elements::unit(i, pivot.column);

@@ -52,6 +52,16 @@ __global__ void __launch_bounds__(1024) permute(Window matrix, const i64* rows, 
   if (moves) chunk.store(matrix.row(rows[i]), matrix.columns, at);
 }
 
+// Row i of `out` is row rows[i] of the matrix, or zeros if that is negative.
+__global__ void take_rows(Window out, Window matrix, const i64* rows) {
+  const i64 across = divide_up(out.columns, Chunk<4>::BYTES);
+  const i64 i = grid_thread() / across, at = grid_thread() % across * Chunk<4>::BYTES;
+  if (i >= out.rows) return;
+  const Chunk<4> chunk =
+      rows[i] < 0 ? Chunk<4>{} : Chunk<4>::load(matrix.row(rows[i]), out.columns, at);
+  chunk.store(out.row(i), out.columns, at);
+}
+
 // Column j of `out` is column columns[j] of the matrix. A thread makes one Word of 16 rows.
 template <class Word, int BITS>
 __global__ void take_columns(Window out, Window matrix, const i64* columns, i64 count) {
