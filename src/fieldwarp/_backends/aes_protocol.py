@@ -48,3 +48,12 @@ class AesKernels(Protocol):
 
     def gcm_part(self, batch: GcmBatch, tag: Array, decrypt: bool) -> None:
         """One message, whose tag goes to `tag` in either direction. Nothing is checked."""
+
+
+class GpuAesKernels(Protocol):
+    """What a GPU has besides."""
+
+    def gcm_one(
+        self, out: Array, data: Array, key: bytes, nonce: bytes, associated: bytes, decrypt: bool
+    ) -> bool:
+        """One message, apart from its output. Returns False, and leaves zeros, for a wrong tag."""

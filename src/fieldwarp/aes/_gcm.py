@@ -4,7 +4,7 @@ import math
 import operator
 import os
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from cryptography.exceptions import InvalidTag
@@ -23,7 +23,7 @@ from fieldwarp._arrays.batches import (
 from fieldwarp._arrays.plain import flat, run_plain
 from fieldwarp._arrays.scheduling import MESSAGE_OVERHEAD, run_batch
 from fieldwarp._backends import CPU
-from fieldwarp._backends.aes_protocol import TAG, GcmBatch
+from fieldwarp._backends.aes_protocol import TAG, GcmBatch, GpuAesKernels
 from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._backends.spans import Keys, Spans
 from fieldwarp.aes._arguments import (
@@ -189,15 +189,9 @@ class AESGCM(Secret):
                 raise InvalidTag(_REFUSAL) from None
             return
         assert self._key
-        out, data = Spans(target.reshape(1, -1)), Spans(source.reshape(1, -1))
-        nonces, associated = Spans.uploaded(home, nonce), Spans.uploaded(home, extra)
-        batch = GcmBatch(out, data, self._key, nonces, associated)
-        if decrypt:
-            home.aes.gcm_decrypt(batch, verdicts := home.empty((1,)), False)
-            if not home.download(verdicts)[0]:
-                raise InvalidTag(_REFUSAL)
-        else:
-            home.aes.gcm_encrypt(batch)
+        kernels = cast("GpuAesKernels", home.aes)
+        if not kernels.gcm_one(target, source, self._key, nonce, extra, decrypt):
+            raise InvalidTag(_REFUSAL)
 
     def _batch(
         self, nonces: Any, messages: Any, extra: Any, out: Any, device: str | None, *, decrypt: bool

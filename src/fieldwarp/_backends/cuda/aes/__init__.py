@@ -86,6 +86,13 @@ class CudaAes:
         with self._launcher() as run:
             gcm.launch(run, batch, decrypt=True, verdicts=verdicts, in_place=in_place)
 
+    def gcm_one(
+        self, out: Array, data: Array, key: bytes, nonce: bytes, associated: bytes, decrypt: bool
+    ) -> bool:
+        verdict = self._gpu.empty((1,)) if decrypt else None
+        gcm.launch_one(self._launcher(), out, data, key, nonce, associated, verdict)
+        return verdict is None or bool(self._gpu.download(verdict)[0])
+
     def gcm_part(self, batch: GcmBatch, tag: Array, decrypt: bool) -> None:
         with self._launcher() as run:
             gcm.launch(run, batch, decrypt=decrypt, tags=tag)

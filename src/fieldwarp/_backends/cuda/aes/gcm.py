@@ -1,17 +1,28 @@
 """Launching aes/gcm.cu."""
 
+import struct
 from collections.abc import Iterator
 
 from fieldwarp._backends.aes_protocol import GcmBatch
-from fieldwarp._backends.cuda.aes.launcher import THREADS_WITH_KEYS, Launcher, kernel
+from fieldwarp._backends.cuda.aes.launcher import (
+    LONGEST_SHORT,
+    THREADS_WITH_KEYS,
+    Launcher,
+    kernel,
+    schedule,
+)
 from fieldwarp._backends.cuda.kernel import ONE_BIT_TENSOR_CORES, WARP, Kernel
 from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.spans import Spans
 
 _STATE_BYTES = 64
+_MOST_ASSOCIATED_ALONE = 256
+_MESSAGE_ALONE = struct.Struct(f"256s7q8x128s{_MOST_ASSOCIATED_ALONE}s")
 # The matrix takes longer to set up than the table, and pads each segment to a multiple of 8 KiB.
 _LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 128 << 20, 6 << 10
 
 _BEGIN = kernel("gcm.cu", "gcm::begin", threads=256)
+_ALONE = kernel("gcm.cu", "gcm::alone", threads=256)
 _CRYPT = kernel("gcm.cu", "gcm::crypt", threads=THREADS_WITH_KEYS)
 _HASH = kernel("gcm.cu", "gcm::hash", threads=512, tables=False)
 _HASH_BY_TABLE = kernel("gcm.cu", "gcm::hash_by_table", threads=512)
@@ -21,7 +32,7 @@ _END = kernel("gcm.cu", "gcm::end", threads=256, tables=False)
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
-    yield from (_BEGIN, _CRYPT, _HASH, _HASH_BY_TABLE, _GATHER, _END)
+    yield from (_BEGIN, _ALONE, _CRYPT, _HASH, _HASH_BY_TABLE, _GATHER, _END)
     if architecture in ONE_BIT_TENSOR_CORES:
         yield _HASH_BY_MATRIX
 
@@ -32,6 +43,29 @@ def _hash_kernel(run: Launcher, batch: GcmBatch, segments: int) -> Kernel:
     repays = batch.data.data.size >= max(_LEAST_FOR_MATRIX, segments * _LEAST_SEGMENT_FOR_MATRIX)
     has_cores = run.gpu.architecture in ONE_BIT_TENSOR_CORES
     return _HASH_BY_MATRIX if repays and has_cores else _HASH_BY_TABLE
+
+
+def launch_one(
+    run: Launcher,
+    out: Array,
+    data: Array,
+    key: bytes,
+    nonce: bytes,
+    associated: bytes,
+    verdict: Array | None,
+) -> None:
+    gpu, size, decrypt = run.gpu, data.size, verdict is not None
+    if len(associated) > _MOST_ASSOCIATED_ALONE or size + len(associated) > LONGEST_SHORT:
+        target, source = Spans(out.reshape(1, -1)), Spans(data.reshape(1, -1))
+        small = (Spans.uploaded(gpu, each) for each in (nonce, associated))
+        with run:
+            launch(run, GcmBatch(target, source, key, *small), decrypt=decrypt, verdicts=verdict)
+        return
+    message = _MESSAGE_ALONE.pack(
+        *(schedule(key), gpu.address(out), out.size, gpu.address(data), size),
+        *(gpu.address(verdict) if decrypt else 0, len(nonce), len(associated), nonce, associated),
+    )
+    gpu.launch(_ALONE, 1, message, gpu.address(run.table()))
 
 
 def launch(

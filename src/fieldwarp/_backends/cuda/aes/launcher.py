@@ -19,7 +19,7 @@ THREADS_WITH_KEYS = 512
 _ROUND_KEYS = 15
 _TABLE_BYTES = 64 << 10
 # A message up to this size is one thread's work. Its warp waits for it, so it must stay small.
-_LONGEST_SHORT = 1024
+LONGEST_SHORT = 1024
 # A segment is a multiple of the first. Longer ones save set-up, while each warp still gets several.
 _SEGMENT_UNIT, _LONGEST_SEGMENT, _SEGMENTS_PER_WARP = 4 << 10, 64 << 10, 4
 
@@ -96,10 +96,10 @@ class Launcher:
         """Of messages that consist of these parts."""
         warps = self.gpu.multiprocessors * THREADS_WITH_KEYS // WARP
         size_of_all = sum([part.data.size for part in parts])
-        if size_of_all <= _LONGEST_SHORT:
+        if size_of_all <= LONGEST_SHORT:
             return Segments.of(0, count, _SEGMENT_UNIT)
         share = size_of_all // (warps * _SEGMENTS_PER_WARP)
         size = min(max(share - share % _SEGMENT_UNIT, _SEGMENT_UNIT), _LONGEST_SEGMENT)
         sizes = [part.sizes for part in parts]
-        counts = sum((each + (size - 1)) // size for each in sizes) * (sum(sizes) > _LONGEST_SHORT)
+        counts = sum((each + (size - 1)) // size for each in sizes) * (sum(sizes) > LONGEST_SHORT)
         return Segments.of(counts, count, size)

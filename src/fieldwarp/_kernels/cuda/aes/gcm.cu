@@ -34,7 +34,7 @@ struct Batch {
   i64 decrypt;
   i64 in_place;  // A refused message then stays as it is, where otherwise it becomes zeros.
 
-  FW_INLINE i64 size(i64 message) const { return (decrypt ? out : in)[message].size; }
+  FW_INLINE i64 size(i64 message) const { return decrypt ? out[message].size : in[message].size; }
   FW_INLINE Span source(i64 message) const { return {in[message].data, size(message)}; }
   FW_INLINE Span target(i64 message) const { return {out[message].data, size(message)}; }
   FW_INLINE Span cipher_text(i64 message) const {
@@ -81,9 +81,7 @@ FW_INLINE Block first_counter(Span nonce, const Element& h) {
   return to_block(absorb_sizes(absorb({}, h, nonce), h, 0, nonce.size));
 }
 
-FW_ON_DEMAND
-__global__ void __launch_bounds__(BEGIN_THREADS, FW_BLOCKS(2, 1))
-    begin(const __grid_constant__ Batch batch, const u32* table) {
+FW_INLINE void begin_each(const Batch& batch, const u32* table) {
   const Rounds<false> rounds(table);
   Element h = {};
   for (i64 message = spread_thread(); message < batch.segments.messages;
@@ -109,6 +107,34 @@ __global__ void __launch_bounds__(BEGIN_THREADS, FW_BLOCKS(2, 1))
       }
     }
   }
+}
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(BEGIN_THREADS, FW_BLOCKS(2, 1))
+    begin(const __grid_constant__ Batch batch, const u32* table) {
+  begin_each(batch, table);
+}
+
+// One short message. Uploading its small operands would take longer than the work.
+struct Alone {
+  Schedule keys;
+  Span out, in;
+  u8* verdict;  // To decrypt.
+  i64 nonce_size, associated_size;
+  alignas(16) u8 nonce[128], associated[256];
+};
+
+FW_ON_DEMAND
+__global__ void __launch_bounds__(BEGIN_THREADS, 1)
+    alone(const __grid_constant__ Alone message, const u32* table) {
+  const auto one = [](const u8* data, i64 size) { return Spans{const_cast<u8*>(data), {}, size}; };
+  Batch batch = {one(message.out.data, message.out.size),
+                 one(message.in.data, message.in.size),
+                 one(message.nonce, message.nonce_size),
+                 one(message.associated, message.associated_size),
+                 {const_cast<Block*>(message.keys.key), 1, message.keys.rounds}};
+  batch.segments.messages = 1, batch.verdicts = message.verdict, batch.decrypt = !!message.verdict;
+  begin_each(batch, table);
 }
 
 // A counter that comes from hashing a nonce is secret, so no address may follow from where its runs
