@@ -5,6 +5,7 @@
 
 #include "curve.h"
 #include "shared/curve/search.h"
+#include "shared/curve/sign.h"
 #include "shared/curve/verify.h"
 
 namespace curve {
@@ -22,7 +23,8 @@ struct TwofoldTable : SecretTable<CPU_WINDOW_BITS> {
 
 template <class Field, class Work>
 bool run_work(const Batch& batch) {
-  constexpr int LANES = Items<WordOf<Field>>::LANES, SHARED_INVERSION = LANES == 1 ? 128 : 32;
+  constexpr int LANES = Items<WordOf<Field>>::LANES,
+                SHARED_INVERSION = LANES == 1 ? MOST_IN_A_SHARE : 32;
   if (batch.operand_count != Work::OPERANDS) return false;
   struct {
     Spans operands[Work::OPERANDS];
@@ -51,7 +53,7 @@ bool run_named(const Batch& batch) {
   } WORKS[] = {
       {"base_multiples", run_work<Field, BaseMultiples<Field, Table>>},
       {"expansion", run_work<Field, Expansion>},
-      {"hash_to_scalar", run_work<Field, HashToScalar>},
+      {"signing", run_work<Field, Signing<Field, Table>>},
       {"multiply_add", run_work<Field, MultiplyAdd>},
       {"verification", run_work<Field, Verification<Field>>},
       {"exchange", run_work<Field, Exchange<Field>>},

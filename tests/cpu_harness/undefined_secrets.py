@@ -31,7 +31,7 @@ for name in native.curve_instruction_sets():
     for form in range(3):
         native.run_curve(name, "base_multiples", ITEMS, out, [secret, table], form)
     native.run_curve(name, "expansion", ITEMS, rows(64), [secret], 0)
-    native.run_curve(name, "hash_to_scalar", ITEMS, out, [secret, nothing, rows(300, True)], 0)
+    native.run_curve(name, "signing", ITEMS, rows(64), [rows(96, True), rows(300, True), table], 0)
     native.run_curve(name, "multiply_add", ITEMS, out, [known, secret, secret], 0)
     native.run_curve(name, "exchange", ITEMS, out, [secret, known], 0)
     print(name)

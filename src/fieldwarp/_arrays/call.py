@@ -123,12 +123,14 @@ class Call:
     def choose(self, device: str | None, seconds: float, source: Array, target: Array) -> None:
         """Set the worker from a `device` argument. `seconds` is roughly one CPU thread's time."""
         if device is None:
-            self.worker = self.site = self.home.device
+            self.work_on(self.home.device)
             return
         weighs = device == "auto" and self.home.device is CPU
         saved = seconds_saved(seconds, source, target) if weighs and source.size else 0
-        self.worker = choose_device(device, home=self.home.device, cpu_seconds=saved)
-        self.site = self.worker if self.worker is self.home.device else CPU
+        self.work_on(choose_device(device, home=self.home.device, cpu_seconds=saved))
+
+    def work_on(self, worker: Device) -> None:
+        self.worker, self.site = worker, worker if worker is self.home.device else CPU
 
     def read(self, view: Array, rows: int | None = None) -> Array:
         """A view's elements at the site: flat, or in so many contiguous rows."""

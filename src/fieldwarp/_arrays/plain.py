@@ -5,7 +5,7 @@ copy, order, share out or wipe. Every other call, and so every mistake, is left 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,10 @@ from fieldwarp._arrays.aliasing import overlap
 from fieldwarp._arrays.kinds import BYTES, NATIVE, UINT8
 from fieldwarp._arrays.places import HOST_BUFFER, Place, own_place
 from fieldwarp._backends import CPU
+from fieldwarp._backends.cpu.curve import SECONDS_PER_HASHED_BYTE
+from fieldwarp._backends.cpu.threads import is_brief
 from fieldwarp._backends.protocols import Array, Device, Shape
+from fieldwarp._backends.spans import Spans
 
 # Beyond this, the full frame costs little beside the work, and may share it among threads.
 _LONGEST_ON_HOST = 512 << 10
@@ -56,6 +59,38 @@ def run_plain(
         target = home.empty(shape) if out is None else out
         kernel(home, target, source)
         return target
+
+
+def plain_items(
+    operands: Sequence[tuple[Any, int | None]], device: str | None, seconds_per_item: float
+) -> tuple[Device, int, list[Spans]] | None:
+    """The home of a call on batches, its count of items and their rows; or else None.
+
+    Each operand comes with the size of its items, if that is fixed. One item may stand for all.
+    """
+    home, count, rows = None, 1, []
+    for value, size in operands:
+        if type(value) is bytes:
+            its_home, items = CPU, np.ndarray((1, len(value)), UINT8, value)
+        elif (place := own_place(value)) and value.dtype is UINT8 and value.flags.c_contiguous:
+            its_home, items = place.device, value[None] if value.ndim == 1 else value
+        else:
+            return None
+        if items.ndim != 2 or (home and its_home is not home):
+            return None
+        home, (length, item_size) = its_home, items.shape
+        if size is None:
+            seconds_per_item += item_size * SECONDS_PER_HASHED_BYTE
+        elif size != item_size:
+            return None
+        if length != 1:
+            if not length or count not in (1, length):
+                return None
+            count = length
+        rows.append(Spans(items))
+    if not home or device not in (None, "auto", home.name):
+        return None
+    return None if home is CPU and not is_brief(count * seconds_per_item) else (home, count, rows)
 
 
 def flat(array: Array) -> Array:

@@ -69,32 +69,26 @@ class Curve(ABC):
     def base_multiples(self, out: Spans, values: Spans, form: Form) -> None:
         self._run("base_multiples", len(out), out, values, self._secret_table, option=form)
 
-    def expand(self, out: Spans, seeds: Spans) -> None:
-        """The clamped scalar of each seed, and then the prefix of its nonces."""
-        self._run("expansion", len(out), out, seeds)
+    def signing_keys(self, out: Spans, secrets: Spans) -> None:
+        """The keys that `sign` takes, from seeds, or from scalars that their prefixes follow."""
+        self._prepare("signing", "base_multiples", "expansion")
+        scalars, expanded, public = (Spans(out.data[:, part]) for part in np.s_[:32, :64, 64:])
+        if secrets.sizes == SIZE:
+            self._run("expansion", len(out), expanded, secrets)
+        else:
+            expanded.data[...] = secrets.data
+        self.base_multiples(public, scalars, Form.SCALAR_TO_POINT)
 
     def sign(self, out: Spans, keys: Spans, messages: Spans) -> None:
-        """A key is its scalar, its prefix, and the public key that we derived from them."""
-        scalars, prefixes, public = (Spans(keys.data[:, at : at + SIZE]) for at in (0, 32, 64))
-        r, s, count = Spans(out.data[:, :SIZE]), Spans(out.data[:, SIZE:]), len(out)
-        nonces = Spans(self._device.empty((count, SIZE)))
-        try:
-            self._run("hash_to_scalar", count, nonces, prefixes, Spans(keys.data[:1, :0]), messages)
-            self.base_multiples(r, nonces, Form.SCALAR_TO_POINT)
-            self._run("hash_to_scalar", count, s, r, public, messages)
-            self._run("multiply_add", count, s, s, scalars, nonces)
-        finally:
-            nonces.data.fill(0)
+        """A key is its scalar, the prefix of its nonces, and the public key that we derived."""
+        self._run("signing", len(out), out, keys, messages, self._secret_table)
 
     def verify(
         self, verdicts: Spans, keys: Spans, signatures: Spans, messages: Spans, zip215: bool
     ) -> None:
-        self._prepare("verification", "base_multiples", "hash_to_scalar")
-        count, r = len(verdicts), Spans(signatures.data[:, :SIZE])
-        challenges = Spans(self._device.empty((count, SIZE)))
-        self._run("hash_to_scalar", count, challenges, r, keys, messages)
-        inputs = keys, signatures, challenges, self._variable_time_table
-        self._run("verification", count, verdicts, *inputs, option=zip215)
+        self._prepare("verification", "base_multiples")
+        inputs = keys, signatures, messages, self._variable_time_table
+        self._run("verification", len(verdicts), verdicts, *inputs, option=zip215)
 
     def exchange(self, out: Spans, secrets: Spans, peers: Spans) -> None:
         self._run("exchange", len(out), out, secrets, peers)

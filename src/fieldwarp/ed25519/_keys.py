@@ -19,6 +19,7 @@ from fieldwarp._arrays.items import (
     view_items,
     view_messages,
 )
+from fieldwarp._arrays.plain import plain_items
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.cpu.curve import SECONDS_PER_POINT
 from fieldwarp._backends.cpu.threads import thread_count
@@ -168,7 +169,15 @@ class PrivateKeys(Secret):
         messages must not change during the call, as they are read twice. The first call also
         derives the public keys, which are part of each signature.
         """
-        signing, home = self._signing, locate_batch(messages, "messages")
+        signing, device = self._signing, device or self._device
+        operands = (signing, 3 * SIZE), (messages, None)
+        if out is None and (plain := plain_items(operands, device, SECONDS_PER_POINT)):
+            worker, count, rows = plain
+            with worker.activate():
+                signatures = worker.empty((count, 2 * SIZE))
+                worker.curve.sign(Spans(signatures), *rows)
+            return signatures.tobytes() if type(messages) is bytes else signatures
+        home = locate_batch(messages, "messages")
         at_keys = home.device is CPU and self._place.device is not CPU
         with Call(self._place if at_keys else home) as call:
             texts = view_messages(call, messages)
@@ -179,9 +188,7 @@ class PrivateKeys(Secret):
             target = Batch(call.result((count, 2 * SIZE), out), count)
             if call.in_place:
                 raise ValueError("out overlaps the messages")
-            run_items(
-                call, Curve.sign, target, [keys, texts], device or self._device, SECONDS_PER_POINT
-            )
+            run_items(call, Curve.sign, target, [keys, texts], device, SECONDS_PER_POINT)
             return call.finish()
 
     def save(
@@ -212,22 +219,11 @@ class PrivateKeys(Secret):
     @cached_property
     def _signing(self) -> Array:
         """A row for each key: its scalar, its prefix and its public key."""
-
-        def kernel(curve: Curve, target: Spans, secrets: Spans) -> None:
-            scalars, expanded, public = (
-                Spans(target.data[:, part]) for part in np.s_[:32, :64, 64:]
-            )
-            if self._has_seeds:
-                curve.expand(expanded, secrets)
-            else:
-                expanded.data[...] = secrets.data
-            curve.base_multiples(public, scalars, Form.SCALAR_TO_POINT)
-
         home = self._place.device
         with Call(self._place) as call:
             signing = call.own_result((len(self), 3 * SIZE))
             self._wipe_when_collected(signing, home)
-            self._derive(call, kernel, signing)
+            self._derive(call, Curve.signing_keys, signing)
             call.finish()
             home.synchronize()  # A call on any stream may follow.
         return signing

@@ -1,6 +1,6 @@
 """Verification, with a verdict for each signature."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from cryptography import exceptions
@@ -16,12 +16,14 @@ from fieldwarp._arrays.items import (
     view_items,
     view_messages,
 )
+from fieldwarp._arrays.plain import plain_items
 from fieldwarp._backends.cpu.curve import SECONDS_PER_LADDER
 from fieldwarp._backends.curve import SIZE, Curve
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Spans
 
 Rule = Literal["strict", "zip215"]
+_RULES = get_args(Rule)
 
 
 class InvalidSignature(exceptions.InvalidSignature):
@@ -45,8 +47,14 @@ def verify(
     device: str | None = None,
 ) -> None:
     """Raise `InvalidSignature` unless all are valid. See `verify_each`."""
-    with _call(public_keys, signatures, messages) as call:
-        wrong = failures(call, _verdicts(call, public_keys, signatures, messages, rule, device))
+    verdicts = _plain_verdicts(public_keys, signatures, messages, rule, device)
+    if isinstance(verdicts, np.ndarray):
+        wrong = (~verdicts).nonzero()[0]
+    else:
+        with _call(public_keys, signatures, messages) as call:
+            if verdicts is None:
+                verdicts = _verdicts(call, public_keys, signatures, messages, rule, device)
+            wrong = failures(call, verdicts)
     if wrong.size:
         raise InvalidSignature(wrong)
 
@@ -64,19 +72,39 @@ def verify_each(
     "strict" is libsodium's rule, which refuses non-canonical and small-order points. "zip215"
     allows both and multiplies by the cofactor, as some consensus protocols require.
     """
+    if (verdicts := _plain_verdicts(public_keys, signatures, messages, rule, device)) is not None:
+        return verdicts
     with _call(public_keys, signatures, messages) as call:
         verdicts = _verdicts(call, public_keys, signatures, messages, rule, device)
         return call.home.kind.wrap(verdicts, call.home.device)
+
+
+def _plain_verdicts(
+    keys: Any, signatures: Any, messages: Any, rule: str, device: str | None
+) -> Array | None:
+    """For the calls that need no full frame."""
+    operands = (keys, SIZE), (signatures, 2 * SIZE), (messages, None)
+    if rule not in _RULES or not (plain := plain_items(operands, device, SECONDS_PER_LADDER)):
+        return None
+    home, count, (key_rows, signature_rows, texts) = plain
+    if len(signature_rows.data) != count:
+        return None
+    with home.activate():
+        verdicts = home.empty((count,), np.bool_)
+        out = Spans(verdicts.view(np.uint8)[:, None])
+        home.curve.verify(out, key_rows, signature_rows, texts, zip215=rule == "zip215")
+    return verdicts
 
 
 def _call(keys: Any, signatures: Any, messages: Any) -> Call:
     return Call(home_of({"signatures": signatures, "messages": messages, "public_keys": keys}))
 
 
-def _verdicts(
-    call: Call, keys: Any, signatures: Any, messages: Any, rule: str, device: str | None
-) -> Array:
-    if rule not in ("strict", "zip215"):
+def _checked(
+    call: Call, keys: Any, signatures: Any, messages: Any, rule: str
+) -> tuple[int, list[Batch]]:
+    """The number of verdicts, and the three operands."""
+    if rule not in _RULES:
         raise ValueError(f"unknown rule {rule!r}; use 'strict' or 'zip215'")
     inputs = {
         "public keys": view_items(call, keys, "public key", SIZE),
@@ -88,11 +116,18 @@ def _verdicts(
     if given != count or count < inputs["messages"].length:
         counts = ", ".join(f"{name}: {batch.length}" for name, batch in inputs.items())
         raise ValueError(f"each message needs a signature and a key, but the counts are {counts}")
+    return count, [*inputs.values()]
+
+
+def _verdicts(
+    call: Call, keys: Any, signatures: Any, messages: Any, rule: str, device: str | None
+) -> Array:
+    count, inputs = _checked(call, keys, signatures, messages, rule)
     verdicts = call.own_result((count,))
 
     def kernel(curve: Curve, out: Spans, keys: Spans, signatures: Spans, messages: Spans) -> None:
         curve.verify(out, keys, signatures, messages, zip215=rule == "zip215")
 
-    run_items(call, kernel, Batch(verdicts, count), [*inputs.values()], device, SECONDS_PER_LADDER)
+    run_items(call, kernel, Batch(verdicts, count), inputs, device, SECONDS_PER_LADDER)
     call.finish()
     return verdicts.view(np.bool_)

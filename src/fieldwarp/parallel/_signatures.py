@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from fieldwarp import ed25519
 from fieldwarp._arrays import Call, enter
 from fieldwarp._arrays.batches import Batch, Ragged, locate_batch
-from fieldwarp._arrays.items import common_count, failures, view_items, view_messages
+from fieldwarp._arrays.items import common_count, failures, view_messages
 from fieldwarp._arrays.places import HOST_ARRAY
 from fieldwarp._backends import CPU
 from fieldwarp._backends.curve import SIZE
@@ -18,7 +18,7 @@ from fieldwarp._backends.protocols import Array, HostBytes
 from fieldwarp._backends.spans import Spans
 from fieldwarp.ed25519 import InvalidSignature, PrivateKeys
 from fieldwarp.ed25519._files import FilePath
-from fieldwarp.ed25519._verify import Rule, _call
+from fieldwarp.ed25519._verify import Rule, _call, _checked
 from fieldwarp.parallel._tasks import Job, path_for_workers
 from fieldwarp.parallel._workers import Devices, Workers
 
@@ -38,7 +38,7 @@ def sign(
         held = _for_workers(call, keys, workers)
         texts = view_messages(call, messages)
         count = common_count({"keys": Batch(None, len(held)), "messages": texts})
-        call.worker = call.site = CPU
+        call.work_on(CPU)
         target = Batch(call.result((count, 2 * SIZE), None), count).write(call)
         spans = texts.read(call)
 
@@ -85,17 +85,11 @@ def verify_each(
 def _verdicts(
     call: Call, keys: Any, signatures: Any, messages: Any, rule: Rule, workers: Workers
 ) -> Array:
-    batches = {
-        "public keys": view_items(call, keys, "public key", SIZE),
-        "signatures": view_items(call, signatures, "signature", 2 * SIZE),
-        "messages": view_messages(call, messages),
-    }
-    count = common_count(batches)
-    if not count or batches["signatures"].length != count or rule not in get_args(Rule):
-        ed25519.verify_each(keys, signatures, messages, rule=rule)  # It refuses, or has no work.
-        return call.home.device.xp.zeros(count, np.bool_)
-    call.worker = call.site = CPU
-    inputs = [batch.read(call) for batch in batches.values()]
+    count, batches = _checked(call, keys, signatures, messages, rule)
+    if not count:
+        return call.home.device.empty((0,), np.bool_)
+    call.work_on(CPU)
+    inputs = [batch.read(call) for batch in batches]
 
     def job_for(part: slice) -> Job:
         return partial(_verify, [_part(spans, part) for spans in inputs], rule)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from fieldwarp._backends.cuda.kernel import Kernel, argument, divide_up, instance, structure
+from fieldwarp._backends.cuda.kernel import Kernel, divide_up, instance, spans_argument
 from fieldwarp._backends.curve import Curve
 from fieldwarp._backends.curve_tables import base_table
 from fieldwarp._backends.protocols import HostBytes
@@ -37,13 +37,12 @@ class _Work(NamedTuple):
         return Kernel("curve.cu", name, _THREADS)
 
 
+_TABLE = f"curve::ShuffledTable<{WINDOW_BITS}>"
 _STEPS = _Work("", has_option=True, slot_elements=512)
 _WORKS = {
-    "base_multiples": _Work(
-        f"BaseMultiples<{{}}, curve::ShuffledTable<{WINDOW_BITS}>>", 3, has_option=True, batch=32
-    ),
+    "base_multiples": _Work(f"BaseMultiples<{{}}, {_TABLE}>", 3, has_option=True, batch=32),
     "expansion": _Work("Expansion"),
-    "hash_to_scalar": _Work("HashToScalar"),
+    "signing": _Work(f"Signing<{{}}, {_TABLE}>", 3, batch=32, slot_elements=32),
     "multiply_add": _Work("MultiplyAdd"),
     "verification": _Work(
         "Verification<{}>", 3, has_option=True, batch=16, slot_elements=9 * 4, inlined=False
@@ -84,9 +83,12 @@ class CudaCurve(Curve):
         blocks = divide_up(min(count, self.width(work)), _THREADS)
         threads = blocks * _THREADS
         batch = min(plan.batch, divide_up(count, threads))
-        pending = gpu.empty((batch, threads, _PENDING_BYTES)) if batch else None
-        elements = plan.slot_elements
-        slots = gpu.empty((elements, threads, _ELEMENT_BYTES)) if elements else None
-        fields = structure(gpu, out, *inputs, *[int(option)] * plan.has_option)
-        arguments = fields, count, argument(gpu, pending), max(batch, 1), argument(gpu, slots)
-        gpu.launch(_KERNELS[work], blocks, *arguments)
+        pending_bytes = threads * batch * _PENDING_BYTES
+        scratch = gpu.empty((pending_bytes + threads * plan.slot_elements * _ELEMENT_BYTES,))
+        fields = b"".join([spans_argument(gpu, each) for each in (out, *inputs)])
+        if plan.has_option:
+            fields += option.to_bytes(8, "little")
+        pending = gpu.address(scratch)
+        gpu.launch(
+            _KERNELS[work], blocks, fields, count, pending, batch or 1, pending + pending_bytes
+        )

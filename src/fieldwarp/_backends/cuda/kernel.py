@@ -19,6 +19,8 @@ ONE_BIT_TENSOR_CORES = range(80, 91)
 
 #: An integer is a pointer or an i64, and bytes are a structure passed by value.
 Argument = int | bytes
+#: The `Window` of shared/base.h.
+WINDOW = struct.Struct("4q")
 _INTEGER, _SPANS = struct.Struct("q"), struct.Struct("4q")
 
 
@@ -42,10 +44,15 @@ def argument(gpu: "Gpu", value: Any) -> Argument:
     if isinstance(value, tuple):
         return structure(gpu, *value)
     if isinstance(value, Spans):
-        data, offsets = value.data, 0 if value.offsets is None else gpu.address(value.offsets)
-        stride = data.strides[0] if len(value) > 1 else 0
-        return _SPANS.pack(gpu.address(data), offsets, data.shape[-1], stride)
+        return spans_argument(gpu, value)
     return 0 if value is None else gpu.address(value)
+
+
+def spans_argument(gpu: "Gpu", spans: Spans) -> bytes:
+    data, shape = spans.data, spans.data.shape
+    if spans.offsets is not None:
+        return _SPANS.pack(gpu.address(data), gpu.address(spans.offsets), 0, 0)
+    return _SPANS.pack(gpu.address(data), 0, shape[-1], data.strides[0] if shape[0] > 1 else 0)
 
 
 def structure(gpu: "Gpu", *fields: Any) -> bytes:

@@ -3,6 +3,7 @@
 #include "chunk.cuh"
 #include "field25519.cuh"
 #include "shared/curve/search.h"
+#include "shared/curve/sign.h"
 #include "shared/curve/verify.h"
 #include "threads.cuh"
 

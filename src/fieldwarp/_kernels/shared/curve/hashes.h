@@ -59,6 +59,18 @@ FW_INLINE Words512<Word> digest_of_seed(const Words<Word>& seed) {
   return digest(Words512<Word>{seed, {}}, 32, Span{nullptr, 0});
 }
 
+// Inlined, each use would add seconds to a kernel's compilation.
+template <class Word, class Message>
+FW_CALLED Words<Word> hash_to_scalar(Words512<Word> head, int head_bytes, Message message) {
+  return reduced(digest(head, head_bytes, message));
+}
+
+// The k of a signature's equation, S B = R + k A.
+template <class Word, class Message>
+FW_INLINE Words<Word> challenge(const Words<Word>& r, const Words<Word>& a, Message message) {
+  return hash_to_scalar(Words512<Word>{r, a}, 64, message);
+}
+
 // The scalar and the prefix of each seed.
 struct Expansion : Needs {
   static constexpr int OPERANDS = 2;
@@ -76,24 +88,7 @@ struct Expansion : Needs {
   }
 };
 
-// The digest of first || second || message, reduced. `second` may be empty.
-struct HashToScalar : Needs {
-  static constexpr int OPERANDS = 4;
-  Spans out, first, second, messages;
-
-  bool fits() const { return out.size == 32 && first.size == 32 && (second.size | 32) == 32; }
-
-  template <class Field>
-  FW_INLINE void run(const Share<Field>& share) const {
-    for (int i = 0; i < share.count; i++) {
-      const auto item = share.item(i);
-      const Words512<WordOf<Field>> head = {
-          load(row(first, item)), second.size ? load(row(second, item)) : WordsOf<Field>{}};
-      store(row(out, item), reduced(digest(head, 32 + second.size, row(messages, item))));
-    }
-  }
-};
-
+// The last step of signing by itself, since no message leads it to extreme scalars in a test.
 struct MultiplyAdd : Needs {
   static constexpr int OPERANDS = 4;
   Spans out, a, b, c;

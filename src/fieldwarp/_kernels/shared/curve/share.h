@@ -7,6 +7,9 @@
 
 namespace curve {
 
+// The items of a share, in each lane.
+constexpr int MOST_IN_A_SHARE = 128;
+
 // What a Work needs, unless it says otherwise.
 struct Needs {
   static constexpr int SLOT_ELEMENTS = 0;     // The field elements that `slot` must have room for.

@@ -42,23 +42,24 @@ FW_INLINE Extended<Field> variable_time_negated_multiple(const Share<Field>& sha
 template <class Field>
 struct Verification : Needs {
   static constexpr int OPERANDS = 5, SLOT_ELEMENTS = 9 * 4;
-  Spans verdicts, keys, signatures, challenges, table;
+  Spans verdicts, keys, signatures, messages, table;
   i64 zip215;
 
   bool fits() const {
     return verdicts.size == 1 && keys.size == 32 && signatures.size == 64 &&
-           challenges.size == 32 && VariableTimeTable{table[0]}.fits();
+           VariableTimeTable{table[0]}.fits();
   }
 
   FW_INLINE void run(const Share<Field>& share) const {
     const auto make = [&](auto item) -> Fractions<Field> {
       const auto signature = row(signatures, item);
+      const auto k = challenge(load(signature), load(row(keys, item)), row(messages, item));
       Extended<Field> point;
       auto valid = decode(point, load(row(keys, item)));
       if (!zip215)
         valid &= !encode(point.x, point.y).difference(load(row(keys, item))) &&
                  !has_small_order(point.x, point.y);
-      point = variable_time_negated_multiple(share, load(row(challenges, item)), point);
+      point = variable_time_negated_multiple(share, k, point);
       const WordsOf<Field> s = load(signature, 32);
       valid &= is_reduced(s);
       point = add_base_multiple(VariableTimeTable{table[0]}, s, point);
