@@ -76,16 +76,23 @@ class Kernels {
         {rows.data(), columns.data(), leading.data(), out[0], out[1], out[2]});
   }
 
-  void reduce_stack(const Output& a, const Output& b, const Flat<int>& pivots,
+  void reduce_each(const Output& out, const Input& a) const {
+    const field::Stack outs = stack(out), as = stack(a);
+    require(outs.count == as.count && same_shape(outs.first, as.first), "the shapes do not match");
+    require_blocks(as, {});
+    std::vector<int> reports(as.count * (1 + as.first.rows));
+    kernels_.reduce_stack(field_, outs, as, {}, reports.data() + as.count, reports.data());
+  }
+
+  void reduce_stack(const Input& a, const Output& b, const Flat<int>& pivots,
                     const Flat<int>& determinants) const {
     const field::Stack as = stack(a), bs = stack(b);
-    require(a.size() && fits_block(as.first.rows, as.first.columns, bs.first.columns),
-            "the matrices are empty or too large");
+    require_blocks(as, bs);
     require(as.count == bs.count && as.first.rows == bs.first.rows &&
                 i64(pivots.size()) == as.count * as.first.rows &&
                 i64(determinants.size()) == as.count,
             "the shapes do not match");
-    kernels_.reduce_stack(field_, as, bs, pivots.data(), determinants.data());
+    kernels_.reduce_stack(field_, {}, as, bs, pivots.data(), determinants.data());
   }
 
   void multiply_elements(const Output& out, const Input& a, const Input& b) const {
@@ -208,6 +215,12 @@ class Kernels {
            field::BLOCK_BYTES;
   }
 
+  static void require_blocks(field::Stack a, field::Stack b) {
+    require(a.count && a.first.rows && a.first.columns &&
+                fits_block(a.first.rows, a.first.columns, b.first.columns),
+            "the matrices are empty or too large");
+  }
+
   i64 bytes_of(i64 elements) const {
     return divide_up(elements, field_.per_word) * field_.word_bytes;
   }
@@ -261,6 +274,7 @@ void bind_fields(nb::module_& module) {
              "by_rows", "share", "threads");
   def_kernel(kernels, "reduce_block", &Kernels::reduce_block, "panel", "chosen", "rows", "columns",
              "leading", "matrices");
+  def_kernel(kernels, "reduce_each", &Kernels::reduce_each, "out", "a");
   def_kernel(kernels, "reduce_stack", &Kernels::reduce_stack, "a", "b", "pivots", "determinants");
   def_kernel(kernels, "multiply_elements", &Kernels::multiply_elements, "out", "a", "b");
   def_kernel(kernels, "invert_elements", &Kernels::invert_elements, "out", "a");

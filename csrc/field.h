@@ -74,7 +74,8 @@ struct Kernels {
   void (*product)(const Field&, Window c, Window a, Window b, Update);
   // Eliminates a copy of the panel's rows `chosen`. Returns their rank.
   i64 (*reduce_block)(const Field&, Window panel, const i64* chosen, i64 count, ReducedBlock);
-  void (*reduce_stack)(const Field&, Stack a, Stack b, int* pivots, int* determinants);
+  // The reduced forms go to `out`, and `b` changes in place. Either may have no columns.
+  void (*reduce_stack)(const Field&, Stack out, Stack a, Stack b, int* pivots, int* determinants);
   // These two are absent for GF(2).
   void (*multiply_elements)(const Field&, u8* out, const u8* a, const u8* b, i64 bytes);
   void (*invert_elements)(const Field&, u8* out, const u8* a, i64 bytes);

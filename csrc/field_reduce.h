@@ -176,7 +176,7 @@ FW_INLINE void reduce_group(const Arithmetic& arithmetic, Block<Arithmetic>* blo
 }
 
 template <class Arithmetic>
-void reduce_stack(const Field& field, Stack a, Stack b, int* pivots, int* determinants) {
+void reduce_stack(const Field& field, Stack out, Stack a, Stack b, int* pivots, int* determinants) {
   using Block = Block<Arithmetic>;
   const Arithmetic arithmetic(field);
   const auto vectors = static_cast<typename Block::Vector*>(workspace());
@@ -198,7 +198,7 @@ void reduce_stack(const Field& field, Stack a, Stack b, int* pivots, int* determ
                  determinants + first);
     for (int g = 0; g < count; g++)
       for (i64 row = 0; row < rows; row++) {
-        blocks[g].write(row, 0, a[first + g].row(row), a.first.columns);
+        blocks[g].write(row, 0, out[first + g].row(row), out.first.columns);
         blocks[g].write(row, a_strips, b[first + g].row(row), b.first.columns);
       }
   }

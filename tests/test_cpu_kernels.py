@@ -141,7 +141,9 @@ def test_reduce_stack(kernels, field, rng, pieces, shape):
     a[1], a[2] = 0, field.of_rank(rng, (rows, columns), 2)
     words = field.pack(a), field.pack(b)
     assert kernels.takes_stack(rows, sum(each.shape[2] for each in words))
-    field.check_stack(a, b, *words, *kernels.reduce_stack(*words))
+    reports = kernels.reduce_stack(*words)
+    assert np.array_equal(words[0], field.pack(a))
+    field.check_stack(a, b, kernels.reduce_each(words[0]), words[1], *reports)
 
 
 @each_field

@@ -42,17 +42,16 @@ def require_one(a: "Matrix") -> None:
 
 def reduced_forms(a: "Matrix") -> "Matrix":
     with a._working() as kernels:
-        words = _each(a)
-        whole = _goes_whole(kernels, words)
-        if a.ndim == 2 and not whole:
-            return a._like(next(_one_by_one(a, kernels, words)).into_reduced_form(), a.shape)
-        words = _copy(a._place.device, words)
-        if whole:
-            kernels.reduce_stack(words, words[..., :0])
+        words = a._words if len(a._shape) == 2 else _each(a)
+        if _goes_whole(kernels, words):
+            forms = kernels.reduce_each(_contiguous(a, words))
+        elif words.ndim == 2:
+            forms = next(_one_by_one(a, kernels, words[None])).into_reduced_form()
         else:
-            for target, elimination in zip(words, _one_by_one(a, kernels, words), strict=True):
+            forms = a._place.device.empty(words.shape, words.dtype)
+            for target, elimination in zip(forms, _one_by_one(a, kernels, words), strict=True):
                 target[...] = elimination.into_reduced_form()
-        return a._like(words.reshape(a._words.shape), a.shape)
+        return a._like(forms if forms.ndim == 2 else forms.reshape(a._words.shape), a._shape)
 
 
 def ranks(a: "Matrix") -> Array:
@@ -60,7 +59,7 @@ def ranks(a: "Matrix") -> Array:
     with a._working() as kernels:
         words = _each(a)
         if _goes_whole(kernels, words):
-            found = _count(kernels.reduce_stack(_copy(a._place.device, words), words[..., :0])[0])
+            found = _count(kernels.reduce_stack(_contiguous(a, words), None)[0])
         else:
             found = [each.rank for each in _one_by_one(a, kernels, words, pivots_only=True)]
         return a._xp.asarray(found, np.int32).reshape(a.shape[:-2])
@@ -78,7 +77,7 @@ def determinants(a: "Matrix") -> "Matrix":
     with a._working() as kernels:
         words = _each(a)
         if _goes_whole(kernels, words):
-            pivots, products = kernels.reduce_stack(_copy(a._place.device, words), words[..., :0])
+            pivots, products = kernels.reduce_stack(_contiguous(a, words), None)
             found = products * (pivots[:, -1] >= 0)
         else:
             found = list(map(of_one, _one_by_one(a, kernels, words, pivots_only=True)))
@@ -122,7 +121,7 @@ def _solve_whole(
 ) -> tuple[Array, Array, Array]:
     # A last row takes the equations that have no pivot.
     x = a._xp.zeros((len(words), a.shape[-1] + 1, sides.shape[-1]), sides.dtype)
-    pivots, _ = kernels.reduce_stack(_copy(a._place.device, words), sides)
+    pivots, _ = kernels.reduce_stack(_contiguous(a, words), sides)
     solved = ~(sides.any(axis=2) & (pivots < 0)).any(axis=1)
     sides *= solved[:, None, None]
     x[a._xp.arange(len(words))[:, None], pivots] = sides
@@ -160,10 +159,11 @@ def _each(a: "Matrix") -> Array:
 
 
 def _goes_whole(kernels: FieldKernels, words: Array, more_words: int = 0) -> bool:
-    count, rows, row_words = words.shape
+    rows, row_words = words.shape[-2:]
     width = row_words + more_words
     is_tiny = rows <= kernels.panel_width and rows * width * words.itemsize <= _MOST_BYTES_ALONE
-    return (count > 1 or is_tiny) and words.size > 0 and kernels.takes_stack(rows, width)
+    is_stack = words.ndim == 3 and len(words) > 1
+    return (is_stack or is_tiny) and words.size > 0 and kernels.takes_stack(rows, width)
 
 
 def _one_by_one(
@@ -176,11 +176,13 @@ def _one_by_one(
     device, layout = a._place.device, a.field._layout
     for i in range(len(words)):
         matrix = _aligned_copy(device, kernels, layout, words[i])
-        operands = device, kernels, layout, matrix, None if sides is None else sides[i]
+        side = None if sides is None else sides[i]
         if (pivots := far_apart_pivots(device, kernels, layout, matrix)) is None:
-            yield Elimination(*operands, **options)
+            yield Elimination(device, kernels, layout, matrix, side, **options)
         else:
-            yield EliminationOfPivots(*operands, pivots=pivots, **options)
+            yield EliminationOfPivots(
+                device, kernels, layout, matrix, side, pivots=pivots, **options
+            )
 
 
 def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix: Array) -> Array:
@@ -188,6 +190,10 @@ def _aligned_copy(device: Device, kernels: FieldKernels, layout: Layout, matrix:
     # Padding could multiply the size of a narrow matrix.
     padding = -words % kernels.row_alignment * (words * layout.per_word > kernels.panel_width)
     return _copy(device, matrix, padding)
+
+
+def _contiguous(a: "Matrix", words: Array) -> Array:
+    return words if words.flags.c_contiguous else _copy(a._place.device, words)
 
 
 def _copy(device: Device, words: Array, padding: int = 0) -> Array:

@@ -69,8 +69,8 @@ struct Trial {
   void reduce_stack(i64 count, i64 rows, i64 columns) {
     Matrix a = random(count * rows, columns), b = random(count * rows, 3);
     std::vector<int> pivots(count * rows), determinants(count);
-    kernels.reduce_stack(field, a.in_parts(count), b.in_parts(count), pivots.data(),
-                         determinants.data());
+    kernels.reduce_stack(field, a.in_parts(count), a.in_parts(count), b.in_parts(count),
+                         pivots.data(), determinants.data());
     print("stack", order, a.bytes);
     print("stack sides", order, b.bytes);
     print("stack pivots", order, pivots);

@@ -116,14 +116,17 @@ class FieldKernels(Protocol):
         """
 
     def takes_stack(self, rows: int, words: int) -> bool:
-        """Whether `reduce_stack` takes matrices of this size, their right sides included."""
+        """Whether the next two take matrices of this size, their right sides included."""
 
-    def reduce_stack(self, a: Array, b: Array) -> tuple[Array, Array]:
-        """Bring each a[i] to reduced row echelon form, with the same row operations on b[i].
+    def reduce_each(self, a: Array) -> Array:
+        """The reduced row echelon form of a contiguous matrix, or of each in such a stack."""
 
-        Both are contiguous, and `b` alone may have rows of no words. Returns two int32 arrays: for
-        each row of each matrix its pivot's column, or -1; and for each matrix the product of its
-        pivots' values, negated for each exchange of rows.
+    def reduce_stack(self, a: Array, b: Array | None) -> tuple[Array, Array]:
+        """Give each b[i] the row operations that would bring a[i] to reduced row echelon form.
+
+        Both are contiguous. Returns two int32 arrays: for each row of each form its pivot's column,
+        or -1; and for each matrix the product of its pivots' values, negated for each exchange of
+        rows.
         """
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:

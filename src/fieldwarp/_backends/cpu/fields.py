@@ -1,5 +1,6 @@
 """What all finite fields share on the CPU: cutting work into pieces for csrc/field*."""
 
+from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
@@ -197,19 +198,29 @@ class CpuField:
         # The rows of a matrix and of its right side are each padded to whole cache lines.
         return rows * (words * self._word_bytes + 2 * CACHE_LINE) <= _STACKED_MATRIX_BYTES
 
-    def reduce_stack(self, a: Array, b: Array) -> tuple[Array, Array]:
-        kernels, (count, rows, words) = self._kernels, a.shape
-        b = b if b.size else a[..., :0]  # An empty view may be of an array that is read-only.
-        pivots, determinants = np.empty((count, rows), np.int32), np.empty(count, np.int32)
-        row_bytes = (words + b.shape[2]) * self._word_bytes + CACHE_LINE
-        row_operations = count * rows * min(rows, words * self._per_word)
-        split(
-            lambda part: kernels.reduce_stack(a[part], b[part], pivots[part], determinants[part]),
-            count,
-            multiple=1,
-            seconds=row_operations * row_bytes * SECONDS_PER_BYTE / 4,
-        )
+    def reduce_each(self, a: Array) -> Array:
+        kernels, out = self._kernels, np.empty_like(a)
+        if a.ndim == 2:
+            kernels.reduce_each(out, a)
+        else:
+            self._over_stack(lambda part: kernels.reduce_each(out[part], a[part]), a, 0)
+        return out
+
+    def reduce_stack(self, a: Array, b: Array | None) -> tuple[Array, Array]:
+        kernels, sides = self._kernels, np.empty((*a.shape[:2], 0), a.dtype) if b is None else b
+        pivots, determinants = np.empty(a.shape[:2], np.int32), np.empty(len(a), np.int32)
+
+        def job(part: slice) -> None:
+            kernels.reduce_stack(a[part], sides[part], pivots[part], determinants[part])
+
+        self._over_stack(job, a, sides.shape[2])
         return pivots, determinants
+
+    def _over_stack(self, job: Callable[[slice], None], a: Array, more_words: int) -> None:
+        count, rows, words = a.shape
+        row_bytes = (words + more_words) * self._word_bytes + CACHE_LINE
+        row_operations = count * rows * min(rows, words * self._per_word)
+        split(job, count, multiple=1, seconds=row_operations * row_bytes * SECONDS_PER_BYTE / 4)
 
     # Rows and columns
 

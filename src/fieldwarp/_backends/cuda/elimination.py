@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fieldwarp._backends.cuda.arithmetic import Arithmetic, Kind
-from fieldwarp._backends.cuda.kernel import CHUNK, WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import CHUNK, WARP, WINDOW, Kernel, divide_up, instance
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 
@@ -85,18 +85,33 @@ def takes_stack(gpu: "Gpu", kind: Kind, rows: int, words: int) -> bool:
     return _fits("reduce_stack", kind, rows, words * divide_up(kind.bits, 8) + 6, gpu.shared_bytes)
 
 
-def reduce_stack(gpu: "Gpu", field: Arithmetic, a: Array, b: Array) -> tuple[Array, Array]:
-    count, rows, _ = a.shape
-    columns, determinants = gpu.empty((count, rows), np.int32), gpu.empty((count,), np.int32)
-    row_bytes = sum(4 * divide_up(side.shape[2] * side.itemsize, 4) for side in (a, b))
-    gpu.launch(
-        _kernel("reduce_stack", field.kind, rows, row_bytes),
-        min(count, _BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors),
-        # An axis of one element may have any stride, so the rows of all matrices become one axis.
-        *(gpu.window(side.reshape(count * rows, side.shape[2])) for side in (a, b)),
-        rows,
-        gpu.address(columns),
-        gpu.address(determinants),
-        field.constants,
-    )
+def reduce_each(gpu: "Gpu", field: Arithmetic, a: Array) -> Array:
+    out = gpu.empty(a.shape, a.dtype)
+    _launch_stack(gpu, field, out, a, None, 0, 0)
+    return out
+
+
+def reduce_stack(gpu: "Gpu", field: Arithmetic, a: Array, b: Array | None) -> tuple[Array, Array]:
+    columns, determinants = gpu.empty(a.shape[:2], np.int32), gpu.empty(a.shape[:1], np.int32)
+    _launch_stack(gpu, field, None, a, b, gpu.address(columns), gpu.address(determinants))
     return columns, determinants
+
+
+def _launch_stack(
+    gpu: "Gpu", field: Arithmetic, out: Array | None, a: Array, b: Array | None, *reports: int
+) -> None:
+    rows, words = a.shape[-2:]
+    all_rows, a_bytes = a.size // words, words * a.itemsize
+    b_bytes = 0 if b is None else b.nbytes // all_rows
+
+    def window(stack: Array | None, row_bytes: int) -> bytes:
+        if stack is None:
+            return bytes(WINDOW.size)
+        return WINDOW.pack(gpu.address(stack), all_rows, row_bytes, row_bytes)
+
+    gpu.launch(
+        _kernel("reduce_stack", field.kind, rows, a_bytes + -a_bytes % 4 + b_bytes + -b_bytes % 4),
+        min(all_rows // rows, _BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors),
+        *(window(out, a_bytes), window(a, a_bytes), window(b, b_bytes)),
+        *(rows, *reports, field.constants),
+    )

@@ -98,7 +98,10 @@ class CudaField:
     def takes_stack(self, rows: int, words: int) -> bool:
         return elimination.takes_stack(self._gpu, self._kind, rows, words)
 
-    def reduce_stack(self, a: Array, b: Array) -> tuple[Array, Array]:
+    def reduce_each(self, a: Array) -> Array:
+        return elimination.reduce_each(self._gpu, self.arithmetic, a)
+
+    def reduce_stack(self, a: Array, b: Array | None) -> tuple[Array, Array]:
         return elimination.reduce_stack(self._gpu, self.arithmetic, a, b)
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:

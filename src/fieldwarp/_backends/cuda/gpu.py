@@ -1,6 +1,5 @@
 """A GPU as the launch code sees it, apart from the library that drives it."""
 
-import struct
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -14,12 +13,10 @@ from fieldwarp._backends.cuda import blake3, pipeline
 from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.field import CudaField
-from fieldwarp._backends.cuda.kernel import Argument, Kernel
+from fieldwarp._backends.cuda.kernel import WINDOW, Argument, Kernel
 from fieldwarp._backends.cuda.product import product_variant
 from fieldwarp._backends.protocols import Array, HostBytes, Job, Shape
 from fieldwarp._backends.spans import Spans
-
-_WINDOW = struct.Struct("4q")
 
 
 class Gpu(ABC):
@@ -97,7 +94,7 @@ class Gpu(ABC):
     def window(self, matrix: Array) -> bytes:
         """The matrix, or the first of a stack, as a kernel's `Window` of bytes."""
         rows, words = matrix.shape[-2:]
-        return _WINDOW.pack(self.address(matrix), rows, words * matrix.itemsize, matrix.strides[-2])
+        return WINDOW.pack(self.address(matrix), rows, words * matrix.itemsize, matrix.strides[-2])
 
     def starts_within(self, part: Array, matrix: Array) -> bool:
         """Whether `part` may be some of the matrix's rows, which ascend in memory."""

@@ -177,37 +177,43 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
   });
 }
 
-// `a` and `b` hold their matrices one below the other.
+// The windows hold their matrices one below the other. The reduced forms of `a` go to `out`, and
+// `b` changes in place. `out` and `b` may have no columns, and the two reports may be null
+// together.
 template <class Field>
 __global__ void __launch_bounds__(MOST_ROWS, 1)
-    reduce_stack(Window a, Window b, i64 height, int* columns, u32* determinants, Field constants) {
+    reduce_stack(Window out, Window a, Window b, i64 height, int* columns, u32* determinants,
+                 Field constants) {
   const Field field = constants.cached();
   const int a_words = divide_up(a.columns, 4);
   const Rows<Field> rows(height, a_words + divide_up(b.columns, 4), 1);
   for (i64 matrix = blockIdx.x; matrix * height < a.rows; matrix += gridDim.x) {
-    const auto for_each_word = [&](auto visit) {
+    const auto for_each_word = [&](const Window& left, auto visit) {
       rows.for_each_word(height, [&](int row, int i) {
-        const Window side = i < a_words ? a : b;
+        const Window side = i < a_words ? left : b;
         const int at = 4 * (i < a_words ? i : i - a_words);
         visit(rows.word(row, i), side.row(matrix * height + row), side.columns, at);
       });
     };
-    for_each_word([](u32& word, const u8* row, i64 bytes, int at) {
+    for_each_word(a, [](u32& word, const u8* row, i64 bytes, int at) {
       word = Chunk<1>::load(row, bytes, at).word[0];
     });
 
     u32 determinant = 1;
     const int width = Packing<Field::BITS>::elements_in(a.columns);
     const int rank = rows.template eliminate<false>(field, width, [&](int row, const Pivot& pivot) {
+      if (!columns) return;
       columns[matrix * height + row] = pivot.column;
       determinant = field.times(field.factor(pivot.value), field.operand(determinant));
       if (pivot.row != row) determinant = field.subtract(0, determinant);
     });
 
-    if (threadIdx.x == blockDim.x - 1) determinants[matrix] = determinant;
-    if (threadIdx.x >= rank && threadIdx.x < height) columns[matrix * height + threadIdx.x] = NONE;
-    for_each_word(
-        [](u32 word, u8* row, i64 bytes, int at) { Chunk<1>{word}.store(row, bytes, at); });
+    if (columns && threadIdx.x == blockDim.x - 1) determinants[matrix] = determinant;
+    if (columns && threadIdx.x >= rank && threadIdx.x < height)
+      columns[matrix * height + threadIdx.x] = NONE;
+    for_each_word(out, [](u32 word, u8* row, i64 bytes, int at) {
+      if (at < bytes) Chunk<1>{word}.store(row, bytes, at);
+    });
   }
 }
 
