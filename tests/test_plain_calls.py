@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from nacl.signing import SigningKey
 
-from fieldwarp import aes
+from fieldwarp import _backends, aes, ed25519
 from fieldwarp._arrays import Call
 from fieldwarp._backends.cpu.aes import VARIANTS
 from fieldwarp._bench.checks import multiplication_table
@@ -87,3 +88,48 @@ def test_one_stripe(xp, rng, k, m, length):
     out = xp.zeros((m, length), np.uint8)
     assert code.encode(xp.asarray(data), out=out) is out
     assert out.tobytes() == code.encode(xp.asarray(data)).tobytes() == expected
+
+
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    ("size", "nonce_size", "associated_size"),
+    [(1, 8, 0), (64, 12, 0), (47, 128, 256), (47, 13, 257), (1008, 12, 0), (1000, 12, 25)],
+)
+def test_one_gcm_message_on_a_gpu(device, rng, size, nonce_size, associated_size):
+    """On either side of what fits a launch's parameters."""
+    gpu, key = _backends.choose_device(device), KEY[: 16 + size % 3 * 8]
+    text, nonce, associated = map(rng.bytes, (size, nonce_size, associated_size))
+    sealed = AESGCM(key).encrypt(nonce, text, associated)
+
+    def convert(data, length, decrypt):
+        with gpu.activate():
+            out, source = gpu.empty((length,)), gpu.upload(np.frombuffer(data, np.uint8))
+            valid = gpu.aes.gcm_one(out, source, key, nonce, associated, decrypt)
+            return gpu.download(out).tobytes(), valid
+
+    assert convert(text, size + 16, False) == (sealed, True)
+    assert convert(sealed, size, True) == (text, True)
+    assert convert(sealed[:-1] + bytes([sealed[-1] ^ 1]), size, True) == (bytes(size), False)
+
+
+@pytest.mark.parametrize("keys", [1, 3])
+def test_a_few_signatures_need_no_full_frame(xp, rng, monkeypatch, keys):
+    seeds, texts = (rng.integers(0, 256, shape, np.uint8) for shape in [(keys, 32), (3, 41)])
+    private, messages = ed25519.PrivateKeys.from_seeds(xp.asarray(seeds)), xp.asarray(texts)
+    public, signers = private.public_keys(), [SigningKey(bytes(seed)) for seed in seeds]
+    expected = [signers[i % keys].sign(bytes(texts[i])).signature for i in range(3)]
+    private.sign(messages)
+    monkeypatch.delattr(Call, "__enter__")
+    signatures = private.sign(messages)
+    assert (type(signatures), signatures.shape) == (xp.ndarray, (3, 64))
+    assert signatures.tobytes() == b"".join(expected)
+    assert private.sign(messages[0])[0].tobytes() == expected[0]
+    signatures[1, 5] ^= 1
+    verdicts = ed25519.verify_each(public, signatures, messages)
+    assert (type(verdicts), verdicts.dtype) == (xp.ndarray, np.bool_)
+    assert verdicts.tolist() == [True, False, True]
+    monkeypatch.undo()
+    with pytest.raises(ed25519.InvalidSignature, match=r"signature 1 is not valid$"):
+        ed25519.verify(public, signatures, messages)
+    with pytest.raises(ValueError, match="each message needs a signature"):
+        ed25519.verify_each(public, signatures[0], messages)

@@ -120,3 +120,12 @@ def test_bad_arguments():
         keys[2]
     with pytest.raises(ValueError, match="out overlaps the messages"):
         keys.sign(buffer, out=buffer)
+
+
+def test_a_gpu_keeps_no_nonce(emulated_gpu, monkeypatch, rng):
+    keys, empty, made = PrivateKeys.from_seeds(SEED, device="cuda"), emulated_gpu.empty, []
+    keys.sign(b"")
+    monkeypatch.setattr(emulated_gpu, "empty", lambda *x: made.append(empty(*x)) or made[-1])
+    keys.sign([rng.bytes(5) for _ in range(37)])
+    scratch = max(made, key=lambda array: array.size)
+    assert {*scratch.tobytes()} == {0, 0xA5}  # Wiped, or never used.

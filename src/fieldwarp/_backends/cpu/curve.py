@@ -29,7 +29,9 @@ class CpuCurve(Curve):
 
     def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None:
         pairs = [(each.data, each.offsets) for each in inputs]
-        _native.run_curve(variant(), work, count, (out.data, None), pairs, int(option))
+        _native.run_curve(
+            variant(), work, count, (out.data.view(np.uint8), None), pairs, int(option)
+        )
 
     def _arranged_table(self) -> HostBytes:
         # The two layouts of TwofoldTable.
