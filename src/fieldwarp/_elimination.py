@@ -98,7 +98,8 @@ class Elimination:
                 self._substitute(block, target, overlaps=free < self._end_of(block))
         if self.rank:
             end = self._end_of(_Pivots(0, self.rank))
-            self._layout.clear_columns(self._device.xp, self._columns(0, end), is_pivot[:end])
+            mask = self._layout.mask(~is_pivot[:end], self._work.dtype)
+            self._kernels.mask_rows(self._columns(0, end), mask)
             self._layout.set_ones(self._device.xp, self._work, np.arange(self.rank), self.pivots)
         return self._work
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fieldwarp._backends.field_protocol import Indices
 from fieldwarp._backends.protocols import Array, Shape
@@ -50,8 +51,9 @@ class Layout:
     def join_columns(self, xp: Any, parts: Sequence[Array], widths: Sequence[int]) -> Array:
         return xp.concatenate(parts, axis=-1)
 
-    def clear_columns(self, xp: Any, words: Array, cleared: Array) -> None:
-        words *= xp.asarray(~cleared)
+    def mask(self, kept: Array, dtype: DTypeLike) -> Array:
+        """A row on the host, with all bits set of the elements for which `kept` is true."""
+        return -kept.astype(dtype)
 
     def set_ones(self, xp: Any, words: Array, rows: Indices, columns: Indices) -> None:
         """Turn one zero in each of some rows into a one."""
@@ -157,8 +159,8 @@ class _Bits(Layout):
                 carried |= part[..., : carried.shape[-1]] >> 8 - place
         return joined
 
-    def clear_columns(self, xp: Any, words: Array, cleared: Array) -> None:
-        words &= xp.asarray(~self.pack(np, cleared))
+    def mask(self, kept: Array, dtype: DTypeLike) -> Array:
+        return self.pack(np, kept)
 
     def in_order(self, words: Array, bitorder: str) -> Array:
         """A copy that goes between our order of bits and that one, either way."""

@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 
 # Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
 _MOST_BYTES_ALONE = 32 << 10
-# CuPy's `copy` starts sooner than its `copyto`, but moves only one element for each thread.
-_LEAST_BYTES_FOR_COPYTO = 1 << 20
 
 
 @contextmanager
@@ -197,11 +195,9 @@ def _contiguous(a: "Matrix", words: Array) -> Array:
 
 
 def _copy(device: Device, words: Array, padding: int = 0) -> Array:
-    if not padding and words.nbytes < _LEAST_BYTES_FOR_COPYTO:
-        return words.copy(order="C")
     *others, last = words.shape
     copy = device.empty((*others, last + padding), words.dtype)[..., :last]
-    device.xp.copyto(copy, words)
+    device.copy(copy, words)
     return copy
 
 

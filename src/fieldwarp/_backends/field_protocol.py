@@ -138,6 +138,9 @@ class FieldKernels(Protocol):
     def leading_zero_words(self, matrix: Array) -> int:
         """How many words at the start of every row are zero."""
 
+    def mask_rows(self, matrix: Array, mask: Array) -> None:
+        """matrix &= mask, which is one row on the host."""
+
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         """matrix[targets] = matrix[sources], a permutation of at most 2 `panel_width` rows."""
 

@@ -74,6 +74,9 @@ class Device(Protocol):
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array: ...
 
+    def copy(self, target: Array, source: Array) -> None:
+        """Between two arrays of one shape, which has an axis at least."""
+
     def address(self, array: Array) -> int: ...
 
     def upload(self, array: NDArray[Any]) -> Array:

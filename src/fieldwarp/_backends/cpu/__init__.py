@@ -13,7 +13,7 @@ from fieldwarp._backends.cpu import curve
 from fieldwarp._backends.cpu.fields import CpuField, CpuGf2, instruction_set, seconds_per_mac
 from fieldwarp._backends.cpu.gf2m import CpuGf2m
 from fieldwarp._backends.cpu.gfp import CpuGfp
-from fieldwarp._backends.cpu.memory import aligned_empty
+from fieldwarp._backends.cpu.memory import SECONDS_PER_BYTE, aligned_empty
 from fieldwarp._backends.cpu.threads import split, thread_count
 from fieldwarp._backends.protocols import Job, Shape, Stage
 from fieldwarp._backends.spans import Spans
@@ -68,6 +68,14 @@ class Cpu:
 
     def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         return aligned_empty(shape, dtype)
+
+    def copy(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+        split(
+            lambda part: np.copyto(target[part], source[part]),
+            len(target),
+            multiple=1,
+            seconds=target.nbytes * SECONDS_PER_BYTE,
+        )
 
     def address(self, array: NDArray[Any]) -> int:
         return array.ctypes.data

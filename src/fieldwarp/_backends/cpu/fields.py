@@ -6,14 +6,13 @@ from functools import cache, partial
 import numpy as np
 
 from fieldwarp import _native
-from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
+from fieldwarp._backends.cpu.memory import CACHE_LINE, SECONDS_PER_BYTE, aligned_empty
 from fieldwarp._backends.cpu.threads import PART_SECONDS, split, team_size
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
 from fieldwarp._native import Update
 
-SECONDS_PER_BYTE = 0.1e-9
 _SECONDS_PER_ROW = 3e-9
 _SECONDS_PER_ELEMENT = 0.5e-9
 _SECONDS_PER_INVERSE = 10e-9  # Modulo a prime.
@@ -242,6 +241,14 @@ class CpuField:
 
     def leading_zero_words(self, matrix: Array) -> int:
         return self._kernels.leading_zero_words(matrix)
+
+    def mask_rows(self, matrix: Array, mask: Array) -> None:
+        split(
+            lambda part: np.bitwise_and(matrix[part], mask, out=matrix[part]),
+            len(matrix),
+            multiple=1,
+            seconds=matrix.nbytes * SECONDS_PER_BYTE,
+        )
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         for part in _copied_columns(matrix[: len(sources)]):

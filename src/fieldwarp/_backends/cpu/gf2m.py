@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldwarp._backends.cpu.fields import SECONDS_PER_BYTE, CpuField, seconds_per_mac
+from fieldwarp._backends.cpu.fields import CpuField, seconds_per_mac
+from fieldwarp._backends.cpu.memory import SECONDS_PER_BYTE
 from fieldwarp._backends.cpu.threads import split
 from fieldwarp._backends.protocols import Array, HostBytes
 

@@ -112,7 +112,7 @@ class CudaDense:
             field.empty(rows, words, source.dtype) for rows in (len(source), size, width, width)
         )
         inverse, queue = field.empty(width, width // per_word, source.dtype), log.address("queue")
-        gpu.xp.copyto(head, source)
+        gpu.copy(head, source)
         for number, left in enumerate(lefts):
             panel, rows = (
                 head[:, left // per_word : (left + width) // per_word],

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cuda import arithmetic, dense, elimination, product, shards
-from fieldwarp._backends.cuda.kernel import CHUNK, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.kernel import CHUNK, Argument, Kernel, divide_up, instance
 from fieldwarp._backends.cuda.product_mode import Mode
 from fieldwarp._backends.field_protocol import Indices, ReducedBlock
 from fieldwarp._backends.protocols import Array, HostBytes
@@ -20,6 +20,7 @@ _COUNT_ZEROS = Kernel("rows.cu", "rows::count_leading_zeros", 128)
 _FIND_NONZERO = Kernel("rows.cu", "rows::find_nonzero", 256)
 _PERMUTE = Kernel("rows.cu", "rows::permute", 1024)
 _TAKE_ROWS = Kernel("rows.cu", "rows::take_rows", 128)
+_MASK = Kernel("rows.cu", "rows::mask", 256)
 
 # What a thread takes: bytes to search at once and at most, and rows to gather.
 _STRETCH, _PIECE, _GATHERED_ROWS = 64, 2048, 16
@@ -37,7 +38,7 @@ def _take_columns(kind: arithmetic.Kind) -> Kernel:
 
 
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
-    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, _TAKE_ROWS, *shards.kernels())
+    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, _TAKE_ROWS, _MASK, *shards.kernels())
     for kind in arithmetic.KINDS:
         yield from (_take_columns(kind), dense.largest_kernel(kind))
         yield from elimination.kernels(kind, shared_bytes)
@@ -115,9 +116,16 @@ class CudaField:
 
     def take_rows(self, out: Array, matrix: Array, rows: int) -> None:
         """`rows` is the address of an index for each of `out`. A negative one gives zeros."""
-        gpu, chunks = self._gpu, len(out) * divide_up(out.shape[1] * out.itemsize, CHUNK)
-        blocks = divide_up(chunks, _TAKE_ROWS.threads)
-        gpu.launch(_TAKE_ROWS, blocks, gpu.window(out), gpu.window(matrix), rows)
+        self._each_chunk(_TAKE_ROWS, out, self._gpu.window(matrix), rows)
+
+    def mask_rows(self, matrix: Array, mask: Array) -> None:
+        uploaded = self._gpu.start_upload(mask)
+        self._each_chunk(_MASK, matrix, self._gpu.address(uploaded))
+
+    def _each_chunk(self, kernel: Kernel, matrix: Array, *arguments: Argument) -> None:
+        chunks = len(matrix) * divide_up(matrix.shape[1] * matrix.itemsize, CHUNK)
+        blocks = divide_up(chunks, kernel.threads)
+        self._gpu.launch(kernel, blocks, self._gpu.window(matrix), *arguments)
 
     def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
         gpu, bits, row_bytes = self._gpu, self._kind.bits, matrix.shape[1] * matrix.itemsize

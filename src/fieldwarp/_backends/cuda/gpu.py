@@ -88,6 +88,9 @@ class Gpu(ABC):
     def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
         return self.xp.empty(shape, dtype)
 
+    def copy(self, target: Array, source: Array) -> None:
+        self.xp.copyto(target, source)
+
     def indices(self, indices: NDArray[np.intp]) -> Array:
         return self.start_upload(np.asarray(indices, np.int64))
 

@@ -1,4 +1,5 @@
-// Searching, moving and gathering the rows and columns of a matrix. Memory bounds their speed.
+// Searching, moving, masking and taking the rows and columns of a matrix. Memory bounds their
+// speed.
 #include "arithmetic/fields.cuh"
 #include "chunk.cuh"
 #include "threads.cuh"
@@ -52,14 +53,33 @@ __global__ void __launch_bounds__(1024) permute(Window matrix, const i64* rows, 
   if (moves) chunk.store(matrix.row(rows[i]), matrix.columns, at);
 }
 
+// Calls visit(row, byte) with this thread's chunk of the matrix, if it has one.
+template <class Visit>
+FW_INLINE void for_own_chunk(const Window& matrix, Visit visit) {
+  const i64 across = divide_up(matrix.columns, Chunk<4>::BYTES), row = grid_thread() / across;
+  if (row < matrix.rows) visit(row, (grid_thread() - row * across) * Chunk<4>::BYTES);
+}
+
 // Row i of `out` is row rows[i] of the matrix, or zeros if that is negative.
 __global__ void take_rows(Window out, Window matrix, const i64* rows) {
-  const i64 across = divide_up(out.columns, Chunk<4>::BYTES);
-  const i64 i = grid_thread() / across, at = grid_thread() % across * Chunk<4>::BYTES;
-  if (i >= out.rows) return;
-  const Chunk<4> chunk =
-      rows[i] < 0 ? Chunk<4>{} : Chunk<4>::load(matrix.row(rows[i]), out.columns, at);
-  chunk.store(out.row(i), out.columns, at);
+  for_own_chunk(out, [&](i64 i, i64 at) {
+    const Chunk<4> chunk =
+        rows[i] < 0 ? Chunk<4>{} : Chunk<4>::load(matrix.row(rows[i]), out.columns, at);
+    chunk.store(out.row(i), out.columns, at);
+  });
+}
+
+// Keeps in each row only the bits that are set in `kept`.
+__global__ void mask(Window matrix, const u8* kept) {
+  for_own_chunk(matrix, [&](i64 row, i64 at) {
+    Chunk<4> chunk = Chunk<4>::load(kept, matrix.columns, at);
+    if (chunk.word[0] | chunk.word[1] | chunk.word[2] | chunk.word[3]) {
+      const Chunk<4> old = Chunk<4>::load(matrix.row(row), matrix.columns, at);
+      FW_UNROLL
+      for (int i = 0; i < 4; i++) chunk.word[i] &= old.word[i];
+    }
+    chunk.store(matrix.row(row), matrix.columns, at);
+  });
 }
 
 // Column j of `out` is column columns[j] of the matrix. A thread makes one Word of 16 rows.
