@@ -40,6 +40,8 @@ def width(F, device, monkeypatch):
         monkeypatch.setattr(kernels(F, device), name, size)
     if dense := kernels(F, device).dense:
         monkeypatch.setattr(dense, "width", 4 * width)
+        monkeypatch.setattr(kernels(F, device), "most_bytes_aside", 2000)
+        monkeypatch.setattr(kernels(F, device), "row_alignment", 4)
     return width
 
 

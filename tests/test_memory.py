@@ -6,7 +6,8 @@ import pytest
 import fieldwarp as fw
 from fieldwarp import _wide
 from fieldwarp._backends import CPU
-from fieldwarp._bench import memory
+from fieldwarp._bench import inputs, memory
+from fieldwarp._bench.rig import Rig
 
 GF2, GF256 = fw.GF(2), fw.GF(256)
 
@@ -53,3 +54,12 @@ def test_one_matrix_is_not_copied_for_each_of_a_stack():
     A, columns = GF256.random((200, 200), seed=1).T, GF256.random((500, 200, 1), seed=2)
     assert peak(lambda: A @ columns) < 10 * 500 * 200
     assert peak(lambda: fw.linalg.solve(A, columns)) < 10 * 500 * 200
+
+
+@pytest.mark.parametrize(("make", "rank"), [(inputs.low_rank, 256), (inputs.last_rows, 2048)])
+def test_a_tall_matrix_is_checked_and_mixed_in_pieces(gpu, make, rank):
+    with Rig(gpu, quick=False, threads=1).running() as rig:
+        A = make(rig, GF256, (1 << 21, 2048))
+        held = memory.measure(gpu, A.pivots, operands=0, result=0).peak
+        assert len(A.pivots()) == rank
+    assert held < (4 + 2 + 0.5) * 2**30

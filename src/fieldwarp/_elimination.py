@@ -177,8 +177,9 @@ class Elimination:
         return right if middle + zeros == right else middle + whole_panels
 
     def _factor_dense(self, dense: DenseKernels, left: int, right: int, block_top: int) -> bool:
-        """As `_factor_columns`, unless the kernels miss a pivot, or fewer columns should do."""
+        """As `_factor_columns`, unless the kernels miss a pivot or the block is too wide."""
         top, columns, height = self.rank, self._columns(left, right), self._height - self.rank
+        # Where nearly every column has a pivot, a part of the block uses up all the rows.
         if right - left > height and not self._thins_out(left):
             return False
         below = [matrix[top:] for matrix in (self._work, *self._right_sides)]
@@ -205,8 +206,8 @@ class Elimination:
 
     def _thins_out(self, left: int) -> bool:
         """Whether the panel before this column had some pivots, but many columns without."""
-        width = self._kernels.panel_width
-        return bool(0 < self.rank - self.pivots.searchsorted(left - width) < 3 * width / 4)
+        width, pivots = self._kernels.panel_width, self._pivots[: self.rank]
+        return bool(0 < self.rank - pivots.searchsorted(left - width) < 3 * width / 4)
 
     def _factor_panel(self, left: int, right: int, block_top: int) -> None:
         top, panel = self.rank, self._columns(left, right)

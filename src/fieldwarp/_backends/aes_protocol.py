@@ -6,6 +6,7 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.spans import Keys, Spans
 
 BLOCK = TAG = 16
+SHORTEST_NONCE, LONGEST_NONCE = 8, 128
 
 
 class GcmBatch(NamedTuple):

@@ -67,7 +67,7 @@ class DenseKernels(Protocol):
     def mix_rows(self, matrices: Sequence[Array], rank: int) -> None:
         """Add rows to each other, alike in all the matrices, so that `reduce` succeeds.
 
-        It will for any columns of the first, if they have at most this rank.
+        It then nearly always does, for any columns of the first that have at most this rank.
         """
 
 

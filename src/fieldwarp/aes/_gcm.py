@@ -23,7 +23,13 @@ from fieldwarp._arrays.batches import (
 from fieldwarp._arrays.plain import flat, run_plain
 from fieldwarp._arrays.scheduling import MESSAGE_OVERHEAD, run_batch
 from fieldwarp._backends import CPU
-from fieldwarp._backends.aes_protocol import TAG, GcmBatch, GpuAesKernels
+from fieldwarp._backends.aes_protocol import (
+    LONGEST_NONCE,
+    SHORTEST_NONCE,
+    TAG,
+    GcmBatch,
+    GpuAesKernels,
+)
 from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._backends.spans import Keys, Spans
 from fieldwarp.aes._arguments import (
@@ -36,7 +42,6 @@ from fieldwarp.aes._arguments import (
 from fieldwarp.aes._gcm_parts import LongMessage
 
 _LONGEST_MESSAGE = 2**36 - 32
-_SHORTEST_NONCE, _LONGEST_NONCE = 8, 128
 # From this size on, a message on the host goes in parts, which threads or a GPU's streams share.
 _LONG = 4 << 20
 
@@ -246,8 +251,8 @@ def _result_shape(decrypt: bool, shape: Shape) -> Shape | None:
 
 
 def _require_nonce_size(size: int) -> None:
-    if not _SHORTEST_NONCE <= size <= _LONGEST_NONCE:
-        raise ValueError(f"a nonce must be {_SHORTEST_NONCE} to {_LONGEST_NONCE} bytes, not {size}")
+    if not SHORTEST_NONCE <= size <= LONGEST_NONCE:
+        raise ValueError(f"a nonce must be {SHORTEST_NONCE} to {LONGEST_NONCE} bytes, not {size}")
 
 
 def _require_message_sizes(source: Batch, decrypt: bool) -> None:

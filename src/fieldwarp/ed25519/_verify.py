@@ -91,7 +91,7 @@ def _plain_verdicts(
         return None
     with home.activate():
         verdicts = home.empty((count,), np.bool_)
-        out = Spans(verdicts[:, None])
+        out = Spans(verdicts.reshape(count, 1))
         home.curve.verify(out, key_rows, signature_rows, texts, zip215=rule == "zip215")
     return verdicts
 

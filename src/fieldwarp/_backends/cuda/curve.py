@@ -38,11 +38,13 @@ class _Work(NamedTuple):
 
 
 _TABLE = f"curve::ShuffledTable<{WINDOW_BITS}>"
+# Signing has a slot for each item of a batch.
+_NONCES = 32
 _STEPS = _Work("", has_option=True, slot_elements=512)
 _WORKS = {
     "base_multiples": _Work(f"BaseMultiples<{{}}, {_TABLE}>", 3, has_option=True, batch=32),
     "expansion": _Work("Expansion"),
-    "signing": _Work(f"Signing<{{}}, {_TABLE}>", 3, batch=32, slot_elements=32),
+    "signing": _Work(f"Signing<{{}}, {_TABLE}>", 3, batch=_NONCES, slot_elements=_NONCES),
     "multiply_add": _Work("MultiplyAdd"),
     "verification": _Work(
         "Verification<{}>", 3, has_option=True, batch=16, slot_elements=9 * 4, inlined=False

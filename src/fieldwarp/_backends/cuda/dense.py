@@ -136,13 +136,18 @@ class CudaDense:
 
     def _misses(self, block: Array, update: Array, columns: Indices) -> bool:
         """Whether a row that a panel did not look at has a pivot in one of the other columns."""
-        field, rest = self._field, block
-        if columns.size:
-            free = np.delete(np.arange(len(update)), columns)
-            v = field.take_columns(update, free)
-            # Such a row may have given a later pivot, and then starts before that.
-            if (field.leading_columns(v)[columns] < free.searchsorted(columns)).any():
+        field = self._field
+        if not columns.size:
+            return bool(field.leading_zero_words(block) < block.shape[1])
+        free = np.delete(np.arange(len(update)), columns)
+        v = field.take_columns(update, free)
+        # Such a row may have given a later pivot, and then starts before that.
+        if (field.leading_columns(v)[columns] < free.searchsorted(columns)).any():
+            return True
+        step = divide_up(field.most_bytes_aside, v.shape[1] * v.itemsize)
+        for band in (block[top : top + step] for top in range(0, len(block), step)):
+            rest = field.take_columns(band, free)
+            field.subtract_product(rest, band, v)
+            if field.leading_zero_words(rest) < rest.shape[1]:
                 return True
-            rest = field.take_columns(block, free)
-            field.subtract_product(rest, block, v)
-        return bool(field.leading_zero_words(rest) < rest.shape[1])
+        return False

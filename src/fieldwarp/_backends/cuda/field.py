@@ -49,6 +49,8 @@ def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
 
 class CudaField:
     small_bytes = 16 << 20
+    #: Of what checking a dense block, or mixing rows, holds at a time.
+    most_bytes_aside = 256 << 20
 
     def __init__(self, gpu: "Gpu", order: int, polynomial: int | None) -> None:
         self._gpu, self.arithmetic = gpu, arithmetic.describe(gpu, order, polynomial)

@@ -28,7 +28,7 @@ def mix_rows(gpu: "Gpu", field: "CudaField", matrices: Sequence[Array], rank: in
     rng, height, dtype = np.random.default_rng(0), len(matrices[0]), matrices[0].dtype
 
     def random(rows: int, columns: int) -> Array:
-        """Each row is the last one moved along. Any vector's product with that is still uniform."""
+        """Each row is the one before, moved along. Its product with a vector is still uniform."""
         words, step = divide_up(columns, field.arithmetic.kind.per_word), CHUNK // dtype.itemsize
         values = field.order**field.arithmetic.kind.per_word
         line = gpu.start_upload(rng.integers(values, size=rows * step + words, dtype=dtype))
@@ -47,8 +47,11 @@ def mix_rows(gpu: "Gpu", field: "CudaField", matrices: Sequence[Array], rank: in
     if dealt:
         summing = gpu.xp.broadcast_to(each := random(sums, depth), (piles, *each.shape))
         upward = random(half, piles * sums)
+        strips = field.most_bytes_aside // (piles * sums * dtype.itemsize * field.row_alignment)
+        step = max(strips, 1) * field.row_alignment
         for matrix in matrices:
-            of_piles = field.empty(piles * sums, matrix.shape[1], dtype)
-            in_piles = matrix[half : half + dealt].reshape(depth, piles, -1).swapaxes(0, 1)
-            field.multiply_stacks(of_piles.reshape(piles, sums, -1), summing, in_piles)
-            field.subtract_product(matrix[:half], upward, of_piles)
+            for part in (matrix[:, left : left + step] for left in range(0, matrix.shape[1], step)):
+                of_piles = field.empty(piles * sums, part.shape[1], dtype)
+                in_piles = part[half : half + dealt].reshape(depth, piles, -1).swapaxes(0, 1)
+                field.multiply_stacks(of_piles.reshape(piles, sums, -1), summing, in_piles)
+                field.subtract_product(part[:half], upward, of_piles)

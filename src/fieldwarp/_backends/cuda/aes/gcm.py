@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from fieldwarp._backends.aes_protocol import GcmBatch
+from fieldwarp._backends.aes_protocol import LONGEST_NONCE, GcmBatch
 from fieldwarp._backends.cuda.aes.launcher import (
     LONGEST_SHORT,
     THREADS_WITH_KEYS,
@@ -17,7 +17,7 @@ from fieldwarp._backends.spans import Spans
 
 _STATE_BYTES = 64
 _MOST_ASSOCIATED_ALONE = 256
-_MESSAGE_ALONE = struct.Struct(f"256s7q8x128s{_MOST_ASSOCIATED_ALONE}s")
+_MESSAGE_ALONE = struct.Struct(f"256s7q8x{LONGEST_NONCE}s{_MOST_ASSOCIATED_ALONE}s")
 # The matrix takes longer to set up than the table, and pads each segment to a multiple of 8 KiB.
 _LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 128 << 20, 6 << 10
 

@@ -1,9 +1,10 @@
 // GCM (NIST SP 800-38D) on a batch of messages.
 //
-// `begin` does all of a short message. A long one has a warp for each segment. It goes on, to
-// encrypt, through `crypt`, `hash`, `gather` and `end`. To decrypt, `crypt` comes last, so nothing
-// is written before its tag is checked. Shared memory bounds both passes: 197 accesses a block for
-// AES-256, and 64 for GHASH unless the tensor cores do that.
+// `begin` does all of a short message, and so does `alone` for one by itself. A long one has a warp
+// for each segment. It goes on, to encrypt, through `crypt`, `hash`, `gather` and `end`. To
+// decrypt, `crypt` comes last, so nothing is written before its tag is checked. Shared memory
+// bounds both passes: 197 accesses a block for AES-256, and 64 for GHASH unless the tensor cores do
+// that.
 #include "aes/ghash_matrix.cuh"
 #include "aes/run.cuh"
 #include "segments.cuh"
