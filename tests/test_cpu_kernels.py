@@ -23,6 +23,8 @@ def kernels(request, monkeypatch, field):
 @pytest.fixture(params=["whole", "in pieces", "on the team"])
 def pieces(request, monkeypatch):
     """Makes small work take the paths of large work: threads, short parts and bounded copies."""
+    if request.param in ("in pieces", "on the team"):
+        monkeypatch.setattr(fields, "_MOST_UNPLANNED", 0)
     if request.param == "in pieces":
         monkeypatch.setenv("FIELDWARP_THREADS", "3")
         monkeypatch.setattr(threads, "_LEAST_SHARE_SECONDS", 1e-12)

@@ -31,6 +31,8 @@ _STACKED_MATRIX_BYTES = 256 << 10
 _TILE_ROWS, _TILE_BYTES = 16, 256
 # A product is slow on fewer rows or columns than this, and on a smaller depth in words.
 _LEAST_SIDE, _LEAST_DEPTH = 2048, 256
+# A product of so many words by elements is done sooner than planned.
+_MOST_UNPLANNED = 1 << 13
 _PROBE_REPEATS = 1 << 21
 
 INSTRUCTION_SETS = _native.instruction_sets()
@@ -93,7 +95,10 @@ class CpuField:
     # Products
 
     def multiply(self, out: Array, a: Array, b: Array) -> None:
-        self._product(out, a, b, Update.SET)
+        if out.size * len(b) <= _MOST_UNPLANNED:
+            self._kernels.product(out, a, b, Update.SET)
+        else:
+            self._product(out, a, b, Update.SET)
 
     def subtract_product(self, out: Array, a: Array, b: Array) -> None:
         if not np.may_share_memory(out, b):
