@@ -24,7 +24,7 @@ _LEAST_FOR_MATRIX, _LEAST_SEGMENT_FOR_MATRIX = 128 << 20, 6 << 10
 _BEGIN = kernel("gcm.cu", "gcm::begin", threads=256)
 _ALONE = kernel("gcm.cu", "gcm::alone", threads=256)
 _CRYPT = kernel("gcm.cu", "gcm::crypt", threads=THREADS_WITH_KEYS)
-_HASH = kernel("gcm.cu", "gcm::hash", threads=512, tables=False)
+_HASH = kernel("gcm.cu", "gcm::hash", threads=256, tables=False)
 _HASH_BY_TABLE = kernel("gcm.cu", "gcm::hash_by_table", threads=512)
 _HASH_BY_MATRIX = kernel("gcm.cu", "gcm::hash_by_matrix", threads=512)
 _GATHER = kernel("gcm.cu", "gcm::gather", threads=128, tables=False)

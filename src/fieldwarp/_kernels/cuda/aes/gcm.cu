@@ -15,7 +15,7 @@ using ghash::from_block;
 using ghash::to_block;
 
 constexpr int TAG_BYTES = 16, PLAIN_NONCE_BYTES = 12;
-constexpr int BEGIN_THREADS = 256, HASH_THREADS = 512;
+constexpr int BEGIN_THREADS = 256, HASH_THREADS = 256, ONE_KEY_THREADS = 512;
 
 // There is one for each segment. A message's own fields are in that of its first.
 struct State {
@@ -201,7 +201,8 @@ FW_INLINE void hash_segments(const Batch& batch, Hash of) {
 
 // For a key for each message.
 FW_ON_DEMAND
-__global__ void __launch_bounds__(HASH_THREADS, 1) hash(const __grid_constant__ Batch batch) {
+__global__ void __launch_bounds__(HASH_THREADS, FW_BLOCKS(2, 1))
+    hash(const __grid_constant__ Batch batch) {
   hash_segments(batch, [&](Span span, i64 message) {
     const Element weight = ghash::lane_weight(batch.state(message).h);
     return ghash::of_span(span, ghash::PlainFactor{ghash::from_lane(weight, 0)}, weight);
@@ -209,7 +210,7 @@ __global__ void __launch_bounds__(HASH_THREADS, 1) hash(const __grid_constant__ 
 }
 
 FW_ON_DEMAND
-__global__ void __launch_bounds__(HASH_THREADS, 1)
+__global__ void __launch_bounds__(ONE_KEY_THREADS, 1)
     hash_by_table(const __grid_constant__ Batch batch) {
   const Element weight = ghash::lane_weight(batch.states[0].h);
   const ghash::TableFactor step(ghash::from_lane(weight, 0));
@@ -217,7 +218,7 @@ __global__ void __launch_bounds__(HASH_THREADS, 1)
 }
 
 FW_ON_DEMAND
-__global__ void __launch_bounds__(HASH_THREADS, 1)
+__global__ void __launch_bounds__(ONE_KEY_THREADS, 1)
     hash_by_matrix(const __grid_constant__ Batch batch) {
   const ghash::Matrix matrix(batch.states[0].h);
   hash_segments(batch, [&](Span span, i64) { return matrix(span); });
