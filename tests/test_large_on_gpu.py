@@ -7,6 +7,8 @@ import structured
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import fieldwarp as fw
+from fieldwarp._bench import inputs, memory
+from fieldwarp._bench.rig import Rig
 
 
 def require_memory(gpu, size):
@@ -83,6 +85,16 @@ def test_more_than_2_to_the_32_elements(gpu, F, rows, columns):
     assert not reduced[40:]._words.any(short_axis).any()
     del reduced
     gpu.xp.get_default_memory_pool().free_all_blocks()
+
+
+@pytest.mark.parametrize(("make", "rank"), [(inputs.low_rank, 256), (inputs.last_rows, 2048)])
+def test_a_tall_matrix_is_checked_and_mixed_in_pieces(gpu, make, rank):
+    require_memory(gpu, 12 << 30)
+    with Rig(gpu, quick=False, threads=1).running() as rig:
+        A = make(rig, fw.GF(256), (1 << 21, 2048))
+        held = memory.measure(gpu, A.pivots, operands=0, result=0).peak
+        assert len(A.pivots()) == rank
+    assert held < (4 + 2 + 0.5) * 2**30
 
 
 def test_keys_equal_those_of_the_cpu(gpu, rng):

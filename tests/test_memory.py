@@ -1,13 +1,15 @@
 """Calls that could take many times the memory of their operands and result, and must not."""
 
+from functools import partial
+
 import numpy as np
+import oracles
 import pytest
 
 import fieldwarp as fw
 from fieldwarp import _wide
-from fieldwarp._backends import CPU
-from fieldwarp._bench import inputs, memory
-from fieldwarp._bench.rig import Rig
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._bench import memory
 
 GF2, GF256 = fw.GF(2), fw.GF(256)
 
@@ -56,10 +58,18 @@ def test_one_matrix_is_not_copied_for_each_of_a_stack():
     assert peak(lambda: fw.linalg.solve(A, columns)) < 10 * 500 * 200
 
 
-@pytest.mark.parametrize(("make", "rank"), [(inputs.low_rank, 256), (inputs.last_rows, 2048)])
-def test_a_tall_matrix_is_checked_and_mixed_in_pieces(gpu, make, rank):
-    with Rig(gpu, quick=False, threads=1).running() as rig:
-        A = make(rig, GF256, (1 << 21, 2048))
-        held = memory.measure(gpu, A.pivots, operands=0, result=0).peak
-        assert len(A.pivots()) == rank
-    assert held < (4 + 2 + 0.5) * 2**30
+@pytest.mark.parametrize("product_device", ["emulated portable", "cuda portable"], indirect=True)
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_an_operand_within_the_result_is_copied_in_parts(product_device, side, monkeypatch, rng):
+    gpu, reference = choose_device(product_device), oracles.Reference(GF256)
+    monkeypatch.setattr(gpu, "memory_bytes", 8 * 20_000)
+    long = reference.random(rng, (20_001, 8) if side == "left" else (8, 20_001))
+    square = reference.random(rng, (8, 8))
+    C, S = (GF256(each.copy(), device=product_device) for each in (long, square))
+    operands = (C._words, S._words) if side == "left" else (S._words, C._words)
+    call = partial(gpu.field(256, GF256.irreducible_poly).subtract_product, C._words, *operands)
+    call()  # Compiles the kernel.
+    assert memory.measure(gpu, call, operands=0, result=0).peak < long.nbytes / 2
+    for _ in range(2):
+        long ^= reference.matmul(long, square) if side == "left" else reference.matmul(square, long)
+    assert np.array_equal(C, long)

@@ -144,7 +144,7 @@ class CudaDense:
         # Such a row may have given a later pivot, and then starts before that.
         if (field.leading_columns(v)[columns] < free.searchsorted(columns)).any():
             return True
-        step = divide_up(field.most_bytes_aside, v.shape[1] * v.itemsize)
+        step = divide_up(field.most_bytes_aside, v.strides[0])
         for band in (block[top : top + step] for top in range(0, len(block), step)):
             rest = field.take_columns(band, free)
             field.subtract_product(rest, band, v)

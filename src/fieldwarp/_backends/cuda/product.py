@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _VARIABLE = "FIELDWARP_CUDA_PRODUCT"
 _LAUNCH_SECONDS = 10e-6
+# Parts of an operand are whole multiples of so many rows or words, which keeps their alignment.
+_LEAST_PART = 32
 
 
 def product_variants(architecture: int, kind: Kind) -> tuple[str, ...]:
@@ -49,8 +51,15 @@ class Product:
         holds_a, holds_b = self._gpu.starts_among_columns(a, out), self._gpu.starts_within(b, out)
         if variant := self._tiled_variant(out, b, more_launches=-2 if holds_a or holds_b else 1):
             self._tiled(variant, out, a, b, mode)
+        elif holds_a:
+            b = b.copy() if holds_b else b
+            for rows in self._parts(len(a), a.shape[1] * a.itemsize):
+                self._direct(out[rows], a[rows].copy(), b, mode)
+        elif holds_b:
+            for words in self._parts(b.shape[1], len(b) * b.itemsize):
+                self._direct(out[:, words], a, b[:, words].copy(), mode)
         else:
-            self._direct(out, a.copy() if holds_a else a, b.copy() if holds_b else b, mode)
+            self._direct(out, a, b, mode)
 
     def of_stacks(self, out: Array, a: Array, b: Array) -> None:
         if variant := self._tiled_variant(out[0], b[0], more_launches=4):
@@ -58,6 +67,12 @@ class Product:
                 self._tiled(variant, out[i], a[i], b[i], Mode.ASSIGN)
         else:
             self._direct.of_stacks(out, a, b, Mode.ASSIGN)
+
+    def _parts(self, lines: int, line_bytes: int) -> Iterator[slice]:
+        """Cut an operand's rows or columns so that a copy of each part fits the workspace."""
+        fitting = product_tiled.workspace_bytes(self._gpu) // max(line_bytes, 1)
+        step = max(fitting - fitting % _LEAST_PART, _LEAST_PART)
+        return (slice(start, start + step) for start in range(0, lines, step))
 
     def _tiled_variant(self, out: Array, b: Array, more_launches: int) -> str | None:
         """The tensor cores take whole tiles and more launches, which not every product repays."""

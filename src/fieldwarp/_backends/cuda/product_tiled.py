@@ -44,6 +44,10 @@ def kernels(kind: Kind, variant: str) -> Iterator[Kernel]:
     yield from (_multiply(kind, variant, steps) for steps in _STAGE_STEPS[variant])
 
 
+def workspace_bytes(gpu: "Gpu") -> int:
+    return min(_MOST_WORKSPACE, gpu.memory_bytes // 8)
+
+
 class TiledProduct:
     def __init__(self, gpu: "Gpu", field: Arithmetic) -> None:
         self._gpu, self._field = gpu, field
@@ -69,7 +73,7 @@ class TiledProduct:
         steps += -steps % stage_steps
         a_lines, b_lines = down * _TILE_ROWS, across * _TILE_COLUMNS
         line_bytes = field.terms * steps * _LINE_BYTES
-        too_large = (a_lines + b_lines) * line_bytes > min(_MOST_WORKSPACE, gpu.memory_bytes // 8)
+        too_large = (a_lines + b_lines) * line_bytes > workspace_bytes(gpu)
         if too_large or len(b) > field.kind.most_depth:
             self._in_halves(variant, out, a, b, mode)
             return
