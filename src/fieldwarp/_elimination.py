@@ -206,6 +206,7 @@ class Elimination:
 
     def _thins_out(self, left: int) -> bool:
         """Whether the panel before this column had some pivots, but many columns without."""
+        # A subclass's `pivots` may count the columns of another matrix.
         width, pivots = self._kernels.panel_width, self._pivots[: self.rank]
         return bool(0 < self.rank - pivots.searchsorted(left - width) < 3 * width / 4)
 
