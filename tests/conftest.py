@@ -1,3 +1,5 @@
+import fcntl
+import gc
 import multiprocessing
 import os
 import shutil
@@ -78,6 +80,21 @@ def gpu(missing):
         return _backends.gpu()
     except DeviceError:
         return missing("gpu", "no GPU; `fieldwarp info` says why")
+
+
+@pytest.fixture
+def reserve(gpu, pytestconfig):
+    """Asks for so many bytes of the card. Workers share the card, so such tests take turns."""
+    with (pytestconfig.cache.mkdir("locks") / "card").open("w") as lock:
+
+        def wait_for(size):
+            if gpu.memory_bytes < size:
+                pytest.skip("the card is too small")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+
+        yield wait_for
+        gc.collect()
+        gpu.xp.get_default_memory_pool().free_all_blocks()
 
 
 @pytest.fixture(scope="session")

@@ -11,11 +11,6 @@ from fieldwarp._bench import inputs, memory
 from fieldwarp._bench.rig import Rig
 
 
-def require_memory(gpu, size):
-    if gpu.memory_bytes < size:
-        pytest.skip("the card is too small")
-
-
 @pytest.fixture(params=[0, 1 << 40], ids=["long blocks", "single panels"])
 def each_blocking(request, gpu, F, monkeypatch):
     monkeypatch.setattr(gpu.field(F.order, F.irreducible_poly), "small_bytes", request.param)
@@ -68,9 +63,9 @@ def test_long_stacks_equal_those_of_the_cpu(gpu, F):
 @pytest.mark.parametrize(
     ("rows", "columns"), [(1 << 16, (1 << 16) + 520), (200, 22_000_000), (22_000_000, 200)]
 )
-def test_more_than_2_to_the_32_elements(gpu, F, rows, columns):
+def test_more_than_2_to_the_32_elements(reserve, F, rows, columns):
     """The matrix is a product of full-rank factors, so its rows span what the right one's do."""
-    require_memory(gpu, 4.2 * F._bytes_for((rows, columns)))
+    reserve(4.2 * F._bytes_for((rows, columns)))
     left, right = (
         F.random((rows, 40), seed=1, device="cuda"),
         F.random((40, columns), seed=2, device="cuda"),
@@ -83,13 +78,11 @@ def test_more_than_2_to_the_32_elements(gpu, F, rows, columns):
     short_axis = int(rows > columns)
     assert not (reduced[:40] != right.row_reduce()).any(short_axis).any()
     assert not reduced[40:]._words.any(short_axis).any()
-    del reduced
-    gpu.xp.get_default_memory_pool().free_all_blocks()
 
 
 @pytest.mark.parametrize(("make", "rank"), [(inputs.low_rank, 256), (inputs.last_rows, 2048)])
-def test_a_tall_matrix_is_checked_and_mixed_in_pieces(gpu, make, rank):
-    require_memory(gpu, 12 << 30)
+def test_a_tall_matrix_is_checked_and_mixed_in_pieces(gpu, reserve, make, rank):
+    reserve(12 << 30)
     with Rig(gpu, quick=False, threads=1).running() as rig:
         A = make(rig, fw.GF(256), (1 << 21, 2048))
         held = memory.measure(gpu, A.pivots, operands=0, result=0).peak
@@ -105,9 +98,9 @@ def test_keys_equal_those_of_the_cpu(gpu, rng):
     )
 
 
-def test_aes_past_4_gib(gpu, rng):
+def test_aes_past_4_gib(gpu, reserve, rng):
     size, tail, key = (4 << 30) + 4096, 1 << 20, rng.bytes(32)
-    require_memory(gpu, 2 * size)
+    reserve(2 * size)
     data = gpu.xp.zeros(size, np.uint8)
     fw.aes.ctr(key, bytes(16), data, out=data)
     stream = oracles.aes_ctr(key, ((size - tail) // 16).to_bytes(16), bytes(tail))
@@ -118,9 +111,9 @@ def test_aes_past_4_gib(gpu, rng):
     assert bytes(data[-16:].get()) == (size // 16 - 1).to_bytes(16)
 
 
-def test_gcm_and_cobblestone_past_4_gib(gpu, rng):
+def test_gcm_and_cobblestone_past_4_gib(gpu, reserve, rng):
     size, key, nonce = (4 << 30) + 4099, rng.bytes(32), rng.bytes(12)
-    require_memory(gpu, 5 * size)
+    reserve(5 * size)
     plain, gcm = fw.aes.Keystream(key, device="cuda").random_bytes(size), fw.aes.AESGCM(key)
     on_host, sealed = plain.get(), gcm.encrypt(nonce, plain, b"more")
     theirs = Cipher(algorithms.AES(key), modes.GCM(nonce)).encryptor()
@@ -142,9 +135,9 @@ def test_gcm_and_cobblestone_past_4_gib(gpu, rng):
     assert tag.get().tobytes().hex() == "8da995aace69a550a40d485e1c74e85c"
 
 
-def test_xts_and_cbc_past_4_gib(gpu, rng):
+def test_xts_and_cbc_past_4_gib(reserve, rng):
     size, tail, key = (4 << 30) + 520 * 16, 1 << 20, rng.bytes(32)
-    require_memory(gpu, 3 * size)
+    reserve(3 * size)
     data = fw.aes.Keystream(key, device="cuda").random_bytes(size)
     first = (size - tail) // 520
     plain = data[first * 520 :].get().tobytes()

@@ -35,13 +35,9 @@ def memory(request):
     if request.param == "cpu":
         if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 64 << 30:
             pytest.skip("the host has too little memory")
-        yield Memory(np)
-        return
-    gpu = request.getfixturevalue("gpu")
-    if gpu.memory_bytes < 40 << 30:
-        pytest.skip("the card is too small")
-    yield Memory(gpu.xp)
-    gpu.xp.get_default_memory_pool().free_all_blocks()
+        return Memory(np)
+    request.getfixturevalue("reserve")(40 << 30)
+    return Memory(request.getfixturevalue("gpu").xp)
 
 
 def check_rows(call, result, *operands):
