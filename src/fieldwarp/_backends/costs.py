@@ -88,7 +88,3 @@ WORKSPACE_BYTE = 0.8e-12
 #: The direct product multiplies a 32-bit word of B by an element of A in this time.
 DIRECT_WORD = 0.5e-12
 DIRECT_BINARY_WORD = 0.12e-12
-#: It takes this for each element if rows of B are so short that threads read different rows of A.
-DIRECT_ELEMENT = 6e-12
-#: Cutting its inner dimension into pieces, and summing their results, costs this.
-DIRECT_CUTTING = 80e-6

@@ -62,7 +62,7 @@ class MatrixKernels:
         self._product(out, a, b, Mode.SUBTRACT)
 
     def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
-        self._product.of_stacks(out, a, b)
+        self._product(out, a, b, Mode.ASSIGN)
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
         gpu, kernel = self._gpu, _take_columns(self.family)

@@ -1,6 +1,8 @@
 """The product on a GPU: which kernels a card has, and which suit a shape."""
 
 from collections.abc import Iterator
+from functools import cache, lru_cache
+from operator import attrgetter
 
 from fieldwarp import _native
 from fieldwarp._backends import costs
@@ -8,14 +10,25 @@ from fieldwarp._backends.cuda.linalg import product_direct, product_tiled
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
+from fieldwarp._backends.cuda.linalg.product_route import Route, Sizes, copy_of, stack_argument
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import ONE_BIT_TENSOR_CORES, Kernel
+from fieldwarp._backends.cuda.runtime.kernel import (
+    CHUNK,
+    ONE_BIT_TENSOR_CORES,
+    Kernel,
+    divide_up,
+    instance,
+)
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
 
 _VARIABLE = "FIELDWARP_CUDA_PRODUCT"
-# Parts of an operand are whole multiples of so many rows or words, which keeps their alignment.
-_LEAST_PART = 32
+# Parts of a product are whole multiples of so many rows or columns, and so whole tiles.
+_LEAST_PART = 256
+# An elimination comes back to a few hundred sizes.
+_REMEMBERED_SIZES = 4096
+# A thread of sum.cu adds up to so many terms, while its block has threads to share them with.
+_TERMS_OF_THREAD = 16
 
 
 def product_variants(architecture: int, family: Family) -> tuple[str, ...]:
@@ -31,54 +44,105 @@ def product_variant(gpu: Gpu, family: Family = FAMILIES["gf2m"]) -> str:
     return choose_variant(_VARIABLE, product_variants(gpu.architecture, family))
 
 
+@cache
+def _sum(family: Family) -> Kernel:
+    return Kernel("linalg/product/sum.cu", instance("product::sum", family.name), 256)
+
+
 def kernels(architecture: int, family: Family) -> Iterator[Kernel]:
+    yield _sum(family)
     yield from product_direct.kernels(family)
     for variant in product_variants(architecture, family)[:-1]:
         yield from product_tiled.kernels(family, variant)
 
 
 class Product:
-    """The products of one field. `out` may hold `a` in its columns, and `b` in its rows."""
+    """The products of one field, of two matrices or of each pair of two stacks.
+
+    Each matrix of `out` may hold that of `a` in its columns, and that of `b` in its rows.
+    """
 
     def __init__(self, gpu: Gpu, field: Arithmetic) -> None:
-        self._gpu, self._family = gpu, field.family
-        self._direct = product_direct.DirectProduct(gpu, field)
-        self._tiled = product_tiled.TiledProduct(gpu, field)
+        self._gpu, self._field = gpu, field
+        self._fastest = lru_cache(_REMEMBERED_SIZES)(self._find_fastest)
 
     def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        # Either a copy or the spreading into slabs keeps an operand safe from the result.
-        holds_a, holds_b = self._gpu.starts_among_columns(a, out), self._gpu.starts_within(b, out)
-        if variant := self._tiled_variant(out, b, more_launches=-2 if holds_a or holds_b else 1):
-            self._tiled(variant, out, a, b, mode)
-        elif holds_a:
-            b = b.copy() if holds_b else b
-            for rows in self._parts(len(a), a.shape[1] * a.itemsize):
-                self._direct(out[rows], a[rows].copy(), b, mode)
-        elif holds_b:
-            for words in self._parts(b.shape[1], len(b) * b.itemsize):
-                self._direct(out[:, words], a, b[:, words].copy(), mode)
-        else:
-            self._direct(out, a, b, mode)
+        sizes = self.sizes(out, a, b)
+        route = self._fastest(sizes, _native.getenv(_VARIABLE))
+        fits = route.workspace_bytes <= self._gpu.workspace_bytes
+        if fits or not self._in_halves(sizes, out, a, b, mode):
+            self.follow(route, sizes, out, a, b, mode)
 
-    def of_stacks(self, out: Array, a: Array, b: Array) -> None:
-        if variant := self._tiled_variant(out[0], b[0], more_launches=4):
-            for i in range(len(out)):
-                self._tiled(variant, out[i], a[i], b[i], Mode.ASSIGN)
-        else:
-            self._direct.of_stacks(out, a, b, Mode.ASSIGN)
+    def sizes(self, out: Array, a: Array, b: Array) -> Sizes:
+        gpu, (rows, words), count = self._gpu, out.shape[-2:], len(out) if out.ndim == 3 else 1
+        return Sizes(
+            count,
+            rows,
+            b.shape[-2],
+            words * out.itemsize,
+            count if a.strides[0] else 1,
+            count if b.strides[0] else 1,
+            gpu.starts_among_columns(a, out),
+            gpu.starts_within(b, out),
+        )
 
-    def _parts(self, lines: int, line_bytes: int) -> Iterator[slice]:
-        """Cut an operand's rows or columns so that a copy of each part fits the workspace."""
-        fitting = self._gpu.workspace_bytes // max(line_bytes, 1)
-        step = max(fitting - fitting % _LEAST_PART, _LEAST_PART)
-        return (slice(start, start + step) for start in range(0, lines, step))
+    def routes(self, sizes: Sizes, forced: str | None = None) -> Iterator[Route]:
+        """Yield the ways to make a product, with the costs of summing their pieces."""
+        gpu, field = self._gpu, self._field
+        variant, routes = product_variant(gpu, field.family), list[Route]()
+        if variant != "portable":
+            routes += product_tiled.TiledProduct(gpu, field, variant).routes(sizes)
+        if variant == "portable" or not forced:
+            routes += product_direct.DirectProduct(gpu, field).routes(sizes)
+        result_bytes = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, CHUNK) * CHUNK
+        for seconds, workspace, pieces, launch in routes:
+            if pieces > 1:
+                workspace += pieces * result_bytes
+                seconds += costs.LAUNCH + pieces * result_bytes * costs.WORKSPACE_BYTE
+            yield Route(seconds, workspace, pieces, launch)
 
-    def _tiled_variant(self, out: Array, b: Array, more_launches: int) -> str | None:
-        """Return the tensor cores' kernel, if the product repays whole tiles and more launches."""
-        variant = product_variant(self._gpu, self._family)
-        if variant == "portable":
-            return None
-        # A small product is settled without the second estimate.
-        spare = self._direct.seconds(out, b) - more_launches * costs.LAUNCH
-        repays = spare > 0 and spare > self._tiled.seconds(out, b)
-        return variant if repays or _native.getenv(_VARIABLE) else None
+    def _find_fastest(self, sizes: Sizes, forced: str | None) -> Route:
+        return min(self.routes(sizes, forced), key=attrgetter("seconds"))
+
+    def follow(
+        self, route: Route, sizes: Sizes, out: Array, a: Array, b: Array, mode: Mode
+    ) -> None:
+        """Make a product in one of the ways that `routes` gave for its sizes."""
+        if route.pieces == 1:
+            route.launch(out, a, b, mode)
+            return
+        gpu, family, pieces, words = self._gpu, self._field.family, route.pieces, out.shape[-1]
+        padded = words + -words % (CHUNK // out.itemsize)
+        terms = gpu.empty((sizes.batch * pieces, sizes.rows, padded), out.dtype)[..., :words]
+        route.launch(terms, a, b, Mode.ASSIGN)
+        kernel, stacks = _sum(family), (stack_argument(gpu, out), stack_argument(gpu, terms))
+        sharing = min(1 << (pieces // _TERMS_OF_THREAD).bit_length(), kernel.threads)
+        sums = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, family.word_bytes)
+        blocks, counts = divide_up(sums * sharing, kernel.threads), (sizes.batch, pieces, sharing)
+        gpu.launch(kernel, blocks, *stacks, *counts, int(mode), self._field.constants)
+
+    def _in_halves(self, sizes: Sizes, out: Array, a: Array, b: Array, mode: Mode) -> bool:
+        """Halve a stack or else the longest dimension, and return whether that was long enough."""
+        if sizes.batch > 1:
+            for half in (slice(sizes.batch // 2), slice(sizes.batch // 2, None)):
+                self(out[half], a[half], b[half], mode)
+            return True
+        per_word = self._field.family.per_word
+        columns = out.shape[-1] * per_word
+        if (size := max(sizes.rows, sizes.depth, columns)) <= _LEAST_PART:
+            return False
+        middle = divide_up(size, 2 * _LEAST_PART) * _LEAST_PART
+        if size != columns and sizes.holds_b:
+            b = copy_of(b)
+        if size in (columns, sizes.depth) and sizes.holds_a:
+            a = copy_of(a)
+        for half in (slice(middle), slice(middle, None)):
+            words = slice(*(end and end // per_word for end in (half.start, half.stop)))
+            if size == columns:
+                self(out[..., words], a, b[..., words], mode)
+            elif size == sizes.depth:
+                self(out, a[..., words], b[..., half, :], mode)
+                mode = mode.continued
+            else:
+                self(out[..., half, :], a[..., half, :], b, mode)
+        return True

@@ -1,13 +1,19 @@
 """Launching product/direct.cu."""
 
-import struct
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
+from fieldwarp._backends.cuda.linalg.product_route import (
+    Route,
+    Sizes,
+    copy_of,
+    filling_pieces,
+    stack_argument,
+)
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array
@@ -19,20 +25,15 @@ class _Patch(NamedTuple):
     rows: int
     words: int
 
-    def number_in(self, out: Array, family: Family) -> int:
-        """Return how many patches cover a matrix, or each of a stack."""
-        rows, words = out.shape[-2:]
-        return divide_up(rows, self.rows) * divide_up(
-            words * out.itemsize, family.word_bytes * self.words
-        )
 
-
-_LARGE_ROWS, _THIN_ROWS, _SMALL = 8, 4, _Patch(2, 1)
 _THREADS = 128
-_STEP = struct.Struct("q")
-# A product of few threads is cut along its inner dimension, in pieces no shorter than this.
-# The host takes some time over that.
-_LEAST_PIECE, _FEWEST_PIECES = 128, 4
+# A piece of the inner dimension is a multiple of this, which is whole bytes of A in any field.
+_STEP = 32
+
+
+def _patches(family: Family) -> tuple[_Patch, ...]:
+    words = CHUNK // family.word_bytes
+    return _Patch(8, words), _Patch(4, words), _Patch(2, 1)
 
 
 @cache
@@ -43,65 +44,47 @@ def _kernel(family: Family, patch: _Patch) -> Kernel:
 
 
 def kernels(family: Family) -> Iterator[Kernel]:
-    wide = (_Patch(rows, CHUNK // family.word_bytes) for rows in (_LARGE_ROWS, _THIN_ROWS))
-    return (_kernel(family, patch) for patch in (*wide, _SMALL))
+    return (_kernel(family, patch) for patch in _patches(family))
 
 
 class DirectProduct:
     def __init__(self, gpu: Gpu, field: Arithmetic) -> None:
         self._gpu, self._field = gpu, field
-        self._filling_threads = 2 * _THREADS * gpu.multiprocessors
-        words = CHUNK // field.family.word_bytes
-        self._large, self._thin = _Patch(_LARGE_ROWS, words), _Patch(_THIN_ROWS, words)
 
-    def seconds(self, out: Array, b: Array) -> float:
-        each = self._field.word_seconds
-        words = divide_up(out.shape[1] * out.itemsize, self._field.family.word_bytes)
-        work = len(b) * len(out) * max(each * words, costs.DIRECT_ELEMENT * (words < 8))
-        return work + (costs.DIRECT_CUTTING if self._pieces(out, b) else 0)
+    def routes(self, sizes: Sizes) -> Iterator[Route]:
+        family, steps = self._field.family, divide_up(sizes.depth, _STEP)
+        a_bytes = sizes.holds_a * sizes.rows * divide_up(sizes.depth * family.bits, 8)
+        copied = sizes.batch * (a_bytes + sizes.holds_b * sizes.depth * sizes.row_bytes)
+        for patch in _patches(family):
+            across = divide_up(sizes.row_bytes, family.word_bytes * patch.words)
+            threads = sizes.batch * divide_up(sizes.rows, patch.rows) * across
+            room = _THREADS * self._gpu.multiprocessors * (6 if patch.words == 1 else 3)
+            for pieces in {1, *filling_pieces(threads, room, steps)}:
+                depth = min(divide_up(steps, pieces) * _STEP, sizes.depth)
+                each = self._field.word_seconds * patch.rows * patch.words
+                each *= 2 if patch.words == 1 else 8 / 5 if patch.rows == 4 else 1
+                seconds = depth * each * max(threads * pieces, room) + costs.LAUNCH
+                if pieces == 1:
+                    seconds += 2 * costs.LAUNCH * (sizes.holds_a + sizes.holds_b)
+                launch = partial(self._launch, sizes, patch, threads, pieces, depth)
+                yield Route(seconds, copied if pieces == 1 else 0, pieces, launch)
 
-    def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        if pieces := self._pieces(out, b):
-            self._in_pieces(out, a, b, mode, pieces)
-        else:
-            self.of_stacks(out, a, b, mode)
-
-    def _pieces(self, out: Array, b: Array) -> int:
-        """Return how many pieces to cut the product into, or 0 to leave it whole."""
-        if len(b) < _FEWEST_PIECES * _LEAST_PIECE:
-            return 0
-        pieces = min(
-            len(b) // _LEAST_PIECE,
-            4 * self._filling_threads // _SMALL.number_in(out, self._field.family),
-        )
-        return pieces if pieces >= _FEWEST_PIECES else 0
-
-    def of_stacks(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        """Multiply each pair of two stacks. A matrix of two axes is a stack of one."""
-        gpu, count = self._gpu, len(out) if out.ndim == 3 else 1
-        patch, family = (
-            self._large if out.shape[-2] > _THIN_ROWS else self._thin,
-            self._field.family,
-        )
-        threads = count * patch.number_in(out, family)
-        if threads < self._filling_threads or out.shape[-1] * out.itemsize < CHUNK:
-            patch, threads = _SMALL, count * _SMALL.number_in(out, family)
-        stacks = [gpu.window(each) + _STEP.pack(each.strides[0]) for each in (out, a, b)]
-        kernel, blocks = _kernel(family, patch), divide_up(threads, _THREADS)
-        gpu.launch(kernel, blocks, *stacks, count, int(mode), self._field.constants)
-
-    def _in_pieces(self, out: Array, a: Array, b: Array, mode: Mode, pieces: int) -> None:
-        """Multiply the pieces as a stack, and sum their products with a row of ones."""
-        gpu, per_word = self._gpu, self._field.family.per_word
-        words = len(b) // pieces // per_word
-        depth = pieces * words * per_word
-        parts = gpu.empty((pieces, *out.shape), out.dtype)
-        a_pieces = a[:, : pieces * words].reshape(len(a), pieces, words).swapaxes(0, 1)
-        self.of_stacks(
-            parts, a_pieces, b[:depth].reshape(pieces, words * per_word, -1), Mode.ASSIGN
-        )
-        ones = gpu.xp.full(pieces, (1 << per_word) - 1, out.dtype)
-        rows_of_ones = gpu.xp.broadcast_to(ones, (len(out), 1, pieces))
-        self.of_stacks(out[:, None], rows_of_ones, parts.swapaxes(0, 1), mode)
-        if depth < len(b):
-            self.of_stacks(out, a[:, pieces * words :], b[depth:], mode.continued)
+    def _launch(
+        self,
+        sizes: Sizes,
+        patch: _Patch,
+        threads: int,
+        pieces: int,
+        depth: int,
+        out: Array,
+        a: Array,
+        b: Array,
+        mode: Mode,
+    ) -> None:
+        gpu, field = self._gpu, self._field
+        if pieces == 1:
+            a, b = copy_of(a) if sizes.holds_a else a, copy_of(b) if sizes.holds_b else b
+        stacks = stack_argument(gpu, out), stack_argument(gpu, a), stack_argument(gpu, b)
+        kernel, blocks = _kernel(field.family, patch), divide_up(threads * pieces, _THREADS)
+        count = sizes.batch * pieces
+        gpu.launch(kernel, blocks, *stacks, count, pieces, depth, int(mode), field.constants)

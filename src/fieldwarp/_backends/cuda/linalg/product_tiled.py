@@ -1,19 +1,27 @@
-"""Launching the tensor cores' product, of product/tiles.cuh, in pieces that fit a workspace."""
+"""Launching the tensor cores' product, of product/tiles.cuh."""
 
 import struct
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from typing import NamedTuple
 
 from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
+from fieldwarp._backends.cuda.linalg.product_route import (
+    STACK,
+    Route,
+    Sizes,
+    filling_pieces,
+    stack_argument,
+)
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import WINDOW, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array
 
 _TILE_ROWS, _TILE_COLUMNS, _LINE_BYTES = 128, 256, 32
 _SLABS_BYTES = (_TILE_ROWS + _TILE_COLUMNS) * _LINE_BYTES
-_JOB = struct.Struct("32s2q2i2q")
+_JOB = struct.Struct("40s2q6I2q")
 # A stage of each kernel's ring may hold so many steps. The fastest choice comes first.
 _STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (1,)}
 # Tiles go faster in pairs, one above the other. Past so many, that repays a row of empty ones.
@@ -52,79 +60,87 @@ def kernels(family: Family, variant: str) -> Iterator[Kernel]:
     yield from (_multiply(family, variant, steps) for steps in _STAGE_STEPS[variant])
 
 
+class _Layout(NamedTuple):
+    """How a product is cut into tiles and steps, and the bytes that its workspace then needs."""
+
+    down: int
+    across: int
+    pieces: int
+    #: A piece has so many steps, which are a whole number of stages.
+    steps: int
+    stage_steps: int
+    a_bytes: int
+    b_bytes: int
+    residue_bytes: int
+
+
 class TiledProduct:
-    def __init__(self, gpu: Gpu, field: Arithmetic) -> None:
-        self._gpu, self._field = gpu, field
+    """Spreading the operands into slabs keeps them safe from the result."""
+
+    def __init__(self, gpu: Gpu, field: Arithmetic, variant: str) -> None:
+        self._gpu, self._field, self._variant = gpu, field, variant
         #: The workspace holds so many bytes for each element of the result.
         self._residues = field.plan.products * field.family.has_residues
 
-    def _extent(self, out: Array, b: Array) -> tuple[int, int, int]:
-        """Return the tiles down and across, and the steps along the inner dimension."""
-        family = self._field.family
-        across = divide_up(out.shape[1] * out.itemsize * 8, family.bits * _TILE_COLUMNS)
-        down = divide_up(len(out), _TILE_ROWS)
-        return down + down % 2 * (down > _MOST_UNPAIRED), across, divide_up(len(b), family.step)
+    def routes(self, sizes: Sizes) -> Iterator[Route]:
+        family, room = self._field.family, self._gpu.multiprocessors
+        across = divide_up(sizes.row_bytes * 8, family.bits * _TILE_COLUMNS)
+        down, steps = divide_up(sizes.rows, _TILE_ROWS), divide_up(sizes.depth, family.step)
+        down += down % 2 * (down > _MOST_UNPAIRED)
+        fewest = divide_up(sizes.depth, family.most_depth)
+        for pieces in {fewest, *filling_pieces(sizes.batch * down * across, room, steps)}:
+            if pieces >= fewest:
+                layout = self._layout(sizes, down, across, pieces, divide_up(steps, pieces))
+                workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
+                launch = partial(self._launch, sizes, layout)
+                yield Route(self._seconds(sizes, layout), workspace, pieces, launch)
 
-    def seconds(self, out: Array, b: Array) -> float:
-        down, across, steps = self._extent(out, b)
-        waves = divide_up(down * across, self._gpu.multiprocessors)
-        plan, a_lines, b_lines = self._field.plan, down * _TILE_ROWS, across * _TILE_COLUMNS
-        slabs = (a_lines + b_lines) * plan.terms * steps * _LINE_BYTES
-        workspace = slabs + a_lines * b_lines * self._residues
-        products = waves * (steps * plan.products + _STEPS_OF_RESIDUES * self._residues)
-        return products * costs.SLAB_PRODUCT + workspace * costs.WORKSPACE_BYTE
-
-    def __call__(self, variant: str, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        gpu, (family, constants, plan, _, _) = self._gpu, self._field
-        down, across, steps = self._extent(out, b)
+    def _layout(self, sizes: Sizes, down: int, across: int, pieces: int, steps: int) -> _Layout:
         # Longer stages run faster, but the depth is padded to a whole number of them.
-        stage_steps = next(size for size in _STAGE_STEPS[variant] if -steps % size <= steps // 16)
-        steps += -steps % stage_steps
+        stage = next(size for size in _STAGE_STEPS[self._variant] if -steps % size <= steps // 16)
+        steps += -steps % stage
         a_lines, b_lines = down * _TILE_ROWS, across * _TILE_COLUMNS
-        line_bytes = plan.terms * steps * _LINE_BYTES
-        slabs_bytes = (a_lines + b_lines) * line_bytes
-        size = slabs_bytes + a_lines * b_lines * self._residues
-        if size > gpu.workspace_bytes or len(b) > family.most_depth:
-            self._in_halves(variant, out, a, b, mode)
-            return
-        workspace = gpu.empty((size,))
-        a_slabs = gpu.address(workspace)
-        b_slabs = a_slabs + a_lines * line_bytes
-        target = window = gpu.window(out)
-        if family.has_residues:
-            target = WINDOW.pack(a_slabs + slabs_bytes, a_lines, b_lines, b_lines)
-        job = _JOB.pack(target, a_slabs, b_slabs, down, across, steps, mode)
-        spread = _spread(family)
-        blocks = (a_lines + b_lines) // spread.threads * 2 * steps
-        gpu.launch(spread, blocks, job, gpu.window(a), gpu.window(b), plan.parts, constants)
-        blocks = down * across
-        if variant == "wgmma":
-            blocks = 2 * min(divide_up(blocks, 2), gpu.multiprocessors // 2)
-        kernel = _multiply(family, variant, stage_steps)
-        gpu.launch(kernel, blocks, job, plan.pairs, b"\0" if family.has_residues else constants)
-        if family.has_residues:
-            join = _join(family)
-            parts = divide_up(out.shape[1] * out.itemsize, _JOINED_WORDS * family.word_bytes)
-            blocks = divide_up(len(out) * parts, join.threads)
-            gpu.launch(join, blocks, window, target, int(mode), plan.weights, constants)
+        line_bytes = self._field.plan.terms * pieces * steps * _LINE_BYTES
+        slabs = sizes.a_count * a_lines * line_bytes, sizes.b_count * b_lines * line_bytes
+        residues = sizes.batch * pieces * a_lines * b_lines * self._residues
+        return _Layout(down, across, pieces, steps, stage, *slabs, residues)
 
-    def _in_halves(self, variant: str, out: Array, a: Array, b: Array, mode: Mode) -> None:
-        """Halve the longest dimension, or a depth at which the counts would overflow."""
-        family = self._field.family
-        per_word = family.per_word
-        rows, depth, columns = len(out), len(b), out.shape[1] * per_word
-        size = depth if depth > family.most_depth else max(rows, depth, columns)
-        middle = divide_up(size, 2 * _TILE_COLUMNS) * _TILE_COLUMNS
-        if size != columns and self._gpu.starts_within(b, out):
-            b = b.copy()
-        if size in (columns, depth) and self._gpu.starts_among_columns(a, out):
-            a = a.copy()
-        for half in (slice(middle), slice(middle, None)):
-            words = slice(*(end and end // per_word for end in (half.start, half.stop)))
-            if size == columns:
-                self(variant, out[:, words], a, b[:, words], mode)
-            elif size == depth:
-                self(variant, out, a[:, words], b[half], mode)
-                mode = mode.continued
-            else:
-                self(variant, out[half], a[half], b, mode)
+    def _seconds(self, sizes: Sizes, layout: _Layout) -> float:
+        tiles = sizes.batch * layout.pieces * layout.down * layout.across
+        each = layout.steps * self._field.plan.products + _STEPS_OF_RESIDUES * self._residues
+        products = divide_up(tiles, self._gpu.multiprocessors) * each
+        workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
+        launches = 2 + self._field.family.has_residues
+        return (
+            products * costs.SLAB_PRODUCT
+            + workspace * costs.WORKSPACE_BYTE
+            + launches * costs.LAUNCH
+        )
+
+    def _launch(
+        self, sizes: Sizes, layout: _Layout, out: Array, a: Array, b: Array, mode: Mode
+    ) -> None:
+        gpu, field, family, plan = self._gpu, self._field, self._field.family, self._field.plan
+        down, across, pieces, steps, stage_steps, a_bytes, b_bytes, residue_bytes = layout
+        workspace = gpu.empty((a_bytes + b_bytes + residue_bytes,))
+        a_slabs, count = gpu.address(workspace), sizes.batch * pieces
+        b_slabs, tiles = a_slabs + a_bytes, count * down * across
+        target = results = stack_argument(gpu, out)
+        if residue_bytes:
+            rows, columns = down * _TILE_ROWS, across * _TILE_COLUMNS
+            target = STACK.pack(b_slabs + b_bytes, rows, columns, columns, residue_bytes // count)
+        counts = sizes.a_count, sizes.b_count, down, across, tiles, pieces, steps
+        job, spread = _JOB.pack(target, a_slabs, b_slabs, *counts, mode), _spread(family)
+        blocks = (a_bytes + b_bytes) // (plan.terms * spread.threads * CHUNK)
+        operands = stack_argument(gpu, a), stack_argument(gpu, b)
+        gpu.launch(spread, blocks, job, *operands, plan.parts, field.constants)
+        if self._variant == "wgmma":
+            tiles = 2 * min(divide_up(tiles, 2), gpu.multiprocessors // 2)
+        kernel = _multiply(family, self._variant, stage_steps)
+        gpu.launch(kernel, tiles, job, plan.pairs, b"\0" if residue_bytes else field.constants)
+        if residue_bytes:
+            join = _join(family)
+            parts = divide_up(sizes.row_bytes, _JOINED_WORDS * family.word_bytes)
+            blocks = divide_up(count * sizes.rows * parts, join.threads)
+            joined = results, target, count, int(mode)
+            gpu.launch(join, blocks, *joined, plan.weights, field.constants)

@@ -86,11 +86,11 @@ class Gpu(Memory, ABC):
     def starts_within(self, part: Array, matrix: Array) -> bool:
         """Return whether `part` may be some of the matrix's rows, which ascend in memory."""
         offset = self.address(part) - self.address(matrix)
-        return not offset or 0 < offset < len(matrix) * matrix.strides[0]
+        return not offset or 0 < offset < matrix.shape[-2] * matrix.strides[-2]
 
     def starts_among_columns(self, part: Array, matrix: Array) -> bool:
         return bool(
-            0 <= self.address(part) - self.address(matrix) < matrix.shape[1] * matrix.itemsize
+            0 <= self.address(part) - self.address(matrix) < matrix.shape[-1] * matrix.itemsize
         )
 
     @property

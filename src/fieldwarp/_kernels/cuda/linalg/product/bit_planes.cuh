@@ -63,7 +63,8 @@ struct BitPlaneTerms {
     for (int i = 0; i < 4; i++) {
       const i64 column = tile.column * TILE_COLUMNS + lane() % 4 * 64 + i % 2 * 32;
       transpose_bits<BITS>(planes[i].word);
-      deliver(field, job.mode, job.c, tile.own_row(i / 2), column * (BITS / 8), planes[i]);
+      deliver(field, job.mode, job.c[tile.matrix], tile.own_row(i / 2), column * (BITS / 8),
+              planes[i]);
     }
   }
 };

@@ -6,22 +6,15 @@
 // rows and B few too.
 #include "linalg/arithmetic/fields.cuh"
 #include "linalg/product/mode.cuh"
+#include "linalg/product/operands.cuh"
 #include "threads.cuh"
 
 namespace product {
 
-struct Stack {
-  Window first;
-  i64 step;
-
-  FW_INLINE Window operator[](i64 index) const {
-    return {first.data + index * step, first.rows, first.columns, first.stride};
-  }
-};
-
+// C has `count` matrices: one for each of the `pieces` of each product, which are `depth` long.
 template <class Field, int ROWS, int WORDS>
 __global__ void __launch_bounds__(128, WORDS == 1 ? FW_BLOCKS(6, 4) : FW_BLOCKS(3, 2))
-    direct(Stack cs, Stack as, Stack bs, i64 count, Mode mode, Field field) {
+    direct(Stack cs, Stack as, Stack bs, i64 count, i64 pieces, i64 depth, Mode mode, Field field) {
   using Elements = WordArray<WordOf<Field>, WORDS>;
   const i64 across = divide_up(cs.first.columns, Elements::BYTES);
   const i64 down = divide_up(cs.first.rows, ROWS), band = grid_thread() / across;
@@ -29,11 +22,16 @@ __global__ void __launch_bounds__(128, WORDS == 1 ? FW_BLOCKS(6, 4) : FW_BLOCKS(
   if (matrix >= count) return;
   const i64 top = (band - matrix * down) * ROWS;
   const i64 left = (grid_thread() - band * across) * Elements::BYTES;
-  const Window a = as[matrix], b = bs[matrix];
+  const i64 member = pieces > 1 ? u32(matrix) / u32(pieces) : matrix;
+  const i64 start = (matrix - member * pieces) * depth;
+  const Window a = as[member], whole = bs[member];
+  const Window b = {whole.row(start), smaller(depth, whole.rows - start), whole.columns,
+                    whole.stride};
 
   const u8* factors[ROWS];  // Rows past the end repeat the last one, and are not stored.
   FW_UNROLL
-  for (int i = 0; i < ROWS; i++) factors[i] = a.row(smaller(top + i, a.rows - 1));
+  for (int i = 0; i < ROWS; i++)
+    factors[i] = a.row(smaller(top + i, a.rows - 1)) + start * Field::BITS / 8;
 
   ProductSum<Field> sums[ROWS][WORDS] = {};
   const auto add_row = [&](i64 k, const Elements elements) {

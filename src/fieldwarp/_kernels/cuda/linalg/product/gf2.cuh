@@ -22,7 +22,7 @@ struct Terms<Gf2> {
     FW_UNROLL
     for (int half = 0; half < 2; half++) {
       const Chunk<2> part = {{bits.word[2 * half], bits.word[2 * half + 1]}};
-      deliver(field, job.mode, job.c, tile.own_row(half), at, part);
+      deliver(field, job.mode, job.c[tile.matrix], tile.own_row(half), at, part);
     }
   }
 };

@@ -31,12 +31,13 @@ struct Terms<Gfp> {
   }
 
   FW_INLINE void store(const Gfp& field, Counts& counts, const Job& job, const Tile& tile) {
+    const Window c = job.c[tile.matrix];
     const i64 left = tile.column * TILE_COLUMNS + lane() % 4 * 2;
-    const int inside = smaller<i64>(TILE_COLUMNS, job.c.columns / 4 - left);
+    const int inside = smaller<i64>(TILE_COLUMNS, c.columns / 4 - left);
     FW_UNROLL
     for (int half = 0; half < 2; half++) {
-      if (tile.own_row(half) >= job.c.rows) break;
-      u32* row = reinterpret_cast<u32*>(job.c.row(tile.own_row(half))) + left;
+      if (tile.own_row(half) >= c.rows) break;
+      u32* row = reinterpret_cast<u32*>(c.row(tile.own_row(half))) + left;
       const auto count = [&](int i) -> u32& { return counts[i / 2 * 4 + 2 * half + i % 2]; };
       const auto column = [](int i) { return i / 2 * 8 + i % 2; };
       if (job.mode != ASSIGN) {

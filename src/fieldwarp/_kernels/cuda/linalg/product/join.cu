@@ -6,15 +6,18 @@ namespace product {
 
 template <class Field>
 __global__ void __launch_bounds__(128)
-    join(Window c, Window residues, Mode mode,
+    join(Stack cs, Stack all_residues, i64 count, Mode mode,
          const __grid_constant__ typename Terms<Field>::Weights weights, Field field) {
   using Form = Terms<Field>;
   using Word = WordOf<Field>;
   constexpr int WORDS = 4, PER_WORD = Packing<Field::BITS>::PER_WORD, COUNT = WORDS * PER_WORD;
   using Elements = WordArray<Word, WORDS>;
-  const i64 across = divide_up(c.columns, Elements::BYTES), row = grid_thread() / across;
-  const i64 index = grid_thread() - row * across;
-  if (row >= c.rows) return;
+  // The workspace bounds the threads, so that 32 bits number them.
+  const u32 across = divide_up(cs.first.columns, Elements::BYTES), down = cs.first.rows;
+  const u32 thread = grid_thread(), matrix = thread / across / down, row = thread / across % down;
+  const i64 index = thread % across;
+  if (matrix >= count) return;
+  const Window c = cs[matrix], residues = all_residues[matrix];
 
   u32 sums[COUNT][Form::SUMS] = {};
   const u8* at = residues.row(row) + index * COUNT;

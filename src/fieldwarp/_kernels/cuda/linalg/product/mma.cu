@@ -14,7 +14,10 @@ template <class Field>
 class Ring {
  public:
   FW_INLINE Ring(const Job& job, const Plan<Field>& plan, const Tile& tile)
-      : job_(job), plan_(plan), tile_(tile) {
+      : job_(job),
+        plan_(plan),
+        a_(job.a_slabs(tile, plan.terms)),
+        b_(job.b_slabs(tile, plan.terms)) {
     for (int stage = 0; stage < STAGES - 1; stage++) fill(stage);
   }
 
@@ -32,33 +35,33 @@ class Ring {
 
   FW_INLINE void fill(int stage) {
     if (product_ < plan_.products) {
-      copy<A_SLAB>(slabs(stage), job_.a_slabs(plan_, tile_, product_));
-      copy<B_SLAB>(slabs(stage) + A_SLAB, job_.b_slabs(plan_, tile_, product_));
+      copy<A_SLAB>(slabs(stage), a_, plan_.product[product_].a_term);
+      copy<B_SLAB>(slabs(stage) + A_SLAB, b_, plan_.product[product_].b_term);
       if (++step_ == job_.steps) step_ = 0, product_++;
     }
     commit_copies();
   }
 
   template <int SLAB>
-  FW_INLINE void copy(u8* to, const u8* term) const {
+  FW_INLINE void copy(u8* to, const u8* first, int term) const {
+    const u8* from = first + (term * job_.term_steps() + step_) * SLAB;
     FW_UNROLL
     for (int i = 0; i < SLAB / (16 * THREADS); i++) {
       const int at = 16 * (i * THREADS + threadIdx.x);
-      start_copy(to + at, term + i64(step_) * SLAB + at);
+      start_copy(to + at, from + at);
     }
   }
 
   const Job& job_;
   const Plan<Field>& plan_;
-  const Tile tile_;
+  const u8 *const a_, *const b_;
   int stage_ = STAGES - 1, product_ = 0, step_ = 0;
 };
 
 template <class Field>
 __global__ void __launch_bounds__(THREADS, 1)
     mma(const __grid_constant__ Job job, const __grid_constant__ Plan<Field> plan, Field field) {
-  const Tile tile = job.tile(blockIdx.x);
-  Ring<Field> ring(job, plan, tile);
+  Ring<Field> ring(job, plan, job.tile(blockIdx.x));
   Counts counts = {};
   Terms<Field> sums = {};
   FW_NO_UNROLL
@@ -71,7 +74,7 @@ __global__ void __launch_bounds__(THREADS, 1)
     }
     sums.add(field, counts, plan.product[product].weight, job, blockIdx.x);
   }
-  sums.store(field, counts, job, tile);
+  sums.store(field, counts, job, job.tile(blockIdx.x));
 }
 
 }  // namespace product

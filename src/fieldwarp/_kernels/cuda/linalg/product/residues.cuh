@@ -11,7 +11,7 @@ namespace product {
 // The kernels that multiply slabs take this in place of a field.
 struct Residues {};
 
-// The job's `c` is the matrix of the first product, in whole tiles. The others follow below it.
+// A matrix of the job's `c` is that of the first product, in whole tiles. The others follow below.
 template <>
 struct Terms<Residues> {
   static constexpr bool OF_BYTES = true;
@@ -29,8 +29,9 @@ struct Terms<Residues> {
   FW_INLINE void add(const Residues&, Counts& counts, u32 modulus, const Job& job, u32 number) {
     const Tile tile = job.tile(number);
     const u32 reciprocal = ~0u / modulus;
-    u8* const first = job.c.row(stored++ * job.c.rows + tile.own_row(0)) +
-                      tile.column * TILE_COLUMNS + lane() % 4 * 16;
+    const Window c = job.c[tile.matrix];
+    u8* const first =
+        c.row(stored++ * c.rows + tile.own_row(0)) + tile.column * TILE_COLUMNS + lane() % 4 * 16;
     FW_UNROLL
     for (int run = 0; run < 8; run++) {
       Chunk<4> residues = {};
@@ -42,7 +43,7 @@ struct Terms<Residues> {
         residues.word[i / 4] += smaller(rest, rest - modulus) << i % 4 * 8;
         count = 0;
       }
-      *reinterpret_cast<Chunk<4>*>(first + run % 2 * 8 * job.c.stride + run / 2 * 64) = residues;
+      *reinterpret_cast<Chunk<4>*>(first + run % 2 * 8 * c.stride + run / 2 * 64) = residues;
     }
   }
 

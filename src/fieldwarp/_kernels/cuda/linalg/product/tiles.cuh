@@ -6,10 +6,14 @@
 //
 // An operand is cut into tiles of lines: rows of A, columns of B. Memory holds, for each tile, each
 // term and each step along the inner dimension, one slab of 32 bytes a line. That is the order and
-// the form in which the tensor cores take them, so plain copies load them.
+// the form in which the tensor cores take them, so plain copies load them. The tiles of a stack's
+// matrices follow each other. Lines past an operand's end hold junk, whose products are not stored.
+//
+// The inner dimension may be cut into pieces of equal length. Each then has its own matrix of C.
 #pragma once
 #include "linalg/arithmetic/fields.cuh"
 #include "linalg/product/mode.cuh"
+#include "linalg/product/operands.cuh"
 #include "threads.cuh"
 
 namespace product {
@@ -53,6 +57,7 @@ struct Parts {
 constexpr int BAND = 16;
 
 struct Tile {
+  u32 matrix;  // This is of C, and so counts pieces too.
   i64 row, column;
 
   // Eight warps share a tile, 16 rows each. Count r of lane l is in its warp's row
@@ -64,26 +69,37 @@ struct Tile {
 
 // The kernels that multiply slabs are given this.
 struct Job {
-  Window c;
+  Stack c;
   u8 *a, *b;
-  int down, across;  // These count tiles.
-  i64 steps;         // Each term has so many.
+  u32 a_count, b_count;  // The operands have so many matrices, of which a single one serves all.
+  u32 down, across;      // These count the tiles of one matrix.
+  u32 tiles;             // This counts those of all of C.
+  u32 pieces;
+  i64 steps;  // Each piece of each term has so many.
   Mode mode;
 
   FW_INLINE Tile tile(u32 number) const {
-    const u32 per_band = BAND * across, top = number / per_band * BAND;
+    const u32 matrix = number / (down * across), own = number % (down * across);
+    const u32 per_band = BAND * across, top = own / per_band * BAND;
     const u32 height = smaller<u32>(BAND, down - top);
-    return {top + number % per_band % height, number % per_band / height};
+    return {matrix, top + own % per_band % height, own % per_band / height};
   }
 
-  template <class Field>
-  FW_INLINE const u8* a_slabs(const Plan<Field>& plan, const Tile& tile, int product) const {
-    return a + (tile.row * plan.terms + plan.product[product].a_term) * steps * A_SLAB;
+  // These return the first slab that a tile takes of the first term.
+  FW_INLINE const u8* a_slabs(const Tile& tile, int terms) const {
+    return a + first_slab(tile, a_count, down, tile.row, terms) * A_SLAB;
   }
 
-  template <class Field>
-  FW_INLINE const u8* b_slabs(const Plan<Field>& plan, const Tile& tile, int product) const {
-    return b + (tile.column * plan.terms + plan.product[product].b_term) * steps * B_SLAB;
+  FW_INLINE const u8* b_slabs(const Tile& tile, int terms) const {
+    return b + first_slab(tile, b_count, across, tile.column, terms) * B_SLAB;
+  }
+
+  FW_INLINE i64 term_steps() const { return pieces * steps; }
+
+ private:
+  FW_INLINE i64 first_slab(const Tile& tile, u32 count, u32 each, i64 own, int terms) const {
+    const u32 before = count > 1 ? tile.matrix / pieces * each : 0;
+    return (before + own) * terms * term_steps() + tile.matrix % pieces * steps;
   }
 };
 

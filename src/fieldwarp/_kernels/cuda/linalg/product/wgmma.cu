@@ -68,16 +68,18 @@ __global__ void FW_IN_PAIRS __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1
   }
   synchronize_pair();
 
-  const u32 tiles = job.down * job.across, stages = u32(job.steps) / STEPS;
+  const u32 tiles = job.tiles, stages = u32(job.steps) / STEPS;
   u32 turn = 0;
   if (threadIdx.x >= MULTIPLYING_THREADS) {
     release_registers<40>();
     for (u32 number = blockIdx.x; number < tiles && threadIdx.x == MULTIPLYING_THREADS;
          number += gridDim.x) {
       const Tile tile = job.tile(number);
+      const u8 *a_slabs = job.a_slabs(tile, plan.terms), *b_slabs = job.b_slabs(tile, plan.terms);
       FW_NO_UNROLL
       for (int product = 0; product < plan.products; product++) {
-        const u8 *a = job.a_slabs(plan, tile, product), *b = job.b_slabs(plan, tile, product);
+        const u8* a = a_slabs + plan.product[product].a_term * job.term_steps() * A_SLAB;
+        const u8* b = b_slabs + plan.product[product].b_term * job.term_steps() * B_SLAB;
         FW_NO_UNROLL
         for (u32 stage = 0; stage < stages; stage++, a += STEPS * A_SLAB, b += STEPS * B_SLAB)
           ring.fill(turn++, a, b, paired);
