@@ -1,12 +1,13 @@
-"""Reed-Solomon 10+4 beside ISA-L and zfec. Table look-ups in NumPy or CuPy check every byte."""
+"""Reed-Solomon codes: 10+4 beside ISA-L and zfec, and wide ones beside Leopard."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from fieldwarp._backends.protocols import Array
-from fieldwarp._bench import checks, limits, peers
+from fieldwarp._bench import checks, limits, peers, stack_checks
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Row, Scale, Timing
 from fieldwarp.erasure import ReedSolomon
@@ -17,6 +18,56 @@ _PAGE = 4096
 
 
 def rows(rig: Rig) -> Iterator[Row]:
+    yield from _narrow(rig)
+    for half, length, gpu in rig.choose(
+        gpu=[(32, 1 << 25, Aim(500, 1200)), (128, 1 << 23, Aim(200, 900))],
+        cpu=[(128, 1 << 13, None)],
+        quick=[(32, 64, None)],
+    ):
+        yield from _wide(rig, ReedSolomon(half, half), length, gpu)
+
+
+def _wide(rig: Rig, code: ReedSolomon, length: int, gpu: Aim | None) -> Iterator[Row]:
+    """Time encoding, and rebuilding half of the data shards and all of them."""
+    k, m, data = code.data_shards, code.parity_shards, rig.random((code.data_shards, length))
+    parity = code.encode(data)
+    scale, bound = Scale("GB/s", data.size), limits.memory_traffic(rig, (k + m) * length)
+    size = f"{length >> 20} MiB" if length >> 20 else f"{length / 1024:g} KiB"
+    cases: list[tuple[str, Callable[[], Array], list[int], Aim]] = [
+        ("encode", partial(code.encode, data), [], Aim(0.8, 1.5)),
+    ]
+    for count in k // 2, k:
+        lost, survivors = lose_data(rig, data, parity, count)
+        cases += [(f"rebuild {count}", partial(code.rebuild, survivors, lost), lost, Aim(1, 1.5))]
+    for name, call, lost, times_peer in cases:
+        work = f"Reed-Solomon {k}+{m} {name}, shards of {size}"
+        seconds, made = rig.time(call)
+        is_right = (made == data[lost]).all() if lost else is_parity(rig, made, code, data)
+        rig.require(is_right, work)
+        others = {}
+        if rig.is_cpu and rig.threads == 1:
+            with suppress(ModuleNotFoundError):
+                theirs = peers.leopard(data, m, lost)
+                seconds, others["reed-solomon-leopard"] = rig.in_turns(call, theirs)
+        yield rig.row(work, scale, seconds, bound, others, gpu=gpu, times_peer=times_peer)
+
+
+def is_parity(rig: Rig, parity: Array, code: ReedSolomon, data: Array) -> bool:
+    field = code.parity_matrix.field
+    weights = field(np.asarray(code.parity_matrix), device=rig.device.name)
+    return stack_checks.is_product(rig, field(parity, copy=False), weights, field(data, copy=False))
+
+
+def lose_data(rig: Rig, data: Array, parity: Array, count: int) -> tuple[list[int], dict[int, Array]]:
+    """Return the numbers of so many random data shards, and just enough of the other shards."""
+    k, m = data.shape[-2], parity.shape[-2]
+    lost, spare = (sorted(rig.rng.choice(n, count, replace=False).tolist()) for n in (k, m))
+    survivors = {i: data[..., i, :] for i in range(k) if i not in lost}
+    return lost, survivors | {k + i: parity[..., i, :] for i in spare}
+
+
+def _narrow(rig: Rig) -> Iterator[Row]:
+    """Time 10+4. Table look-ups in NumPy or CuPy check every byte."""
     tenth_of_a_gib = round(2**30 / CODE.data_shards / _PAGE) * _PAGE
     length = rig.choose(gpu=tenth_of_a_gib, cpu=1 << 20, quick=_PAGE)
     data, shards, survivors = stripe(rig, length)

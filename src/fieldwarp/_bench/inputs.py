@@ -1,5 +1,8 @@
 """Matrices to time, made on the device: random ones, and those that are hard to eliminate."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from fieldwarp._arrays import NATIVE, Location
@@ -9,28 +12,36 @@ from fieldwarp._matrix import Field, Matrix
 
 _ENTRIES_IN_A_SPARSE_ROW = 6
 
+Maker = Callable[[Rig, Field, Shape], Matrix]
+
+
+def in_words(make: Maker) -> str:
+    """Return what the name of a row adds for such input."""
+    return "" if make is dense else ", " + make.__name__.replace("_", " ")
+
 
 def dense(rig: Rig, field: Field, shape: Shape) -> Matrix:
     return _matrix(rig, field, _random_words(rig, field, shape), shape)
 
 
 def half_rank(rig: Rig, field: Field, shape: Shape) -> Matrix:
-    return _of_rank(rig, field, shape, min(shape) // 2)
+    return _of_rank(rig, field, shape, min(shape[-2:]) // 2)
 
 
 def low_rank(rig: Rig, field: Field, shape: Shape) -> Matrix:
-    return _of_rank(rig, field, shape, min(shape) // 8)
+    return _of_rank(rig, field, shape, min(shape[-2:]) // 8)
 
 
 def sparse(rig: Rig, field: Field, shape: Shape) -> Matrix:
     """Return a matrix with a few entries in each row, like the checks of an LDPC code."""
-    layout, size = field._kind.layout, (shape[0], _ENTRIES_IN_A_SPARSE_ROW)
-    words = np.zeros(layout.stored_shape(shape), field.dtype)
-    places = rig.rng.integers(words.shape[1], size=size)
-    values = rig.rng.integers(1, field.order, size, field.dtype)
-    values <<= rig.rng.integers(0, layout.per_word, size, field.dtype)
-    np.put_along_axis(words, places, values, axis=1)
-    return _matrix(rig, field, rig.device.upload(words), shape)
+    layout, xp, height = field._kind.layout, rig.device.xp, math.prod(shape[:-1])
+    words = xp.zeros((height, layout.stored_shape(shape)[-1]), field.dtype)
+    for _ in range(_ENTRIES_IN_A_SPARSE_ROW):
+        place, value = rig.random((2, 8 * height)).view(np.uint64)
+        place %= np.uint64(shape[-1])
+        value = value % np.uint64(field.order - 1) + 1 << place % layout.per_word
+        words[xp.arange(height), place // layout.per_word] = value
+    return _matrix(rig, field, words.reshape(layout.stored_shape(shape)), shape)
 
 
 def zero_columns_first(rig: Rig, field: Field, shape: Shape) -> Matrix:
@@ -47,7 +58,8 @@ def last_rows(rig: Rig, field: Field, shape: Shape) -> Matrix:
 
 
 def _of_rank(rig: Rig, field: Field, shape: Shape, rank: int) -> Matrix:
-    return dense(rig, field, (shape[0], rank)) @ dense(rig, field, (rank, shape[1]))
+    *stack, height, width = shape
+    return dense(rig, field, (*stack, height, rank)) @ dense(rig, field, (*stack, rank, width))
 
 
 def _random_words(rig: Rig, field: Field, shape: Shape) -> Array:

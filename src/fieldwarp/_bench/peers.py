@@ -116,6 +116,18 @@ def zfec(
     return lambda: decoder.decode(list(sources), list(given))
 
 
+def leopard(data: HostBytes, parity_shards: int, lost: Sequence[int]) -> Callable[[], object]:
+    """Return a call that rebuilds the data shards `lost`, or that encodes if there are none."""
+    from reed_solomon_leopard import decode, encode
+
+    shards = list(map(bytes, data))
+    if not lost:
+        return partial(encode, shards, parity_shards)
+    kept = {i: shard for i, shard in enumerate(shards) if i not in lost}
+    parity = dict(enumerate(encode(shards, parity_shards)[: len(lost)]))
+    return partial(decode, len(shards), parity_shards, kept, parity)
+
+
 def _load(name: str) -> ctypes.CDLL:
     with suppress(OSError):
         return ctypes.CDLL(ctypes.util.find_library(name) or _SONAMES[name])

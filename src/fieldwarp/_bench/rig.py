@@ -22,6 +22,7 @@ _Choice = TypeVar("_Choice")
 Peers = Mapping[str, float]
 
 _SAMPLE = 1000
+_MOST_TURNS, _MOST_SECONDS_IN_TURNS = 15, 0.5
 _CARDS_WITH_BARS = ("H100", "H200")
 
 
@@ -35,14 +36,14 @@ THOROUGH, BRIEF = Pace(0.02, 7, 1.5), Pace(0.002, 5, 0.02)
 
 
 class Rig:
-    def __init__(self, device: Device, quick: bool, threads: int) -> None:
+    def __init__(self, device: Device, quick: bool, threads: int, seed: int = 0) -> None:
         self.device, self.quick, self.threads = device, quick, threads
         self.most_threads = thread_count()
         self.is_cpu = device is CPU
         self.name = device.name
         if self.is_cpu:
             self.name += f", {self.threads} thread{'s' * (self.threads > 1)}"
-        self.rng = np.random.default_rng(0)
+        self.rng = np.random.default_rng(seed)
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -102,6 +103,13 @@ class Rig:
             seconds, result = burst(calls)
             samples.append(seconds)
         return statistics.median(samples), result
+
+    def in_turns(self, *calls: Callable[[], Any]) -> list[float]:
+        """Return the best seconds of each call. They take turns, to meet the machine in one state."""
+        turns, most = list[list[float]](), 1 if self.quick else _MOST_TURNS
+        while len(turns) < most and np.sum(turns) < _MOST_SECONDS_IN_TURNS:
+            turns.append([self.time(call, BRIEF)[0] for call in calls])
+        return list(map(min, zip(*turns, strict=True)))
 
     def require(self, correct: bool, work: str) -> None:
         if not correct:

@@ -14,7 +14,7 @@ from fieldwarp.cli._options import Json, device_option
 
 _GIB = 1 << 30
 
-Part = StrEnum("Part", "aes linalg fields erasure ed25519 vanity sealed calls hard sizes")
+Part = StrEnum("Part", "aes linalg fields erasure ed25519 vanity sealed calls hard sizes shapes")
 
 
 def bench(
@@ -28,6 +28,7 @@ def bench(
     quick: Annotated[
         bool, typer.Option("--quick", help="Tiny sizes: checks an installation, not its speed.")
     ] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the inputs, and the shapes of `shapes`.")] = 0,
     as_json: Json = False,
 ) -> None:
     """Time each kernel beside its peers and the machine's limit, and check its results."""
@@ -38,7 +39,8 @@ def bench(
         with suppress(_backends.DeviceError):
             devices.append(_backends.gpu())
     descriptions = {each.name: each.description for each in devices}
-    reports = (row.report() for row in _bench.run(parts or list(Part), devices, quick=quick))
+    rows = _bench.run(parts or list(Part), devices, quick=quick, seed=seed)
+    reports = (row.report() for row in rows)
     if as_json:
         whole = {"version": fieldwarp.__version__, "devices": descriptions, "rows": list(reports)}
         typer.echo(json.dumps(whole, indent=2))
