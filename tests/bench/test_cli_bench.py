@@ -5,6 +5,7 @@ from fieldwarp import GF, Matrix, _backends, linalg
 from fieldwarp._backends.cpu import curve
 from fieldwarp._backends.cpu.aes import openssl
 from fieldwarp._bench import checks, inputs, memory, peers
+from fieldwarp._bench.peers import c_libraries
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Memory, Row, Scale, Timing
 from fieldwarp._fields import describe
@@ -33,7 +34,7 @@ def test_every_row_has_a_figure_and_a_limit(report, device, part, subjects):
         assert row["device"].startswith(device)
         assert row["figure"] > 0
         assert row["limit"]["figure"] > 0
-        if row["work"].startswith(("GF", "fieldwarp")):
+        if any(word in row["work"] for word in ("product", "RREF", "solve", "fieldwarp")):
             assert 0 < row["memory"]["peak"] < row["memory"]["bound"]
 
 
@@ -71,20 +72,31 @@ def test_every_peer_is_timed(report, missing, program):
     program("age"), program("minisign")
     for name in "isal", "m4ri", "m4rie":
         try:
-            peers._load(name)
+            c_libraries.load(name)
         except ModuleNotFoundError as error:
             missing("tools", str(error))
     assert {name for name in peers_of(report("--device cpu")) if "ours" not in name} == {
-        *("cryptography", "PyNaCl", "ISA-L", "zfec"),
+        *("cryptography", "PyNaCl", "ISA-L", "zfec", "reed-solomon-leopard"),
         *("galois", "M4RI", "M4RIE", "python-flint", "random", "age + zfec + minisign"),
         *("bytes", "an array", "row_reduce", "*", "a copy"),  # These are baselines.
     }
 
 
+def test_fflas_computes_the_product_that_it_is_timed_on(missing, monkeypatch):
+    monkeypatch.setenv("CXXFLAGS", "-O0")
+    A = GF(65521).random((9, 9), seed=1)
+    try:
+        with peers.fflas(A) as calls:
+            (square,) = (method() for method in calls.product)
+    except ModuleNotFoundError as error:
+        missing("tools", str(error))
+    assert np.array_equal(square % 65521, np.asarray(A @ A))
+
+
 def test_an_absent_peer_is_left_out(report, monkeypatch):
-    monkeypatch.setattr(peers.ctypes.util, "find_library", lambda name: None)
-    monkeypatch.setitem(peers._SONAMES, "isal", "libabsent.so")
-    assert peers_of(report("erasure --device cpu")) == {"zfec"}
+    monkeypatch.setattr(c_libraries.ctypes.util, "find_library", lambda name: None)
+    monkeypatch.setitem(c_libraries._SONAMES, "isal", "libabsent.so")
+    assert peers_of(report("erasure --device cpu")) == {"zfec", "reed-solomon-leopard"}
 
 
 def test_the_table_of_one_part(cli, monkeypatch):

@@ -10,7 +10,9 @@ from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row
 
 
-def run(parts: Sequence[str], devices: Sequence[Device], *, quick: bool, seed: int) -> Iterator[Row]:
+def run(
+    parts: Sequence[str], devices: Sequence[Device], *, quick: bool, seed: int
+) -> Iterator[Row]:
     """Yield each device's rows. The CPU is timed on one thread, as its peers are, and on all."""
     for device in devices:
         for threads in sorted({1, thread_count()}) if device is CPU else [thread_count()]:

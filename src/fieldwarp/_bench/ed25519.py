@@ -18,7 +18,7 @@ from fieldwarp._bench.row import Aim, Row, Scale
 # A square costs this many field products: it takes 44 of 72 wide multiplications on a GPU, and 15
 # of 25 on the CPU.
 SQUARE = 0.61
-_DECODING = 20 + 255 * SQUARE
+_DECODING, _LADDER = 20 + 255 * SQUARE, 255 * (5 + 4 * SQUARE)
 
 
 def products_of_base_multiple(windows: int) -> float:
@@ -57,6 +57,48 @@ def rows(rig: Rig) -> Iterator[Row]:
     part = slice(max(count // 4, 1 << 7))
     yield from _verifications(rig, keys.public_keys()[part], sign()[part], messages[part])
     yield _exchanges(rig, seeds[part], messages[part])
+    if rig.is_cpu and rig.threads == 1:
+        yield from _single_calls(rig)
+
+
+def _single_calls(rig: Rig) -> Iterator[Row]:
+    """Time one item alone, which cannot fill the lanes of a vector."""
+    seed, text = rig.rng.bytes(32), rig.rng.bytes(32)
+    keys, (public, pair) = (
+        ed25519.PrivateKeys.from_seeds(seed),
+        sodium.crypto_sign_seed_keypair(seed),
+    )
+    signed, other = sodium.crypto_sign(text, pair), sodium.crypto_scalarmult_base(text)
+    sign, verify = partial(keys.sign, text), partial(ed25519.verify, public, signed[:64], text)
+    exchange = partial(x25519.exchange, seed, other)
+    their_exchange = partial(sodium.crypto_scalarmult, seed, other)
+    rig.require(bytes(sign()) == signed[:64] and exchange() == their_exchange(), "one item")
+    cases: list[tuple[str, Callable[[], object], Callable[[], object], float]] = [
+        (
+            "Ed25519 signature",
+            sign,
+            partial(sodium.crypto_sign, text, pair),
+            products_of_signature(rig),
+        ),
+        (
+            "Ed25519 verification",
+            verify,
+            partial(sodium.crypto_sign_open, signed, public),
+            products_of_verification(rig),
+        ),
+        ("X25519 exchange", exchange, their_exchange, _LADDER),
+    ]
+    for name, ours, theirs, products in cases:
+        seconds, peer = rig.in_turns(ours, theirs)
+        limit = limits.field25519_products(rig).of(products)
+        yield rig.row(
+            f"{name}, alone",
+            Scale("us"),
+            seconds,
+            limit,
+            {"PyNaCl": peer},
+            times_peer=Aim(0.9, 1.3),
+        )
 
 
 def _verifications(rig: Rig, public: Array, signatures: Array, messages: Array) -> Iterator[Row]:
@@ -75,8 +117,8 @@ def _exchanges(rig: Rig, secrets: Array, peers: Array) -> Row:
     own = map(X25519PrivateKey.from_private_bytes, some[0])
     others = map(X25519PublicKey.from_public_bytes, some[1])
     expected = [a.exchange(b) for a, b in zip(own, others, strict=True)]
-    peer, products = partial(map, sodium.crypto_scalarmult, *some), 255 * (5 + 4 * SQUARE)
-    return _row(rig, products, "X25519 exchanges", call, expected, peer, Aim(25, 45), None)
+    peer = partial(map, sodium.crypto_scalarmult, *some)
+    return _row(rig, _LADDER, "X25519 exchanges", call, expected, peer, Aim(25, 45), None)
 
 
 def _row(

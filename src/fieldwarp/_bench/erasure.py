@@ -19,11 +19,12 @@ _PAGE = 4096
 
 def rows(rig: Rig) -> Iterator[Row]:
     yield from _narrow(rig)
-    for half, length, gpu in rig.choose(
+    wide: list[tuple[int, int, Aim | None]] = rig.choose(
         gpu=[(32, 1 << 25, Aim(500, 1200)), (128, 1 << 23, Aim(200, 900))],
         cpu=[(128, 1 << 13, None)],
         quick=[(32, 64, None)],
-    ):
+    )
+    for half, length, gpu in wide:
         yield from _wide(rig, ReedSolomon(half, half), length, gpu)
 
 
@@ -53,12 +54,13 @@ def _wide(rig: Rig, code: ReedSolomon, length: int, gpu: Aim | None) -> Iterator
 
 
 def is_parity(rig: Rig, parity: Array, code: ReedSolomon, data: Array) -> bool:
-    field = code.parity_matrix.field
-    weights = field(np.asarray(code.parity_matrix), device=rig.device.name)
-    return stack_checks.is_product(rig, field(parity, copy=False), weights, field(data, copy=False))
+    matrix = partial(code.parity_matrix.field, device=rig.device.name)
+    return stack_checks.is_product(rig, *map(matrix, (parity, code.parity_matrix, data)))
 
 
-def lose_data(rig: Rig, data: Array, parity: Array, count: int) -> tuple[list[int], dict[int, Array]]:
+def lose_data(
+    rig: Rig, data: Array, parity: Array, count: int
+) -> tuple[list[int], dict[int, Array]]:
     """Return the numbers of so many random data shards, and just enough of the other shards."""
     k, m = data.shape[-2], parity.shape[-2]
     lost, spare = (sorted(rig.rng.choice(n, count, replace=False).tolist()) for n in (k, m))

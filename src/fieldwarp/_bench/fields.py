@@ -10,7 +10,7 @@ import numpy as np
 from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import checks, inputs, limits, peers
 from fieldwarp._bench.calls.ratio import Baseline, Call
-from fieldwarp._bench.linalg import Product, Reduction
+from fieldwarp._bench.linalg.single import Product, Reduction
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Row, Scale
 from fieldwarp._matrix import GF, Field, Matrix
@@ -32,17 +32,17 @@ _ON_A_GPU: list[_Case] = [
     *(Reduction(each.order, (8192, 16384), gpu=Aim(200, 40)) for each in _GPU_PRODUCTS),
 ]
 _ON_THE_CPU: list[_Case] = [
-    Product(2**16, 1024, peers.M4RIE),
-    Reduction(2**16, (2048, 2048), peers.M4RIE, times_peer=Aim(3, 8)),
-    Product(_MERSENNE, 1024, peers.FLINT),
-    Reduction(_MERSENNE, (1024, 1024), peers.FLINT, times_peer=Aim(1.5, 5)),
+    Product(2**16, 1024, peers.m4rie),
+    Reduction(2**16, (2048, 2048), peers.m4rie, times_peer=Aim(3, 8)),
+    Product(_MERSENNE, 1024, peers.flint),
+    Reduction(_MERSENNE, (1024, 1024), peers.flint, times_peer=Aim(1.5, 5)),
     Product(7**3, 1024),
-    Reduction(7**3, (512, 512), peers.GALOIS, times_peer=Aim(100, 500)),
+    Reduction(7**3, (512, 512), peers.galois, times_peer=Aim(100, 500)),
 ]
 _QUICK: list[_Case] = [
     *(Product(each.order, 24) for each in _GPU_PRODUCTS),
     Reduction(2**16, (16, 32)),
-    Reduction(_MERSENNE, (16, 32), peers.FLINT),
+    Reduction(_MERSENNE, (16, 32), peers.flint),
     Reduction(7**3, (16, 32)),
 ]
 

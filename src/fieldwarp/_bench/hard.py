@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fieldwarp._bench.inputs import last_rows, low_rank, sparse, zero_columns_first
-from fieldwarp._bench.linalg import Reduction
+from fieldwarp._bench.linalg.single import Reduction
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row
 

@@ -6,11 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from fieldwarp._arrays import NATIVE, Location
-from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._backends.protocols import Array, HostBytes, Shape
 from fieldwarp._bench.rig import Rig
 from fieldwarp._matrix import Field, Matrix
 
 _ENTRIES_IN_A_SPARSE_ROW = 6
+_ROUNDS = 13
+# A fault hits one qubit, and at times a second. Each is in three checks, of which the last few
+# notice it a round late.
+_FAULTY_QUBITS = [((0, 1, 18), 1), ((3, 6, 12), 0.2)]
 
 Maker = Callable[[Rig, Field, Shape], Matrix]
 
@@ -42,6 +46,38 @@ def sparse(rig: Rig, field: Field, shape: Shape) -> Matrix:
         value = value % np.uint64(field.order - 1) + 1 << place % layout.per_word
         words[xp.arange(height), place // layout.per_word] = value
     return _matrix(rig, field, words.reshape(layout.stored_shape(shape)), shape)
+
+
+def faults_in_time(rig: Rig, field: Field, shape: Shape) -> Matrix:
+    """Return checks like those of a quantum memory's circuit, with its faults in order of time.
+
+    A column has two to six ones, in the rows of one round of checks and the next. So the pivots
+    lie far apart, and they reach the last columns.
+    """
+    return field(_faults(rig, *shape), device=rig.device.name)
+
+
+def faults_by_belief(rig: Rig, field: Field, shape: Shape) -> Matrix:
+    """Return those checks with the faults in a decoder's order, which each matrix draws anew."""
+    *stack, height, width = shape
+    columns = field(_faults(rig, height, width).T, device=rig.device.name)
+    orders = rig.rng.random((*stack, width)).argsort()
+    shuffled: Matrix = columns[orders].T.copy()
+    return shuffled
+
+
+def _faults(rig: Rig, height: int, width: int) -> HostBytes:
+    """Return the checks of a quasi-cyclic code over several rounds. Each column is a fault."""
+    checks, faults = -(-height // _ROUNDS), np.arange(width)
+    start, qubit = faults * _ROUNDS // width * checks, rig.rng.integers(checks, size=width)
+    matrix = np.zeros((checks * (_ROUNDS + 1), width), np.uint8)
+    for offsets, share in _FAULTY_QUBITS:
+        is_hit, first_late = rig.rng.random(width) < share, rig.rng.integers(4, size=width)
+        for place, offset in enumerate(offsets):
+            matrix[start + (qubit + offset) % checks + checks * (place >= first_late), faults] ^= (
+                is_hit
+            )
+    return matrix[:height]
 
 
 def zero_columns_first(rig: Rig, field: Field, shape: Shape) -> Matrix:

@@ -105,7 +105,7 @@ class Rig:
         return statistics.median(samples), result
 
     def in_turns(self, *calls: Callable[[], Any]) -> list[float]:
-        """Return the best seconds of each call. They take turns, to meet the machine in one state."""
+        """Return the best seconds of each call. Taking turns, all meet the machine in one state."""
         turns, most = list[list[float]](), 1 if self.quick else _MOST_TURNS
         while len(turns) < most and np.sum(turns) < _MOST_SECONDS_IN_TURNS:
             turns.append([self.time(call, BRIEF)[0] for call in calls])

@@ -35,7 +35,7 @@ def is_reduced_form(rig: Rig, reduced: Matrix, A: Matrix) -> bool:
         """Return the vectors that have each row's value in the column of its pivot."""
         vectors = xp.zeros((count, width), A.field.dtype)
         vectors[places[0], pivots[places]] = values.to_array()[places]
-        return A.field(vectors)
+        return A.field(vectors, device=A.device)
 
     for x in _vectors(rig, A):
         image = _times(reduced, x)
@@ -61,4 +61,4 @@ def _times(matrices: Matrix, vectors: Matrix) -> Matrix:
 
 
 def _are_equal(a: Matrix, b: Matrix) -> bool:
-    return a.shape == b.shape and not (a - b).any()
+    return a.shape[-1] == b.shape[-1] and not (a - b).any()

@@ -28,7 +28,9 @@ def bench(
     quick: Annotated[
         bool, typer.Option("--quick", help="Tiny sizes: checks an installation, not its speed.")
     ] = False,
-    seed: Annotated[int, typer.Option(min=0, help="Chooses the inputs, and the shapes of `shapes`.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Chooses the inputs, and the shapes of `shapes`.")
+    ] = 0,
     as_json: Json = False,
 ) -> None:
     """Time each kernel beside its peers and the machine's limit, and check its results."""

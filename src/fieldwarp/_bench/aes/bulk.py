@@ -10,7 +10,7 @@ from fieldwarp import aes
 from fieldwarp._backends.cuda.device import CudaDevice
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._bench import limits
-from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, Mode, Peer, all_modes, limit
+from fieldwarp._bench.aes.modes import AS_CRYPTOGRAPHY, Mode, Peer, all_modes, by_peer, limit, room
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Row, Scale
 
@@ -22,24 +22,24 @@ def rows(rig: Rig) -> Iterator[Row]:
     size = rig.choose(gpu=1 << 30, cpu=_MOST_PEER_BYTES, quick=1 << 16)
     plain = rig.device.download(rig.random((size,)))
     gpu = rig.device
-    pinned = [gpu.empty_pinned(_room(size)) for _ in "io"] if isinstance(gpu, CudaDevice) else []
+    pinned = [gpu.empty_pinned(room(size)) for _ in "io"] if isinstance(gpu, CudaDevice) else []
     for mode in all_modes(rig):
         yield from _mode_rows(rig, mode, plain, pinned if mode.pipelined else [])
 
 
 def _mode_rows(rig: Rig, mode: Mode, plain: HostBytes, pinned: list[HostBytes]) -> Iterator[Row]:
     size, scale, part = plain.size, Scale("GB/s", plain.size), plain[:_MOST_PEER_BYTES]
-    sealed, sealed_part = (_by_peer(mode.their_encrypt, each) for each in (plain, part))
+    sealed, sealed_part = (by_peer(mode.their_encrypt, each) for each in (plain, part))
 
     def is_right(result: HostBytes, expected: HostBytes) -> bool:
         with suppress(aes.InvalidTag):
             return np.array_equal(result, expected) or (  # Cobblestone's salt is random.
-                expected is sealed and np.array_equal(_by_peer(mode.their_decrypt, result), plain)
+                expected is sealed and np.array_equal(by_peer(mode.their_decrypt, result), plain)
             )
         return False
 
     def time_peer(peer: Peer, data: HostBytes) -> float:
-        return rig.time(partial(peer, data, np.empty(_room(size), np.uint8)))[0] * size / part.size
+        return rig.time(partial(peer, data, np.empty(room(size), np.uint8)))[0] * size / part.size
 
     encrypt = " encrypt" if mode.decrypt else ""
     for verb, call, data, expected, theirs in [
@@ -64,13 +64,3 @@ def _mode_rows(rig: Rig, mode: Mode, plain: HostBytes, pinned: list[HostBytes]) 
             link = limits.two_way_copy(rig, source[:size], out[:size]).of(size)
             aims = rig.relative(_SHARE_OF_LINK, link.seconds)
             yield Row(work, rig.name, scale, seconds, link, peers, *aims)
-
-
-def _room(size: int) -> int:
-    """Return the room for any mode's output, with the spare bytes that `cryptography` asks for."""
-    return size + size // 512 + (32 << 10)
-
-
-def _by_peer(peer: Peer, data: HostBytes) -> HostBytes:
-    out = np.empty(_room(data.size), np.uint8)
-    return out[: peer(data, out)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from cryptography import cobblestone as their_cobblestone
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -66,20 +67,30 @@ def all_modes(rig: Rig) -> Iterator[Mode]:
     ]:
         name, whole = f"AES-{8 * len(key)}", look_ups(key)
         ecb = partial(aes.ecb_encrypt, key), partial(aes.ecb_decrypt, key)
-        yield Mode(f"{name} ECB", ecb_aim, whole, *ecb, *_peers(key, modes.ECB()), False)
-        ctr = partial(aes.ctr, key, iv), None, *_peers(key, modes.CTR(iv))
+        yield Mode(f"{name} ECB", ecb_aim, whole, *ecb, *cipher_peers(key, modes.ECB()), False)
+        ctr = partial(aes.ctr, key, iv), None, *cipher_peers(key, modes.CTR(iv))
         yield Mode(f"{name} CTR", ctr_aim, whole - SHARED_BY_COUNTERS, *ctr, len(key) == 32)
     cbc = None, partial(aes.cbc_decrypt, key, iv)
-    yield Mode(f"{name} CBC", Aim(450, 600), whole, *cbc, *_peers(key, modes.CBC(iv)))
+    yield Mode(f"{name} CBC", Aim(450, 600), whole, *cbc, *cipher_peers(key, modes.CBC(iv)))
     xts = partial(aes.xts_encrypt, long_key), partial(aes.xts_decrypt, long_key)
     yield Mode(f"{name} XTS", Aim(450, 600), whole, *xts, *_xts_peers(long_key))
     ours, nonce, accesses = aes.AESGCM(key), iv[:12], gcm_accesses(rig, key)
     gcm = partial(ours.encrypt, nonce), partial(ours.decrypt, nonce)
-    yield Mode(f"{name} GCM", Aim(300, 600), accesses, *gcm, *_gcm_peers(key, nonce))
+    yield Mode(f"{name} GCM", Aim(300, 600), accesses, *gcm, *gcm_peers(key, nonce))
     chunked = partial(cobblestone.encrypt, key), partial(cobblestone.decrypt, key)
     kinds = their_cobblestone.Cobblestone256Encryptor, their_cobblestone.Cobblestone256Decryptor
     encrypt, decrypt = (partial(_through, partial(kind, key, b"")) for kind in kinds)
     yield Mode(f"{name} Cobblestone", Aim(300, 600), accesses, *chunked, encrypt, decrypt)
+
+
+def room(size: int) -> int:
+    """Return the room for any mode's output, with the spare bytes that `cryptography` asks for."""
+    return size + size // 512 + (32 << 10)
+
+
+def by_peer(peer: Peer, data: HostBytes) -> HostBytes:
+    out = np.empty(room(data.size), np.uint8)
+    return out[: peer(data, out)]
 
 
 def _through(start: Callable[[], Any], data: HostBytes, out: HostBytes) -> int:
@@ -90,12 +101,12 @@ def _through(start: Callable[[], Any], data: HostBytes, out: HostBytes) -> int:
     return size + len(rest)
 
 
-def _peers(key: bytes, mode: Any) -> tuple[Peer, Peer]:
+def cipher_peers(key: bytes, mode: Any) -> tuple[Peer, Peer]:
     cipher = Cipher(algorithms.AES(key), mode)
     return partial(_through, cipher.encryptor), partial(_through, cipher.decryptor)
 
 
-def _gcm_peers(key: bytes, nonce: bytes) -> tuple[Peer, Peer]:
+def gcm_peers(key: bytes, nonce: bytes) -> tuple[Peer, Peer]:
     gcm = AESGCM(key)
     return (
         lambda data, out: gcm.encrypt_into(nonce, data.data, None, out.data[: data.size + 16]),

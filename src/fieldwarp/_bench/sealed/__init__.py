@@ -6,11 +6,12 @@ from pathlib import Path
 
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Row
-from fieldwarp._bench.sealed import commands, loading
+from fieldwarp._bench.sealed import commands, loading, saving
 
 _RAM_DISK = Path("/dev/shm")
 
 
 def rows(rig: Rig) -> Iterator[Row]:
     with tempfile.TemporaryDirectory(dir=_RAM_DISK if _RAM_DISK.is_dir() else None) as folder:
-        yield from (commands if rig.is_cpu else loading).rows(rig, Path(folder))
+        for part in [commands] if rig.is_cpu else [saving, loading]:
+            yield from part.rows(rig, Path(folder))

@@ -89,7 +89,8 @@ class Solving(Product):
         A = inputs.dense(rig, self.field, (count, m, k))
         B = A @ inputs.dense(rig, self.field, (count, k, n))
         return Case(
-            lambda: linalg.solve_each(A, B), lambda found: stack_checks.is_product(rig, B, A, found[0])
+            lambda: linalg.solve_each(A, B),
+            lambda found: stack_checks.is_product(rig, B, A, found[0]),
         )
 
 

@@ -19,7 +19,7 @@ _OPERATIONS: dict[str, tuple[Callable[..., Matrix], Callable[..., bool], int, in
 }
 
 
-def _series(order: int, name: str, last: int, library: peers.Library) -> Series:
+def _series(order: int, name: str, last: int, library: peers.Library, its_name: str) -> Series:
     field, (operation, check, operands, divisor) = GF(order), _OPERATIONS[name]
 
     def size(matrices: int, n: int) -> int:
@@ -33,12 +33,12 @@ def _series(order: int, name: str, last: int, library: peers.Library) -> Series:
 
     @contextmanager
     def peer(A: Matrix) -> Iterator[Callable[[], object]]:
-        with library.calls_on(A) as calls:
-            yield calls.product if name == "product" else calls.reduction
+        with library(A) as calls:
+            yield (calls.product if name == "product" else calls.reduction)[0]
 
     def case(rig: Rig, n: int) -> Case:
         given = [inputs.dense(rig, field, (n, n)) for _ in range(operands)]
-        bind, others = partial(_bind, operation), {library.name: partial(peer, given[0])}
+        bind, others = partial(_bind, operation), {its_name: partial(peer, given[0])}
         return Case(given, bind, lambda x: check(x, *given), others, new_bytes=size(1, n))
 
     title, sizes = f"{field._name} {name}", steps(16, 2, last)
@@ -52,8 +52,8 @@ def _bind(operation: Callable[..., Matrix], *operands: Matrix, device: str | Non
 
 
 SERIES = [
-    _series(256, "product", 3 << 14, peers.M4RIE),
-    _series(256, "RREF", 3 << 14, peers.M4RIE),
-    _series(2, "RREF", 3 << 16, peers.M4RI),
-    _series(65521, "RREF", 3 << 14, peers.FLINT),
+    _series(256, "product", 3 << 14, peers.m4rie, "M4RIE"),
+    _series(256, "RREF", 3 << 14, peers.m4rie, "M4RIE"),
+    _series(2, "RREF", 3 << 16, peers.m4ri, "M4RI"),
+    _series(65521, "RREF", 3 << 14, peers.flint, "python-flint"),
 ]
