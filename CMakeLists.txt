@@ -23,6 +23,7 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/field/plans.cpp
   csrc/field/powers.cpp
   csrc/field/portable.cpp
+  csrc/field/random.cpp
   csrc/runtime/module.cpp
   csrc/runtime/python_jobs.cpp
   csrc/runtime/team.cpp

@@ -72,5 +72,6 @@ void bind_aes(nb::module_& module);
 void bind_curve(nb::module_& module);
 void bind_entry(nb::module_& module);
 void bind_fields(nb::module_& module);
+void bind_random(nb::module_& module);
 void bind_driver(nb::module_& module);
 void bind_python_jobs(nb::module_& module);

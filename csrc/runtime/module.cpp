@@ -35,6 +35,7 @@ NB_MODULE(_native, module) {
   bind_curve(module);
   bind_entry(module);
   bind_fields(module);
+  bind_random(module);
   bind_driver(module);
   bind_python_jobs(module);
   nb::class_<Switch>(module, "Switch")

@@ -59,6 +59,7 @@ SEARCH_STEP = 0.12e-6 / _LANES
 
 ROW = 3e-9
 ELEMENT = 0.5e-9
+RANDOM_BYTE = 0.5e-9
 #: A pivot of a small matrix takes this for each byte of the matrix.
 ELIMINATED_BYTE = 25e-12
 #: A multiply-add of a large product takes this, in each family of the extension's kernels.

@@ -278,9 +278,10 @@ class Field(NotADtype):
     def random(
         self, shape: int | Shape, *, seed: int | None = None, device: str | None = None
     ) -> Matrix:
-        """Return uniform elements from NumPy's generator, which is not fit for secrets.
+        """Return uniform elements from the Philox generator, which is not fit for secrets.
 
-        A seed gives the same matrix on every device.
+        A seed gives the same matrix on every device. Without one, each call draws a new key from
+        the operating system.
 
         >>> fw.GF(256).random((2, 3), seed=1).shape
         (2, 3)
@@ -289,10 +290,12 @@ class Field(NotADtype):
         def make(holder: Device, stored: Shape) -> Array:
             if seed is None:
                 refuse_recording("elements")
-            bound = self.order**self._kind.layout.per_word
-            words = np.random.default_rng(seed).integers(0, bound, stored, self.dtype)
+            low, high = np.random.default_rng(seed).bit_generator.random_raw(2).tolist()
+            words, bound = holder.empty(stored, self.dtype), self.order**self._kind.layout.per_word
+            if words.size:
+                holder.fill_random(words.reshape(-1), (low, high), bound)
             self._kind.layout.clear_padding(words, np.broadcast_shapes(shape))
-            return holder.upload(words)
+            return words
 
         return self._new(shape, device, make)
 

@@ -15,6 +15,7 @@ from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.protocols import Job, Shape, Transfer
 from fieldwarp._backends.protocols.aes import AesKernels
+from fieldwarp._backends.protocols.device import RANDOM_BLOCK
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.threads import split, thread_count
@@ -50,6 +51,15 @@ class Cpu:
 
         for digest, message in zip(out, messages, strict=True):
             digest.data[:] = blake3(message.data).digest()
+
+    def fill_random(self, out: NDArray[Any], key: tuple[int, int], bound: int) -> None:
+        data = out.view(np.uint8)
+        split(
+            lambda part: _native.random_words(data[part], part.start, key, bound, out.itemsize),
+            data.size,
+            multiple=RANDOM_BLOCK,
+            seconds=data.size * costs.RANDOM_BYTE,
+        )
 
     def field(self, spec: FieldSpec) -> CpuField:
         return field_kernels(spec)

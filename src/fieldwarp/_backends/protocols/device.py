@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Array = Any
 HostBytes = NDArray[np.uint8]
 Shape = tuple[int, ...]
+#: Random words are made in blocks of so many bytes.
+RANDOM_BLOCK = 32
 
 
 class DeviceError(RuntimeError):
@@ -95,6 +97,9 @@ class Device(Memory, Protocol):
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""
+
+    def fill_random(self, out: Array, key: tuple[int, int], bound: int) -> None:
+        """Fill a flat array with the words below `bound` that shared/random.h makes of the key."""
 
     def field(self, spec: "FieldSpec") -> "FieldKernels":
         """Return the kernels of a field, from the family that it names."""

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from fieldwarp._backends.cuda.linalg import folds, matrices, panel, product, shards, stack
+from fieldwarp._backends.cuda.linalg import folds, matrices, panel, product, random, shards, stack
 from fieldwarp._backends.cuda.linalg.arithmetic import Family
 from fieldwarp._backends.cuda.linalg.dense import CudaDense
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
@@ -26,6 +26,7 @@ def _elementwise(family: Family, name: str = "apply") -> Kernel:
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     """Yield every kernel of linear algebra that such a card may launch."""
     yield from (*matrices.kernels(), *shards.kernels())
+    yield random.KERNEL
     for family in FAMILIES.values():
         yield _elementwise(family)
         if family.per_word == 1:
