@@ -7,16 +7,6 @@ namespace aes {
 constexpr int BLOCK_BYTES = 16;
 using Counter = __uint128_t;
 
-// Intel's own prefetching stops at each page's end. AMD's does better without help, as long as the
-// accesses ascend.
-FW_INLINE bool prefetches() {
-#if defined(__x86_64__)
-  return __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
-
 // `keys` has a stride of zero if one serves all messages. `out` may be the same memory as `in`.
 struct Batch {
   Spans out, in, keys, ivs;

@@ -215,7 +215,6 @@ void find_repeat(const Flat<uint64_t>& table, const Inputs& nonces, const Inputs
 void bind_aes(nb::module_& module) {
   using namespace aes;
   const auto array = [](const char* name) { return nb::arg(name).noconvert(); };
-  module.attr("AES_PREFETCHES") = aes::prefetches();
   module.def("aes_instruction_sets", [] { return names(instruction_sets()); });
   nb::class_<InstructionSet>(module, "AesKernels")
       .def("__init__", [](InstructionSet* self,

@@ -43,8 +43,16 @@ struct Narrow {
   static FW_INLINE Vector shuffle(Vector x, Vector order) { return _mm_shuffle_epi8(x, order); }
   static FW_INLINE Vector swap_halves(Vector x) { return _mm_shuffle_epi32(x, 0x4E); }
   static FW_INLINE Vector add_words(Vector a, Vector b) { return _mm_add_epi32(a, b); }
-  static FW_INLINE Vector halves_up(Vector x, int bits) { return _mm_slli_epi64(x, bits); }
-  static FW_INLINE Vector halves_down(Vector x, int bits) { return _mm_srli_epi64(x, bits); }
+  static FW_INLINE Vector halves_up(Vector x, Vector bits) { return _mm_sllv_epi64(x, bits); }
+  static FW_INLINE Vector halves_down(Vector x, Vector bits) { return _mm_srlv_epi64(x, bits); }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_up(Vector x) {
+    return _mm_slli_si128(x, COUNT);
+  }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_down(Vector x) {
+    return _mm_srli_si128(x, COUNT);
+  }
 
   // These move `size` bytes or a whole vector, whichever is less. The rest reads as zero.
   static FW_INLINE Vector load_part(const u8* from, i64 size) {
@@ -74,19 +82,21 @@ FW_INLINE typename V::Vector reversed(typename V::Vector x) {
   return V::shuffle(x, V::repeat(_mm_set_epi64x(0x0001020304050607, 0x08090A0B0C0D0E0F)));
 }
 
-// Returns the next counter blocks of little-endian counters. Only their low 32 bits count, and
-// wrap.
-template <class V>
-FW_INLINE typename V::Vector take_counters(typename V::Vector& counters) {
-  const auto taken = reversed<V>(counters);
-  counters = V::add_words(counters, V::repeat(_mm_cvtsi32_si128(V::BYTES / BLOCK_BYTES)));
-  return taken;
+// Zeroes whole vectors. `wipe` would become a string instruction, which is slow to start.
+template <class V, class T>
+FW_INLINE void wipe_vectors(T& secret) {
+  typename V::Vector zero = {};
+  asm("" : "+v"(zero));
+  _Pragma("GCC unroll 16") for (size_t at = 0; at < sizeof secret; at += V::BYTES)
+      store(reinterpret_cast<u8*>(&secret) + at, zero);
+  asm volatile("" : : "r"(&secret) : "memory");
 }
 
-// Asks for the bytes that a step of this size will use a page later.
+// Asks for the bytes that a step of this size will use a page later. Intel's own prefetching
+// stops at each page's end. AMD's does better without help, as long as the accesses ascend.
 template <int BYTES>
 FW_INLINE void prefetch(const u8* step) {
-  if (!prefetches()) return;
+  if (!__builtin_cpu_is("intel")) return;
   FW_UNROLL
   for (int at = 0; at < BYTES; at += 64)
     __builtin_prefetch(reinterpret_cast<const void*>(u64(step) + 4096 + at), 0, 2);
@@ -98,18 +108,21 @@ class Cipher {
   explicit Cipher(Span key) : rounds_(rounds_for(key.size)) {
     if (key.size % BLOCK_BYTES)
       expand_by_words(key);
+    else if (key.size == BLOCK_BYTES)
+      expand_by_blocks<1>(key.data);
     else
-      expand_by_blocks(key);
+      expand_by_blocks<2>(key.data);
     if constexpr (DECRYPT) {
       std::reverse(keys_, keys_ + rounds_ + 1);
       for (int i = 1; i < rounds_; i++) keys_[i] = _mm_aesimc_si128(keys_[i]);
     }
   }
 
-  ~Cipher() { wipe(keys_); }
+  ~Cipher() { wipe_vectors<Narrow>(keys_); }
 
-  // `between(i)` runs after each of the first N rounds, and gives the other units work meanwhile.
-  template <class V, int N, class Between>
+  // Runs the rounds from FIRST on, where round 0 only adds a key. `between(i)` runs among them for
+  // each i below N, and gives the other units work meanwhile.
+  template <class V, int FIRST = 0, int N, class Between>
   FW_INLINE void apply(typename V::Vector (&x)[N], Between between) const {
     const auto with_key = [&](int number, auto operation) {
       const auto key = V::repeat(keys_[number]);
@@ -117,15 +130,24 @@ class Cipher {
       for (int i = 0; i < N; i++) x[i] = operation(x[i], key);
     };
     const auto round = [](auto y, auto key) { return V::template round<DECRYPT>(y, key); };
-    with_key(0, [](auto y, auto key) { return y ^ key; });
+    constexpr int START = std::max(FIRST, 1);
+    if (FIRST == 0) with_key(0, [](auto y, auto key) { return y ^ key; });
     FW_UNROLL
-    for (int number = 1; number < 10; number++) {
-      with_key(number, round);
-      if (number <= N) between(number - 1);
+    for (int i = 0; i < 10 - START; i++) {
+      with_key(START + i, round);
+      if (i < N) between(i);
     }
     for (int number = 10; number < rounds_; number += 2)
       with_key(number, round), with_key(number + 1, round);
+    FW_UNROLL
+    for (int i = 10 - START; i < N; i++) between(i);
     with_key(rounds_, [](auto y, auto key) { return V::template last_round<DECRYPT>(y, key); });
+  }
+
+  template <class V = Narrow>
+  FW_INLINE typename V::Vector after_two_rounds(typename V::Vector x) const {
+    x = V::template round<DECRYPT>(x ^ V::repeat(keys_[0]), V::repeat(keys_[1]));
+    return V::template round<DECRYPT>(x, V::repeat(keys_[2]));
   }
 
   template <class V = Narrow>
@@ -137,8 +159,8 @@ class Cipher {
 
  private:
   // With four equal columns, shifting the rows changes nothing, and leaves the S-box alone.
-  static FW_INLINE Block substitute(Block columns) {
-    return _mm_aesenclast_si128(columns, Block{});
+  static FW_INLINE Block substitute(Block columns, Block added = Block{}) {
+    return _mm_aesenclast_si128(columns, added);
   }
 
   void expand_by_words(Span key) {
@@ -150,16 +172,19 @@ class Cipher {
   }
 
   // A key of whole blocks gives a round key at each step.
-  void expand_by_blocks(Span key) {
-    const int blocks = key.size / BLOCK_BYTES;
-    for (int i = 0; i < blocks; i++) keys_[i] = load(key.data + i * BLOCK_BYTES);
-    for (int i = blocks, constant = 1; i <= rounds_; i++) {
-      const bool rotates = !(i & (blocks - 1));
+  template <int BLOCKS>
+  void expand_by_blocks(const u8* key) {
+    Block earlier = keys_[0] = load(key);
+    Block last = keys_[BLOCKS - 1] = load(key + (BLOCKS - 1) * BLOCK_BYTES);
+    int constant = 1;
+    FW_UNROLL
+    for (int i = BLOCKS; i <= 6 + 4 * BLOCKS; i++) {
+      const bool rotates = i % BLOCKS == 0;
       const Block order = _mm_set1_epi32(rotates ? 0x0C0F0E0D : 0x0F0E0D0C);
-      Block sums = keys_[i - blocks];
-      sums ^= _mm_slli_si128(sums, 4), sums ^= _mm_slli_si128(sums, 8);
-      sums ^= _mm_set1_epi32(rotates ? constant : 0);
-      keys_[i] = sums ^ substitute(_mm_shuffle_epi8(keys_[i - 1], order));
+      Block sums = earlier ^ _mm_slli_si128(earlier, 4);
+      sums ^= _mm_slli_si128(sums, 8) ^ _mm_set1_epi32(rotates ? constant : 0);
+      keys_[i] = substitute(_mm_shuffle_epi8(last, order), sums);
+      earlier = BLOCKS == 1 ? keys_[i] : last, last = keys_[i];
       if (rotates) constant = constant << 1 ^ (constant >> 7) * 0x11B;
     }
   }

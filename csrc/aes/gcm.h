@@ -5,35 +5,44 @@
 #pragma once
 #include <algorithm>
 
-#include "aes/cipher.h"
+#include "aes/counters.h"
 
 namespace aes {
 namespace {
 
-// A sum of products, not yet reduced.
+// Returns the sum of each block's halves, in both of them.
+template <class V>
+FW_INLINE typename V::Vector folded(typename V::Vector x) {
+  return x ^ V::swap_halves(x);
+}
+
+// A sum of products, not yet reduced. Each takes three multiplications, by Karatsuba's method.
 template <class V>
 class Products {
  public:
-  FW_INLINE void add(typename V::Vector a, typename V::Vector b) {
+  using Vector = typename V::Vector;
+
+  FW_INLINE void add(Vector a, Vector b) { add(a, b, folded<V>(b)); }
+  FW_INLINE void add(Vector a, Vector b, Vector b_folded) {
     low_ ^= V::template product<0x00>(a, b), high_ ^= V::template product<0x11>(a, b);
-    middle_ ^= V::template product<0x01>(a, b) ^ V::template product<0x10>(a, b);
+    folded_ ^= V::template product<0x00>(folded<V>(a), b_folded);
     // The compiler would otherwise put the additions off, and run out of registers.
-    asm("" : "+v"(low_), "+v"(middle_), "+v"(high_));
+    asm("" : "+v"(low_), "+v"(folded_), "+v"(high_));
   }
 
   // Each block is divided by x^128, modulo x^128 + x^127 + x^126 + x^121 + 1.
-  FW_INLINE typename V::Vector each_reduced() const {
+  FW_INLINE Vector each_reduced() const {
     const auto lowered = [](auto x) {
       const auto polynomial = V::repeat(_mm_set_epi64x(0, 0xC2ULL << 56));
       return V::swap_halves(x) ^ V::template product<0x00>(x, polynomial);
     };
-    return high_ ^ lowered(middle_ ^ lowered(low_));
+    return high_ ^ lowered(folded_ ^ low_ ^ high_ ^ lowered(low_));
   }
 
   FW_INLINE Block reduced() const { return V::sum(each_reduced()); }
 
  private:
-  typename V::Vector low_ = {}, middle_ = {}, high_ = {};
+  Vector low_ = {}, folded_ = {}, high_ = {};
 };
 
 template <class V>
@@ -47,9 +56,14 @@ class Gcm {
     double_powers<Narrow>(1, PER_VECTOR);
     double_powers<V>(PER_VECTOR, POWERS);
     store(powers_ + POWERS, Vector{});
+    for (int i = 0; i < V::IN_FLIGHT; i++)
+      folded_[i] = folded<V>(load<V>(powers_ + i * PER_VECTOR));
   }
 
-  ~Gcm() { wipe(powers_), wipe(mask_), wipe(sum_), wipe(counters_); }
+  ~Gcm() {
+    wipe_vectors<V>(powers_), wipe_vectors<V>(folded_);
+    wipe(mask_), wipe(sum_), wipe(counter_);
+  }
 
   // Returns the tag.
   Block encrypt(u8* out, Span in, Span nonce, Span associated) {
@@ -57,7 +71,7 @@ class Gcm {
     // The hash follows the cipher by a step.
     const i64 lead = std::min(in.size, STEP), both = (in.size - lead) / STEP * STEP;
     crypt(out, in.data, lead);
-    steps<true, true>(out + lead, in.data + lead, out, both);
+    if (both) crypt_and_hash(out + lead, in.data + lead, out, both);
     crypt(out + lead + both, in.data + lead + both, in.size - lead - both);
     hash(out + both, in.size - both);
     return tag(associated.size, in.size);
@@ -67,7 +81,7 @@ class Gcm {
   Block decrypt_unchecked(u8* out, Span in, Span nonce, Span associated) {
     start(nonce, associated);
     const i64 both = in.size / STEP * STEP;
-    steps<true, true>(out, in.data, in.data, both);
+    if (both) crypt_and_hash(out, in.data, in.data, both);
     hash(in.data + both, in.size - both);
     crypt(out + both, in.data + both, in.size - both);
     return tag(associated.size, in.size);
@@ -99,12 +113,15 @@ class Gcm {
   // Extends the powers of H from the first `known` to the first `wanted`, in vectors of W.
   template <class W>
   FW_INLINE void double_powers(int known, int wanted) {
-    for (; known < wanted; known *= 2)
+    FW_UNROLL
+    for (; known < wanted; known *= 2) {
+      FW_UNROLL
       for (int exponent = known; exponent; exponent -= W::BYTES / BLOCK_BYTES) {
         Products<W> product;
         product.add(load<W>(&power(exponent)), W::repeat(power(known)));
         store(&power(known + exponent), product.each_reduced());
       }
+    }
   }
 
   FW_INLINE void start(Span nonce, Span associated) {
@@ -117,8 +134,9 @@ class Gcm {
       hash(nonce.data, nonce.size);
       hash_sizes(0, nonce.size);
     }
-    static constexpr u32 FOLLOWING[4][4] = {{1}, {2}, {3}, {4}};
-    counters_ = V::add_words(V::repeat(sum_), load<V>(FOLLOWING));
+    // The counter of any other nonce is a hash, which would tell of H.
+    is_public_ = nonce.size == 12, counter_ = sum_;
+    pass(BLOCK_BYTES);
     mask_ = cipher_.of(reversed(sum_));
     sum_ = Block{};
     hash(associated.data, associated.size);
@@ -135,50 +153,48 @@ class Gcm {
     sum_ = product.reduced();
   }
 
-  // `size` is a whole number of steps.
-  template <bool CRYPT, bool HASH>
-  FW_INLINE void steps(u8* out, const u8* in, const u8* hashed, i64 size) {
-    Vector counters = counters_;
-    Block sum = sum_;
-    for (i64 at = 0; at < size; at += STEP) {
-      Products<V> products;
-      const auto absorb = [&](int i) {
-        if constexpr (HASH) {
-          const Vector x = reversed<V>(load<V>(hashed + at + i * V::BYTES));
-          products.add(i ? x : x ^ V::widen(sum), load<V>(powers_ + i * PER_VECTOR));
-          if (i == V::IN_FLIGHT - 1) sum = products.reduced();
-        }
-      };
-      prefetch<STEP>(CRYPT ? in + at : hashed + at);
-      if constexpr (CRYPT) {
-        prefetch<STEP>(out + at);
-        Vector stream[V::IN_FLIGHT];
-        FW_UNROLL
-        for (Vector& x : stream) x = take_counters<V>(counters);
-        cipher_.template apply<V>(stream, absorb);
-        FW_UNROLL
-        for (int i = 0; i < V::IN_FLIGHT; i++)
-          store(out + at + i * V::BYTES, stream[i] ^ load<V>(in + at + i * V::BYTES));
-      } else {
-        FW_UNROLL
-        for (int turn = 0; turn < V::IN_FLIGHT; turn++) absorb(turn);
-      }
-    }
-    counters_ = counters, sum_ = sum;
+  FW_INLINE void pass(i64 size) {
+    counter_ = _mm_add_epi32(counter_, _mm_cvtsi32_si128(size / BLOCK_BYTES));
   }
 
-  void crypt(u8* out, const u8* in, i64 size) {
-    const i64 whole = size / STEP * STEP;
-    steps<true, false>(out, in, nullptr, whole);
-    for (i64 at = whole; at < size; at += V::BYTES) {
-      const Vector stream = cipher_.template of<V>(take_counters<V>(counters_));
-      V::store_part(out + at, size - at, stream ^ V::load_part(in + at, size - at));
-    }
+  // Returns a function that takes the step at `text` into `sum`, when called for each of its
+  // vectors.
+  FW_INLINE auto absorber(const u8* text, Block& sum) const {
+    return [this, text, &sum, products = Products<V>()](int i) mutable {
+      const Vector x = reversed<V>(load<V>(text + i * V::BYTES));
+      products.add(i ? x : x ^ V::widen(sum), load<V>(powers_ + i * PER_VECTOR), folded_[i]);
+      if (i == V::IN_FLIGHT - 1) sum = products.reduced();
+    };
+  }
+
+  // `size` is a whole number of steps.
+  void crypt_and_hash(u8* out, const u8* in, const u8* hashed, i64 size) {
+    Block sum = sum_;
+    const auto beside = [&](i64 at) { return absorber(hashed + at, sum); };
+    if (is_public_ && size >= CachedCounters<V>::LEAST_BYTES)
+      add_steps<V, CachedCounters>(cipher_, out, in, size, counter_, beside);
+    else
+      add_steps<V, PlainCounters>(cipher_, out, in, size, counter_, beside);
+    sum_ = sum;
+    pass(size);
+  }
+
+  // Only a message's last bytes may end within a block.
+  FW_INLINE void crypt(u8* out, const u8* in, i64 size) {
+    if (size) add_keystream<V>(cipher_, {out, size}, in, counter_, is_public_);
+    pass(size);
   }
 
   void hash(const u8* data, i64 size) {
     const i64 whole = size / STEP * STEP;
-    steps<false, true>(nullptr, nullptr, data, whole);
+    Block sum = sum_;
+    for (i64 at = 0; at < whole; at += STEP) {
+      prefetch<STEP>(data + at);
+      auto absorb = absorber(data + at, sum);
+      FW_UNROLL
+      for (int i = 0; i < V::IN_FLIGHT; i++) absorb(i);
+    }
+    sum_ = sum;
     if (whole == size) return;
     Products<V> products;
     Vector carried = V::widen(sum_);
@@ -190,8 +206,9 @@ class Gcm {
 
   const Cipher<false> cipher_;
   alignas(Vector) Block powers_[POWERS + PER_VECTOR];  // Descending to H, and then zeros.
-  Vector counters_;
-  Block mask_, sum_;
+  Vector folded_[V::IN_FLIGHT];
+  Block counter_, mask_, sum_;
+  bool is_public_;
 };
 
 template <class V>

@@ -37,8 +37,16 @@ struct Wide {
   static FW_INLINE Vector shuffle(Vector x, Vector order) { return _mm512_shuffle_epi8(x, order); }
   static FW_INLINE Vector swap_halves(Vector x) { return _mm512_shuffle_epi32(x, _MM_PERM_BADC); }
   static FW_INLINE Vector add_words(Vector a, Vector b) { return _mm512_add_epi32(a, b); }
-  static FW_INLINE Vector halves_up(Vector x, int bits) { return _mm512_slli_epi64(x, bits); }
-  static FW_INLINE Vector halves_down(Vector x, int bits) { return _mm512_srli_epi64(x, bits); }
+  static FW_INLINE Vector halves_up(Vector x, Vector bits) { return _mm512_sllv_epi64(x, bits); }
+  static FW_INLINE Vector halves_down(Vector x, Vector bits) { return _mm512_srlv_epi64(x, bits); }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_up(Vector x) {
+    return _mm512_bslli_epi128(x, COUNT);
+  }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_down(Vector x) {
+    return _mm512_bsrli_epi128(x, COUNT);
+  }
 
   static FW_INLINE __mmask64 bytes(i64 size) { return size >= BYTES ? ~0ULL : (1ULL << size) - 1; }
   static FW_INLINE Vector load_part(const u8* from, i64 size) {

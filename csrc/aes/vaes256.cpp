@@ -36,8 +36,16 @@ struct Double {
   static FW_INLINE Vector shuffle(Vector x, Vector order) { return _mm256_shuffle_epi8(x, order); }
   static FW_INLINE Vector swap_halves(Vector x) { return _mm256_shuffle_epi32(x, 0x4E); }
   static FW_INLINE Vector add_words(Vector a, Vector b) { return _mm256_add_epi32(a, b); }
-  static FW_INLINE Vector halves_up(Vector x, int bits) { return _mm256_slli_epi64(x, bits); }
-  static FW_INLINE Vector halves_down(Vector x, int bits) { return _mm256_srli_epi64(x, bits); }
+  static FW_INLINE Vector halves_up(Vector x, Vector bits) { return _mm256_sllv_epi64(x, bits); }
+  static FW_INLINE Vector halves_down(Vector x, Vector bits) { return _mm256_srlv_epi64(x, bits); }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_up(Vector x) {
+    return _mm256_bslli_epi128(x, COUNT);
+  }
+  template <int COUNT>
+  static FW_INLINE Vector bytes_down(Vector x) {
+    return _mm256_bsrli_epi128(x, COUNT);
+  }
 
   static FW_INLINE Vector load_part(const u8* from, i64 size) {
     if (size >= BYTES) return load<Double>(from);

@@ -1,55 +1,75 @@
 // XTS (IEEE 1619) on many sectors.
 #pragma once
 #include <algorithm>
+#include <utility>
 
 #include "aes/cipher.h"
 
 namespace aes {
 namespace {
 
-// Moves each tweak on by up to 32 blocks.
-template <class V = Narrow>
-FW_INLINE typename V::Vector advanced(typename V::Vector tweaks, int blocks) {
-  const auto carries = V::halves_down(tweaks, 64 - blocks);
-  const auto from_low = V::swap_halves(carries) & V::repeat(_mm_set_epi64x(-1, 0));
-  const auto from_high = V::template product<0x01>(carries, V::repeat(_mm_cvtsi32_si128(0x87)));
-  return V::halves_up(tweaks, blocks) ^ from_low ^ from_high;
+// Returns what these bits become when they are shifted out of a tweak's top.
+template <class V, int HALF>
+FW_INLINE typename V::Vector wrapped(typename V::Vector carries) {
+  return V::template product<HALF>(carries, V::repeat(_mm_cvtsi32_si128(0x87)));
 }
 
-// Does what it can from `at` to `end`, and returns where it stopped, with `tweak` moved there.
-template <class V, int N, bool DECRYPT>
-FW_INLINE i64 tweaked(const Cipher<DECRYPT>& cipher, u8* out, const u8* in, i64 at, i64 end,
-                      Block& tweak) {
-  constexpr int BLOCKS = V::BYTES / BLOCK_BYTES;
-  if (at + N * V::BYTES > end) return at;
-  Block neighbours[BLOCKS];
-  for (int i = 0; i < BLOCKS; i++) neighbours[i] = advanced(tweak, i);
-  typename V::Vector x[N], tweaks[N], next[N];
-  FW_UNROLL
-  for (int i = 0; i < N; i++) next[i] = advanced<V>(load<V>(neighbours), i * BLOCKS);
-  for (; at + N * V::BYTES <= end; at += N * V::BYTES) {
-    prefetch<N * V::BYTES>(in + at), prefetch<N * V::BYTES>(out + at);
+// Returns a vector of the tweaks of consecutive blocks, the first of which is `ahead` after this.
+template <class V = Narrow>
+FW_INLINE typename V::Vector tweaks_from(Block tweak, int ahead) {
+  static constexpr i64 FIRST[4][2] = {{0, 0}, {1, 1}, {2, 2}, {3, 3}};
+  const auto all = V::repeat(tweak), bits = load<V>(FIRST) + ahead;
+  const auto carries = V::halves_down(all, 64 - bits);
+  return V::halves_up(all, bits) ^ V::template bytes_up<8>(carries) ^ wrapped<V, 1>(carries);
+}
+
+// Moves each tweak on by a step, which shifts it by whole bytes.
+template <class V>
+FW_INLINE typename V::Vector a_step_later(typename V::Vector tweaks) {
+  constexpr int SHIFT = V::IN_FLIGHT * V::BYTES / BLOCK_BYTES / 8;
+  const auto carries = V::template bytes_down<BLOCK_BYTES - SHIFT>(tweaks);
+  return V::template bytes_up<SHIFT>(tweaks) ^ wrapped<V, 0>(carries);
+}
+
+// Does whole blocks, and returns the tweak of the next.
+template <class V, bool DECRYPT>
+FW_INLINE Block tweaked(const Cipher<DECRYPT>& cipher, u8* out, const u8* in, i64 size,
+                        Block tweak) {
+  constexpr int N = V::IN_FLIGHT, STEP = N * V::BYTES, BLOCKS = V::BYTES / BLOCK_BYTES;
+  i64 at = 0;
+  if (size >= STEP) {
+    typename V::Vector x[N], tweaks[N], next[N];
     FW_UNROLL
-    for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES) ^ (tweaks[i] = next[i]);
-    cipher.template apply<V>(x, [&](int i) {
-      next[i] = advanced<V>(tweaks[i], N * BLOCKS);
-      asm volatile("" : "+v"(next[i]));  // Keeps it here, beside a round.
-    });
-    FW_UNROLL
-    for (int i = 0; i < N; i++) store(out + at + i * V::BYTES, x[i] ^ tweaks[i]);
+    for (int i = 0; i < N; i++) next[i] = tweaks_from<V>(tweak, i * BLOCKS);
+    for (; at + STEP <= size; at += STEP) {
+      prefetch<STEP>(in + at), prefetch<STEP>(out + at);
+      FW_UNROLL
+      for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES) ^ (tweaks[i] = next[i]);
+      cipher.template apply<V>(x, [&](int i) {
+        next[i] = a_step_later<V>(tweaks[i]);
+        asm volatile("" : "+v"(next[i]));  // Keeps it here, beside a round.
+      });
+      FW_UNROLL
+      for (int i = 0; i < N; i++) store(out + at + i * V::BYTES, x[i] ^ tweaks[i]);
+    }
+    tweak = V::first(next[0]);
   }
-  tweak = V::first(next[0]);
-  return at;
+  for (int blocks = 0; blocks * BLOCK_BYTES < size - at; blocks += BLOCKS) {
+    const i64 from = at + blocks * BLOCK_BYTES;
+    const auto tweaks = tweaks_from<V>(tweak, blocks);
+    const auto x = cipher.template of<V>(V::load_part(in + from, size - from) ^ tweaks);
+    V::store_part(out + from, size - from, x ^ tweaks);
+  }
+  return tweaks_from(tweak, (size - at) / BLOCK_BYTES);
 }
 
 template <class V, bool DECRYPT>
 FW_INLINE void sector(const Cipher<DECRYPT>& cipher, u8* out, const u8* in, i64 size, Block tweak) {
   const i64 rest = size % BLOCK_BYTES, end = rest ? size - rest - BLOCK_BYTES : size;
-  const i64 done = tweaked<V, V::IN_FLIGHT>(cipher, out, in, 0, end, tweak);
-  tweaked<Narrow, 1>(cipher, out, in, done, end, tweak);
+  tweak = tweaked<V>(cipher, out, in, end, tweak);
   if (!rest) return;
   // The last whole block lends bytes to the partial one. Decryption takes the later tweak first.
-  Block later = advanced(tweak, 1);
+  Block later = tweaks_from(tweak, 1);
   if (DECRYPT) std::swap(tweak, later);
   u8 block[BLOCK_BYTES];
   store(block, cipher.of(load(in + end) ^ tweak) ^ tweak);
@@ -66,9 +86,15 @@ void sectors(Span out, const u8* in, Span key, const u8* first, i64 sector_bytes
   const Cipher<false> tweak_cipher({key.data + key.size / 2, key.size / 2});
   unsigned __int128 number;
   std::memcpy(&number, first, sizeof number);
-  for (i64 at = 0; at < out.size; at += sector_bytes, number++)
+  const auto next_tweak = [&] {
+    const Block block = _mm_set_epi64x(number >> 64, number);
+    return number++, tweak_cipher.of(block);
+  };
+  // A tweak is made a sector early, so that no step waits for its rounds.
+  Block tweak = next_tweak();
+  for (i64 at = 0; at < out.size; at += sector_bytes)
     sector<V>(cipher, out.data + at, in + at, std::min(sector_bytes, out.size - at),
-              tweak_cipher.of(_mm_set_epi64x(number >> 64, number)));
+              std::exchange(tweak, next_tweak()));
 }
 
 template <class V>

@@ -14,7 +14,6 @@ _Reals = NDArray[np.float32] | NDArray[np.float64]
 
 CURVE_WINDOW_BITS: int
 LIMB_BITS: int
-AES_PREFETCHES: bool
 
 class Update(Enum):
     SET = 0

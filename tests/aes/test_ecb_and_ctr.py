@@ -3,6 +3,7 @@ import oracles
 import pytest
 
 from fieldwarp import aes
+from fieldwarp._backends.cpu.aes import VARIANTS
 
 KEY = bytes(range(16))
 KEY_BITS = pytest.mark.parametrize("bits", [128, 192, 256])
@@ -42,6 +43,16 @@ def test_ctr_on_awkward_sizes_and_offsets(device, bits, rng):
             assert aes.ctr(key, counter, data, offset=offset, device=device) == expected
 
 
+@KEY_BITS
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_long_stream_from_every_last_byte_of_the_counter(variant, bits, rng, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_CPU_AES", variant)
+    key, data = rng.bytes(bits // 8), rng.bytes(30_001)
+    for last in range(256):
+        counter = rng.bytes(12) + (2 ** (16 + last % 3 * 8) - 1280 + last).to_bytes(4)
+        assert aes.ctr(key, counter, data) == oracles.aes_ctr(key, counter, data)
+
+
 @pytest.mark.parametrize("carry_bit", [8, 16, 32, 64, 96, 128])
 def test_ctr_carries_through_all_128_bits(device, carry_bit, rng):
     counter, data = (2**carry_bit - 3).to_bytes(16, "big"), rng.bytes(9000)
@@ -59,9 +70,10 @@ def test_ctr_known_streams(device):
     assert stream(5, 16, offset=16 * 2**70) == oracles.aes_ecb(KEY, (2**70 + 5).to_bytes(16)).hex()
 
 
+@pytest.mark.parametrize("threads", ["1", "3"])
 @pytest.mark.parametrize("in_place", [False, True])
-def test_threads_agree_with_one_stream(monkeypatch, rng, in_place):
-    monkeypatch.setenv("FIELDWARP_THREADS", "3")
+def test_threads_agree_with_one_stream(monkeypatch, rng, in_place, threads):
+    monkeypatch.setenv("FIELDWARP_THREADS", threads)
     plain, counter = rng.bytes((5 << 20) + 48), b"\xff" * 14 + bytes(2)
     data = bytearray(plain)
     result = aes.ctr(KEY, counter, data, offset=7, out=data if in_place else None)

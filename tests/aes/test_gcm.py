@@ -5,7 +5,8 @@ import numpy as np
 import oracles
 import pytest
 
-from fieldwarp import _native, aes
+from fieldwarp import aes
+from fieldwarp._backends.cpu.aes import VARIANTS
 from fieldwarp._backends.cuda.aes import gcm as gpu_gcm
 from fieldwarp._backends.cuda.aes import launcher
 
@@ -74,10 +75,19 @@ def test_hashing_on_the_tensor_cores(route_of, label, rng, monkeypatch):
         both_ways(route, rng.bytes(32), NONCE, rng.bytes(size), rng.bytes(associated))
 
 
-@pytest.mark.parametrize("prefetches", [False, True])
-def test_a_long_message_on_either_make_of_processor(route_of, prefetches, rng, monkeypatch):
-    monkeypatch.setattr(_native, "AES_PREFETCHES", prefetches)
-    monkeypatch.setenv("FIELDWARP_THREADS", "2")
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_messages_of_many_periods_of_the_counter_s_last_byte(route_of, variant, rng):
+    route = route_of(f"cpu {variant}")
+    for index, size in enumerate([*range(12_000, 17_000, 127), (1 << 20) + 8192]):
+        key, nonce, plain = rng.bytes(16 + index % 3 * 8), rng.bytes(12), rng.bytes(size)
+        both_ways(route, key, nonce, plain, b"associated")
+        text = bytearray(oracles.aes_gcm(key, nonce, plain))
+        assert aes.AESGCM(key).decrypt(nonce, text, out=memoryview(text)[:size]) == plain
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_long_message_whole_and_in_parts(route_of, threads, rng, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_THREADS", threads)
     both_ways(route_of("cpu"), KEY, NONCE, rng.bytes((5 << 20) + 3), b"associated")
 
 

@@ -43,9 +43,11 @@ for decrypt in (False, True):
     native.aes_schedule_for_gpu(flat(240).cast("B").cast("I"), key, decrypt)
     for kernels in map(native.AesKernels, native.aes_instruction_sets()):
         kernels.gcm(rows(416), text, secret, rows(13), known, None, False)
+        for nonce in bytes(12), bytes(13):
+            kernels.gcm_one(flat(20_016), flat(20_000, True), b"", key, nonce, False)
         kernels.cbc(rows(400), text, secret, rows(16), decrypt)
         kernels.ecb(flat(304), flat(304, True), key, decrypt)
-        kernels.ctr(flat(300), flat(300, True), key, bytes(16), 5)
+        kernels.ctr(flat(20_000), flat(20_000, True), key, bytes(16), 5)
         kernels.xts(flat(300), flat(300, True), key, bytes(16), 200, decrypt)
 
 print("THE SEARCH", file=sys.stderr, flush=True)

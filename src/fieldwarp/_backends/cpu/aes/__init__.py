@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from fieldwarp import _native
 from fieldwarp._backends.cpu.aes.openssl import OpenSslAes
 from fieldwarp._backends.protocols import HostBytes
@@ -12,7 +10,6 @@ from fieldwarp._backends.protocols.spans import Keys, Spans
 from fieldwarp._backends.variants import choose_variant
 
 VARIANTS = (*_native.aes_instruction_sets(), "openssl")
-_LONG_TEXT = 1 << 20
 
 
 def kernels() -> OpenSslAes:
@@ -55,14 +52,7 @@ class NativeAes(OpenSslAes):
         self._kernels.gcm(*_pairs(batch), verdicts, in_place)
 
     def gcm_part(self, batch: GcmBatch, tag: HostBytes, decrypt: bool) -> None:
-        # With AVX-512, only its prefetching lets our kernel outrun OpenSSL on a long text. OpenSSL
-        # would need a second pass to decrypt, and copies to work in place.
-        text = batch.data.data
-        is_theirs = not (_native.AES_PREFETCHES or decrypt) and text.size >= _LONG_TEXT
-        if is_theirs and self.name == "vaes" and not np.may_share_memory(batch.out.data, text):
-            super().gcm_part(batch, tag, decrypt)
-        else:
-            self._kernels.gcm_part(*_pairs(batch), tag, decrypt)
+        self._kernels.gcm_part(*_pairs(batch), tag, decrypt)
 
 
 def _pair(messages: Keys) -> tuple[Any, Any]:
