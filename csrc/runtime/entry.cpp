@@ -11,7 +11,7 @@ namespace {
 enum class Layout { NONE, BYTES, FLAT, ROWS, HELD_ROWS, SHARDS };
 
 // The most bytes of one message on the host that are never shared among threads.
-i64 longest = 512 << 10;
+i64 longest = 2'000'000;
 // Beside a GPU's work on more bytes, Python's time is nothing.
 constexpr i64 LONGEST_ON_A_GPU = i64(1) << 32;
 
@@ -48,6 +48,7 @@ class Entry {
     for (nb::handle form : operation.attr("operands").attr("values")())
       forms_.emplace_back(nb::cast<Layout>(form.attr("layout")), nb::cast<i64>(form.attr("size")));
     path_ = operation.attr("take_steps"), rule_ = operation.attr("shape_if_brief");
+    stays_whole_ = operation.attr("stays_whole");
     check_ = operation.attr("check"), kernel_ = operation.attr("kernel");
     if (nb::isinstance<nb::str>(kernel_)) find_method_ = operation.attr("find_method");
     growth_ = nb::cast<i64>(nb::getattr(operation.attr("result"), "growth", nb::int_(0)));
@@ -78,7 +79,7 @@ class Entry {
   bool adopt_one(Adopted& state, Layout layout, i64 size, nb::handle value) const {
     if (layout == Layout::BYTES) {
       if (!PyBytes_CheckExact(value.ptr())) return false;
-      return state.push(value), state.bytes += PyBytes_Size(value.ptr()), true;
+      return state.push(value), state.bytes += PyBytes_GET_SIZE(value.ptr()), true;
     }
     if (layout == Layout::SHARDS && PyList_CheckExact(value.ptr())) {
       for (nb::handle item : value) {
@@ -127,7 +128,7 @@ class Entry {
         !device.equal(call.attr("device").attr("name")))
       return {};
     for (nb::handle option : options) state.push(option);
-    const nb::object shape = shape_of_result(state, first, options);
+    const nb::object shape = shape_of_result(state, first, device, options);
     if (shape.is_none()) return {};
     if (!check_.is_none()) state.invoke(check_, 2);
     if (on_host) return compute(state, shape, out);
@@ -143,7 +144,7 @@ class Entry {
   }
 
   // Returns a tuple, or for a flat result a number; or None if the call is one for Python.
-  nb::object shape_of_result(const Adopted& state, nb::handle first,
+  nb::object shape_of_result(const Adopted& state, nb::handle first, nb::handle device,
                              const nb::tuple& options) const {
     const Operand& main = *state.main;
     if (forms_[0].first != Layout::FLAT) {
@@ -152,7 +153,10 @@ class Entry {
       const i64 read = state.bytes + state.shared_bytes * (state.count - 1);
       return rule_(inputs, state.count, state.item_bytes, main.gpu < 0 ? read : 0, options);
     }
-    if (main.bytes + growth_ <= 0 || (main.gpu < 0 && state.bytes > longest)) return nb::none();
+    if (main.bytes + growth_ <= 0) return nb::none();
+    if (main.gpu < 0 && state.bytes > longest &&
+        (device.equal(auto_) || !stays_whole_(state.bytes, options).is(Py_True)))
+      return nb::none();
     if (growth_ || main.axes == 1 || main.library == Operand::BUFFER)
       return nb::int_(main.bytes + growth_);
     const nb::tuple given = first.attr("shape");
@@ -189,7 +193,7 @@ class Entry {
       }
       target = views, result = shards;
     } else {
-      result = owner_of(target = unfilled_bytes(bytes));
+      result = Room::owner(target = Room::of_size(bytes));
       if (layout != Layout::FLAT) target = types_.array(shape, types_.uint8, target);
     }
     const bool takes_spans = layout != Layout::FLAT && layout != Layout::SHARDS;
@@ -220,7 +224,8 @@ class Entry {
 
   OperandTypes types_;
   std::vector<std::pair<Layout, i64>> forms_;
-  nb::object spans_, call_on_, host_call_, path_, rule_, check_, kernel_, find_method_, convert_;
+  nb::object spans_, call_on_, host_call_, path_, rule_, stays_whole_, check_, kernel_,
+      find_method_, convert_;
   nb::str auto_{"auto"};
   i64 growth_;
 };

@@ -96,6 +96,42 @@ class OperandTypes {
   }
 };
 
+// A new `bytes` object's memory as a bare writable buffer, which is quicker to make than a view.
+struct Room {
+  PyObject ob_base;
+  PyObject* bytes;
+
+  static nb::object of_size(i64 size) {
+    static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(lend)},
+                                  {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
+                                  {}};
+    static PyType_Spec spec = {"fieldwarp._native.Room", sizeof(Room), 0,
+                               Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    static PyObject* const type = PyType_FromSpec(&spec);
+    nb::object bytes = nb::steal(type ? PyBytes_FromStringAndSize(nullptr, size) : nullptr);
+    Room* room =
+        bytes.is_valid() ? PyObject_New(Room, reinterpret_cast<PyTypeObject*>(type)) : nullptr;
+    if (!room) throw nb::python_error();
+    return room->bytes = bytes.release().ptr(), nb::steal(&room->ob_base);
+  }
+
+  static nb::object owner(nb::handle room) {
+    return nb::borrow(reinterpret_cast<Room*>(room.ptr())->bytes);
+  }
+
+ private:
+  static int lend(Room* self, Py_buffer* view, int flags) {
+    return PyBuffer_FillInfo(view, &self->ob_base, PyBytes_AS_STRING(self->bytes),
+                             PyBytes_GET_SIZE(self->bytes), false, flags);
+  }
+
+  static void destroy(Room* self) {
+    Py_DECREF(self->bytes);
+    Py_DECREF(Py_TYPE(self));
+    PyObject_Free(self);
+  }
+};
+
 // Returns a writable view of a new `bytes` object, so that a result is made where it will stay.
 inline nb::object unfilled_bytes(i64 size) {
   const nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, size));

@@ -6,8 +6,9 @@ public call breaks the graph, and runs as it would outside. PyTorch is not impor
 
 from collections.abc import Callable
 from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import CO_VARARGS, CO_VARKEYWORDS, Parameter, Signature, signature
 from sys import modules
+from types import FunctionType
 from typing import Any, ParamSpec, TypeVar
 
 _P = ParamSpec("_P")
@@ -21,7 +22,7 @@ def wrap(_function, _general, _usual):
             return _outside_the_compiler(_general, _wrapper)({arguments})
         if {is_unusual}:
             return _general({arguments})
-        return _function({arguments})
+        return _function({own_arguments})
     return _wrapper
 """
 _disabled: dict[object, Callable[..., Any]] = {}
@@ -44,16 +45,26 @@ def untraced_with_short_cut(
     checks = [
         f"type({x.name}) is not _usual" for x in parameters if usual and x.annotation is usual
     ]
-    arguments = (f"{x}={x}" if x.kind is x.KEYWORD_ONLY else str(x) for x in bare)
+    arguments = ", ".join(f"{x}={x}" if x.kind is x.KEYWORD_ONLY else str(x) for x in bare)
+    copy = _without_keywords(function)
     source = _WRAPPER.format(
         signature=Signature(bare),
-        arguments=", ".join(arguments),
+        arguments=arguments,
+        own_arguments=", ".join(x.name for x in bare) if copy else arguments,
         is_unusual=" or ".join(checks) or False,
     )
     exec(source, globals(), scope := dict[str, Any]())
-    wrapper = scope["wrap"](function, general, usual)
+    wrapper = scope["wrap"](copy or function, general, usual)
     wrapper.__defaults__, wrapper.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     return _breaking_the_graph(wraps(function)(wrapper))
+
+
+def _without_keywords(function: Any) -> Callable[..., Any] | None:
+    """Return a copy that takes all its parameters by position, which is quicker, if it can."""
+    if (code := function.__code__).co_flags & (CO_VARARGS | CO_VARKEYWORDS):
+        return None
+    code = code.replace(co_argcount=code.co_argcount + code.co_kwonlyargcount, co_kwonlyargcount=0)
+    return FunctionType(code, function.__globals__, closure=function.__closure__)
 
 
 def _breaking_the_graph(function: Callable[_P, _R]) -> Callable[_P, _R]:

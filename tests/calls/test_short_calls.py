@@ -37,6 +37,7 @@ CALLS = {
 def _each_entry(request, monkeypatch):
     if request.param == "Python":
         monkeypatch.setattr(_native.Entry, "longest", 0)
+        monkeypatch.setenv("FIELDWARP_THREADS", "2")
 
 
 @pytest.fixture(params=[*VARIANTS, "cuda"])

@@ -17,10 +17,10 @@ from typing import Any
 
 from fieldwarp import _native
 from fieldwarp._arrays import NATIVE, Location
-from fieldwarp._backends import CPU, choose_device, gpu
+from fieldwarp._backends import CPU, choose_device, costs, gpu
 from fieldwarp._backends.protocols import Shape
 from fieldwarp._backends.protocols.spans import Spans
-from fieldwarp._backends.threads import is_brief
+from fieldwarp._backends.threads import is_brief, thread_count
 from fieldwarp._calls.call import Call
 from fieldwarp._calls.operands import Form, locate_batch
 from fieldwarp._calls.results import Result
@@ -74,6 +74,10 @@ class Operation:
         if host_bytes and not is_brief(self.cost.of(count, host_bytes, options)):
             return None
         return self.result.shape(inputs, count, size, options)
+
+    def stays_whole(self, size: int, options: Values) -> bool:
+        """Return whether the CPU's only thread would take a message of this size in one part."""
+        return thread_count() == 1 and self.cost.of(1, size, options) <= costs.LONGEST_PART
 
     def take_steps(self, values: Values, out: Any, device: str | None, options: Values) -> Any:
         first = next(iter(self.operands))

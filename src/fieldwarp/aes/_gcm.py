@@ -50,8 +50,10 @@ class AESGCM(Secret):
     def __init__(self, key: Any) -> None:
         #: One key as `bytes`, or a `Held` row for each.
         self._keys: Any
+        #: A nonce of this size needs no further check. With a batch of keys, every one does.
+        self._unchecked_size = -1
         if not is_batch(key):
-            self._keys = checked_key(key)
+            self._keys, self._unchecked_size = checked_key(key), _USUAL_NONCE
             return
         with Call(locate_batch(key, "keys")) as call:
             self._keys = Held(key_rows(call, key, "keys").data.copy(), call.location)
@@ -78,7 +80,7 @@ class AESGCM(Secret):
         device: str | None = None,
     ) -> Any:
         """Return the cipher text and its tag, flat. `out` is 16 bytes longer than `data`."""
-        if type(nonce) is not bytes or len(nonce) != _USUAL_NONCE or type(self._keys) is not bytes:
+        if type(nonce) is not bytes or len(nonce) != self._unchecked_size:
             nonce = self._checked(nonce)
         operands = data, b"" if associated_data is None else associated_data
         return _encrypt(operands, out, device, (self._keys, nonce, False))
@@ -94,7 +96,7 @@ class AESGCM(Secret):
         device: str | None = None,
     ) -> Any:
         """Undo `encrypt`, or raise `InvalidTag`. Then `out` is zeros, or in place as it was."""
-        if type(nonce) is not bytes or len(nonce) != _USUAL_NONCE or type(self._keys) is not bytes:
+        if type(nonce) is not bytes or len(nonce) != self._unchecked_size:
             nonce = self._checked(nonce)
         operands = data, b"" if associated_data is None else associated_data
         result = _decrypt(operands, out, device, (self._keys, nonce, True))

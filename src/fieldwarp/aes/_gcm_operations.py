@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldwarp._arrays import BYTES, NATIVE
-from fieldwarp._backends import costs
+from fieldwarp._backends import CPU, costs
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.aes import TAG, GcmBatch
 from fieldwarp._backends.protocols.spans import Keys, Spans
@@ -113,7 +113,9 @@ def _divide_batch(call: Call, work: Work) -> None:
 
 
 def _divide_one(call: Call, work: Work) -> bool:
-    """Divide one message as a batch of one."""
+    """Divide one message as a batch of one, unless it is too short for the CPU to cut."""
+    if call.worker is CPU and sum(map(len, work.inputs)) < _LONG:
+        return bool(work.kernel(call, *work.outputs, *work.inputs, *work.options))
     (out,), (data, associated), (key, nonce, decrypt) = work.outputs, work.inputs, work.options
     valid, shared = np.ones((1, int(decrypt)), np.uint8), map(Spans.of_bytes, (nonce, associated))
     outputs, inputs = [Spans(out[None]), Spans(valid)], [Spans(data[None]), key, *shared]
