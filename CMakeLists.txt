@@ -17,6 +17,9 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/curve/dispatch.cpp
   csrc/curve/portable.cpp
   csrc/runtime/driver.cpp
+  csrc/erasure/bindings.cpp
+  csrc/erasure/erasure.cpp
+  csrc/erasure/portable.cpp
   csrc/field/field.cpp
   csrc/field/dispatch.cpp
   csrc/field/fold.cpp
@@ -36,6 +39,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(_native PRIVATE
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
     csrc/curve/avx2.cpp csrc/curve/ifma.cpp
+    csrc/erasure/avx2.cpp csrc/erasure/gfni.cpp
     csrc/field/avx2.cpp csrc/field/gfni.cpp)
   set_source_files_properties(csrc/aes/aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
   set_source_files_properties(csrc/aes/vaes256.cpp
@@ -44,12 +48,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
   set_source_files_properties(csrc/curve/ifma.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512vl;-mavx512ifma")
-  set_source_files_properties(csrc/curve/avx2.cpp csrc/field/avx2.cpp
+  set_source_files_properties(csrc/curve/avx2.cpp csrc/erasure/avx2.cpp csrc/field/avx2.cpp
     PROPERTIES COMPILE_OPTIONS -mavx2)
-  set_source_files_properties(csrc/field/gfni.cpp
+  set_source_files_properties(csrc/erasure/gfni.cpp csrc/field/gfni.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vnni;-mgfni")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(_native PRIVATE csrc/field/neon.cpp)
+  target_sources(_native PRIVATE csrc/erasure/neon.cpp csrc/field/neon.cpp)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION fieldwarp)

@@ -209,23 +209,6 @@ class Kernels {
     kernels_.weigh_columns(out.data(), from);
   }
 
-  void combine(const std::vector<Buffer<u8>>& targets, const Buffer<const u8>& weights,
-               const std::vector<Buffer<const u8>>& sources) const {
-    std::vector<Window> shards;
-    for (const auto& target : targets) shards.push_back(target.rows());
-    for (const auto& source : sources) shards.push_back(source.rows());
-    combine_windows(shards, targets.size(), weights.rows());
-  }
-
-  // Each row of the two arrays is a shard.
-  void combine_rows(const Buffer<u8>& targets, const Buffer<const u8>& weights,
-                    const Buffer<const u8>& sources) const {
-    std::vector<Window> shards;
-    for (const Window all : {targets.rows(), sources.rows()})
-      for (i64 i = 0; i < all.rows; i++) shards.push_back({all.row(i), 1, all.columns, 0});
-    combine_windows(shards, targets.rows().rows, weights.rows());
-  }
-
   template <class Real>
   void spread(const Flat<Real>& out, const Input& matrix, bool left) const {
     const bool two_limbs = out.size() == 2 * matrix.size();
@@ -276,17 +259,6 @@ class Kernels {
   }
 
  private:
-  // The targets come first.
-  void combine_windows(const std::vector<Window>& shards, i64 targets, Window factors) const {
-    const auto kernel = present(field_.family == field::GF2M ? set_.combine : nullptr);
-    require(factors.rows && factors.columns &&
-                std::max(factors.rows, factors.columns) <= field::MOST_SHARDS &&
-                same_shape(factors, {nullptr, targets, i64(shards.size()) - targets, 0}),
-            "the weights do not match the shards");
-    for (Window shard : shards) require(same_shape(shard, shards[0]), "the shapes do not match");
-    kernel(field_, shards.data(), factors, shards.data() + targets);
-  }
-
   bool is_product(Window c, Window a, Window b) const {
     return c.rows == a.rows && c.columns == b.columns && a.columns == bytes_of(b.rows);
   }
@@ -411,8 +383,6 @@ void bind_fields(nb::module_& module) {
   def_kernel(kernels, "sum_rows", &Kernels::sum_rows, "out", "matrix");
   def_kernel(kernels, "weigh_rows", &Kernels::weigh_rows, "out", "matrix");
   def_kernel(kernels, "weigh_columns", &Kernels::weigh_columns, "out", "matrices");
-  def_kernel(kernels, "combine", &Kernels::combine, "targets", "weights", "sources");
-  def_kernel(kernels, "combine_rows", &Kernels::combine_rows, "targets", "weights", "sources");
   def_kernel(kernels, "spread", &Kernels::spread<double>, "out", "matrix", "left");
   def_kernel(kernels, "spread", &Kernels::spread<float>, "out", "matrix", "left");
   def_kernel(kernels, "gather", &Kernels::gather<double>, "c", "sums", "update");

@@ -117,7 +117,6 @@ constexpr int IN_PLACE_WORDS = 128;
 constexpr int BLOCK_BYTES = 384 << 10, LARGEST_VECTOR = 64;
 // A product that goes through smaller fields takes at most this much besides.
 constexpr int LARGE_BYTES = 4 << 20;
-constexpr int MOST_SHARDS = 256;
 // An element of GF(p) is cut in two at this bit, by floats.h.
 constexpr int LIMB_BITS = 15;
 
@@ -161,8 +160,6 @@ struct FloatKernels {
 struct InstructionSet {
   const char* name;
   Kernels kernels[FAMILIES];
-  // For GF(2^m): row r of targets[i] = the sum of weights[i][j] times row r of sources[j].
-  void (*combine)(const Field&, const Window* targets, Window weights, const Window* sources);
   FloatKernels<float> floats;
   FloatKernels<double> doubles;
 };

@@ -1,7 +1,6 @@
 // Builds every kernel for one instruction set.
 #pragma once
 #include "field/arithmetic.h"
-#include "field/combine.h"
 #include "field/elementwise.h"
 #include "field/floats.h"
 #include "field/product.h"
@@ -131,7 +130,6 @@ constexpr InstructionSet instruction_set(const char* name, Kernels bits = BIT_KE
            prime_kernels<Gfp64<Isa>>(WidePrime<Isa>::multiply, WidePrime<Isa>::bound),
            kernels_of<Gfpm<Isa>>(OddExtension<Isa>::multiply, OddExtension<Isa>::bound,
                                  power_by_logarithms)},
-          combine<Bytes>,
           FLOAT_KERNELS<float>,
           FLOAT_KERNELS<double>};
 }

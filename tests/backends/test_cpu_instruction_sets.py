@@ -22,6 +22,8 @@ def compiler(program):
 def digests(folder, compiler, name, *options, runner=()):
     stems = "field", "fold", "plans", "powers", "windows", name
     sources = [ROOT / "csrc" / "field" / f"{stem}.cpp" for stem in stems]
+    sources += [ROOT / "csrc" / "erasure" / f"{stem}.cpp" for stem in ("erasure", name)]
+    sources.append(HARNESS / "erasure_digests.cpp")
     includes = [f"-I{ROOT / path}" for path in ("csrc", "src/fieldwarp/_kernels")]
     options = ("-std=c++17", "-Wno-psabi", f"-DTESTED={name.upper()}", *options)
     command = [compiler, *options, *includes, *sources]

@@ -390,22 +390,6 @@ def test_move_rows(kernels, field, rng, pieces):
             kernels.move_rows(matrix, np.array(targets), np.array(sources))
 
 
-@binary_fields
-@pytest.mark.parametrize(
-    "shape", [(1, 1, 1, 1), (4, 10, 1, 30001), (7, 3, 9, 333), (2, 256, 2, 1100), (256, 2, 1, 70)]
-)
-def test_combine(kernels, field, rng, pieces, shape):
-    targets, sources, batch, length = shape
-    weights = field.random(rng, (targets, sources))
-    data = field.random(rng, (sources, batch, length))
-    out = [framed(np.ones((batch, length), np.uint8)) for _ in range(targets)]
-    shards = [framed(shard)[0] for shard in field.pack(data)]
-    kernels.combine([target for target, _ in out], field.pack(weights), shards)
-    expected = field.matmul(weights, data.reshape(sources, -1))
-    assert np.array_equal([target.ravel() for target, _ in out], expected)
-    assert all(intact() for _, intact in out)
-
-
 @each_field
 def test_offsets_beyond_32_bits(kernels, field, rng):
     """The rows lie 2^31 words apart, in a sparse file that is otherwise never touched."""

@@ -114,20 +114,24 @@ def test_the_table_of_one_part(cli, monkeypatch):
         ("aes", "ecb"),
         ("linalg", "multiply"),
         ("linalg", "multiply_stacks"),
-        ("erasure", "combine"),
+        ("erasure", "make"),
         ("ed25519", "base_multiples"),
         ("hard", "multiply"),
     ],
 )
 def test_a_wrong_result_stops_it(cli, monkeypatch, part, name):
     field = type(_backends.CPU.field(describe(256, 0x11D)))
-    kernels = {"aes": openssl.OpenSslAes, "ed25519": curve.CpuCurve}.get(part, field)
+    kernels = {
+        "aes": openssl.OpenSslAes,
+        "ed25519": curve.CpuCurve,
+        "erasure": type(_backends.CPU.shards),
+    }.get(part, field)
     right = getattr(kernels, name)
     monkeypatch.setenv("FIELDWARP_CPU_AES", "openssl")
 
     def wrong(self, out, *arguments, **options):
         right(self, out, *arguments, **options)
-        (out[-1] if name == "combine" else out.data if part == "ed25519" else out).flat[-1] ^= 1
+        (out[-1] if name == "make" else out.data if part == "ed25519" else out).flat[-1] ^= 1
 
     monkeypatch.setattr(kernels, name, wrong)
     assert "gave a wrong result on cpu" in cli.refused(f"bench {part} --quick --json --device cpu")

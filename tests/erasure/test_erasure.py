@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import fieldwarp as fw
+from fieldwarp._backends import CPU
 from fieldwarp.erasure import InconsistentShards, NotEnoughShards, ReedSolomon
 from fieldwarp.erasure import _shards as shard_frame
 
@@ -111,7 +112,7 @@ def test_shards_long_enough_for_threads(isal, monkeypatch, rng):
 def test_auto_takes_a_gpu_only_for_more_work_than_moving(emulated_gpu, monkeypatch, k, m, launches):
     launched = []
     monkeypatch.setenv("FIELDWARP_THREADS", "1")
-    monkeypatch.setattr("fieldwarp._backends.costs.SHARD_PRODUCT", 1e-11)
+    monkeypatch.setattr(type(CPU.shards), "seconds", lambda *_: k * m * 1e-11)
     monkeypatch.setattr(emulated_gpu, "launch", lambda *arguments: launched.append(arguments))
     ReedSolomon(k, m).encode(np.zeros((k, 1 << 16), np.uint8), device="auto")
     assert bool(launched) == launches
@@ -287,6 +288,8 @@ def test_a_code_is_a_value():
     rs = ReedSolomon(np.uint8(200), np.uint8(56), matrix="zfec")
     assert rs.total_shards == 256
     assert repr(rs) == "ReedSolomon(data_shards=200, parity_shards=56, matrix='zfec')"
+    parity = rs.encode(data := [bytes([i]) for i in range(200)])
+    assert pickle.loads(pickle.dumps(rs)).encode(data) == parity
     assert pickle.loads(pickle.dumps(rs)) == rs != fw.erasure.ReedSolomon(200, 56)
 
 

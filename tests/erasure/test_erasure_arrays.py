@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from fieldwarp._fields import describe
 from fieldwarp.erasure import InconsistentShards, ReedSolomon
 
 RS = ReedSolomon(4, 2, matrix="zfec")
@@ -167,9 +166,9 @@ def test_mixed_devices_are_refused(on_gpu, whole):
 def test_shards_on_a_gpu_are_not_copied(on_gpu, gpu, whole, monkeypatch):
     data, seen = on_gpu.make(whole[:, :4].copy()), []
     monkeypatch.setattr(
-        type(gpu.field(describe(256, 0x11D))),
-        "combine",
-        lambda _, targets, __, sources: seen.extend(map(gpu.address, (targets[0], sources[0]))),
+        type(gpu.shards),
+        "make",
+        lambda _, targets, sources, __: seen.extend(map(gpu.address, (targets[0], sources[0]))),
     )
     parity = RS.encode(data)
     assert seen == [on_gpu.address(parity), on_gpu.address(data)]

@@ -1,6 +1,6 @@
 """Every GPU kernel that a card of some architecture may launch."""
 
-from fieldwarp._backends.cuda import aes, blake3, curve, limits
+from fieldwarp._backends.cuda import aes, blake3, curve, erasure, limits
 from fieldwarp._backends.cuda.linalg import field
 
 # The most shared memory of a thread block, from the CUDA programming guide.
@@ -11,5 +11,6 @@ def kernels(architecture):
     yield from aes.kernels(architecture)
     yield from blake3.KERNELS
     yield from curve.kernels()
+    yield from erasure.kernels(architecture)
     yield from field.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from limits.kernels(architecture)

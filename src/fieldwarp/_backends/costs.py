@@ -3,6 +3,8 @@
 They change speed, and never a result. A CPU figure is one thread's, and a GPU figure an H100's.
 """
 
+from typing import NamedTuple
+
 from fieldwarp import _native
 
 # The host's memory and files, for each byte
@@ -76,8 +78,27 @@ MULTIPLY_ADD = {
 #: A shorter product of a stack does not repay the calls of BLAS from Python.
 LEAST_BLAS_PRODUCT = 100e-6
 
-#: An erasure code multiplies a byte of a shard by a weight in this time.
-SHARD_PRODUCT = MULTIPLY_ADD["GF2M"][_native.instruction_sets()[0]]
+# Erasure codes on the CPU, for each byte of a shard
+
+
+class ShardSteps(NamedTuple):
+    """The steps from which an instruction set makes shards."""
+
+    #: A weighted sum takes this for each weight.
+    weight: float
+    #: The additive FFT takes these for each shard that it reads or writes, for each butterfly, and
+    #: for each term that it adds between its two transforms.
+    row: float
+    butterfly: float
+    term: float
+
+
+SHARD_STEPS = {
+    "gfni": ShardSteps(3e-12, 25e-12, 6e-12, 6e-12),
+    "avx2": ShardSteps(10e-12, 35e-12, 20e-12, 18e-12),
+    "neon": ShardSteps(25e-12, 60e-12, 50e-12, 45e-12),
+    "portable": ShardSteps(90e-12, 150e-12, 160e-12, 150e-12),
+}
 
 # Fields on a GPU
 
@@ -89,3 +110,16 @@ WORKSPACE_BYTE = 0.8e-12
 #: The direct product multiplies a 32-bit word of B by an element of A in this time.
 DIRECT_WORD = 0.5e-12
 DIRECT_BINARY_WORD = 0.12e-12
+
+# Erasure codes on a GPU, for each byte of a shard unless it says otherwise
+
+#: A byte is read from the card's memory, or written to it, in this time.
+SHARD_TRAFFIC = 0.4e-12
+#: The direct kernel takes this for each weight. A pass over the sources counts as one more target.
+DIRECT_SHARD_PRODUCT = 0.1e-12
+#: However short the shards are, each pass waits this long for each source.
+DIRECT_SHARD_LATENCY = 0.3e-6
+#: The tensor cores take this for each weight, this for each target, and this for each launch.
+TENSOR_SHARD_PRODUCT = 0.014e-12
+TENSOR_SHARD_TARGET = 0.4e-12
+TENSOR_SHARD_LAUNCH = 40e-6

@@ -7,6 +7,7 @@ shard, or a list of `bytes` if that is a buffer. `out` receives it instead, in e
 names where the work is done, which by default is where the shards live.
 """
 
-from fieldwarp.erasure._code import InconsistentShards, NotEnoughShards, ReedSolomon
+from fieldwarp.erasure._code import ReedSolomon
+from fieldwarp.erasure._errors import InconsistentShards, NotEnoughShards
 
 __all__ = ["InconsistentShards", "NotEnoughShards", "ReedSolomon"]

@@ -1,35 +1,24 @@
-"""The class of Reed-Solomon codes, and the recipes by which it makes shards."""
+"""The class of Reed-Solomon codes."""
 
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import KW_ONLY, dataclass
-from functools import lru_cache
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fieldwarp import linalg
-from fieldwarp._backends.protocols import Array, HostBytes
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols.shards import Recipe
 from fieldwarp._calls import Call
 from fieldwarp._forks import cached_property
 from fieldwarp._matrix import Matrix
 from fieldwarp._untraced import untraced
-from fieldwarp.erasure._matrices import FIELD, PARITY_MATRICES, generator
-from fieldwarp.erasure._shards import COMBINE, Recipe, Shards, nonzero_stripes
+from fieldwarp.erasure._errors import InconsistentShards, NotEnoughShards
+from fieldwarp.erasure._matrices import CODES, FIELD
+from fieldwarp.erasure._recipes import Recipes, recipes_of
+from fieldwarp.erasure._shards import MAKE, Shards, nonzero_stripes
 
 _Numbers = tuple[int, ...]
-_CACHED_RECIPES = 256
-
-
-class NotEnoughShards(ValueError):
-    """The shards at hand do not determine the data."""
-
-
-class InconsistentShards(ValueError):
-    """No data gives these shards. `stripes` has the batch's shape, and is true where that is so."""
-
-    stripes: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -62,8 +51,8 @@ class ReedSolomon:
                 f"a code has at most {FIELD.order} shards,"
                 f" not {self.data_shards} + {self.parity_shards}"
             )
-        if self.matrix not in PARITY_MATRICES:
-            known = ", ".join(map(repr, PARITY_MATRICES))
+        if self.matrix not in CODES:
+            known = ", ".join(map(repr, CODES))
             raise ValueError(f"unknown matrix {self.matrix!r}; use one of {known}")
 
     @property
@@ -74,7 +63,7 @@ class ReedSolomon:
     @property
     def parity_matrix(self) -> Matrix:
         """The matrix C over GF(2^8) for which the parity is C @ data."""
-        return self._rows(range(self.data_shards, self.total_shards))
+        return FIELD(self._recipes.encoding.weights)
 
     @untraced
     def encode(self, data: Any, *, out: Any = None, device: str | None = None) -> Any:
@@ -84,7 +73,7 @@ class ReedSolomon:
         (1, 100)
         """
         given = Shards(data, "data", range(self.data_shards))
-        return COMBINE.call((given,), out, device, (self._encoding,))
+        return MAKE.call((given,), out, device, (self._recipes.encoding,))
 
     def reconstruct(
         self,
@@ -117,13 +106,15 @@ class ReedSolomon:
         >>> code.rebuild({0: b"one", 2: code.encode([b"one", b"two"])[0]}, [1])
         [b'two']
         """
-        read, recipe = _recipe(self, _numbers_in(shards), (*map(operator.index, wanted),))
+        read, recipe = self._recipes.making(_numbers_in(shards), (*map(operator.index, wanted),))
         if verify and len(shards) > len(read):
             present = tuple(sorted(_numbers_in(shards)))
             shards = {i: shards[i] for i in present}  # A lookup may read a file, so each is kept.
-            _require_agreement(_checks(self, present), list(shards.values()), present, device)
+            _require_agreement(
+                self._recipes.checking(present), list(shards.values()), present, device
+            )
         given = Shards([*map(shards.__getitem__, read)], "shards", read)
-        return COMBINE.call((given,), out, device, (recipe,))
+        return MAKE.call((given,), out, device, (recipe,))
 
     @untraced
     def verify(self, shards: Any, *, device: str | None = None) -> None:
@@ -136,29 +127,20 @@ class ReedSolomon:
         if isinstance(shards, Mapping):
             numbers = tuple(sorted(_numbers_in(shards)))
             shards = [shards[i] for i in numbers]
-        checks = _checks(self, numbers)
+        checks = self._recipes.checking(numbers)
         _require_agreement(checks, shards, numbers, device)
-        if not (is_checked := checks.any(axis=0)).all():
+        if not len(checks.addends) and not (is_checked := checks.weights.any(axis=0)).all():
             raise NotEnoughShards(
                 f"under the {self.matrix!r} matrix, none of the other shards can check shard"
                 f" {numbers[is_checked.argmin()]}; verifying it takes more of them"
             )
 
-    @cached_property
-    def _encoding(self) -> Recipe:
-        numbers = tuple(range(self.total_shards))
-        return _recipe(self, numbers[: self.data_shards], numbers[self.data_shards :])[1]
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self)  # This leaves out the recipes.
 
-    def _rows(self, numbers: Iterable[int]) -> Matrix:
-        """Return a row for each of these shards, with its weights of the data shards."""
-        chosen = list(numbers)
-        for number in chosen:
-            if not 0 <= number < self.total_shards:
-                raise ValueError(
-                    f"there is no shard {number}; they are numbered 0 to {self.total_shards - 1}"
-                )
-        rows = generator(self.matrix, self.data_shards, self.total_shards)
-        return FIELD(rows.take(chosen, axis=0), copy=False)
+    @cached_property
+    def _recipes(self) -> Recipes:
+        return recipes_of(self.matrix, self.data_shards, self.total_shards)
 
 
 def rebuild_into(
@@ -168,11 +150,8 @@ def rebuild_into(
 
     The given shards are flat bytes on the call's device, and do not overlap `out`.
     """
-    read, recipe = _recipe(code, (*shards,), (*wanted,))
-    sources = [shards[i] for i in read]
-    for target, source in recipe.copies.items():
-        out[target] = sources[source]
-    COMBINE.compute(call, [[out[i] for i in recipe.sums]], [sources], None, (recipe,))
+    read, recipe = code._recipes.making((*shards,), (*wanted,))
+    MAKE.compute(call, [out], [[shards[i] for i in read]], None, (recipe,))
 
 
 def _numbers_in(shards: Mapping[int, Any]) -> _Numbers:
@@ -184,9 +163,7 @@ def _numbers_in(shards: Mapping[int, Any]) -> _Numbers:
     return (*map(operator.index, shards),)
 
 
-def _require_agreement(
-    checks: HostBytes, shards: Any, numbers: _Numbers, device: str | None
-) -> None:
+def _require_agreement(checks: Recipe, shards: Any, numbers: _Numbers, device: str | None) -> None:
     wrong = nonzero_stripes(checks, Shards(shards, "shards", numbers), device)
     if wrong.any():
         message = "the shards do not agree with each other"
@@ -196,30 +173,3 @@ def _require_agreement(
         error = InconsistentShards(message)
         error.stripes = wrong
         raise error
-
-
-@lru_cache(_CACHED_RECIPES)
-def _recipe(code: ReedSolomon, present: _Numbers, wanted: _Numbers) -> tuple[_Numbers, Recipe]:
-    """Return the first independent shards, and how they combine into the wanted ones."""
-    present = tuple(sorted(present))
-    read = tuple(present[i] for i in code._rows(present).T.pivots())
-    if len(read) < code.data_shards:
-        message = f"decoding takes {code.data_shards} shards, and got {len(present)}"
-        if len(present) >= code.data_shards:
-            message += (
-                f", of which only {len(read)} are independent under the {code.matrix!r} matrix"
-            )
-        raise NotEnoughShards(message)
-    weights = linalg.solve(code._rows(read).T, code._rows(wanted).T).T
-    return read, Recipe.of(np.asarray(weights))
-
-
-@lru_cache(_CACHED_RECIPES)
-def _checks(code: ReedSolomon, present: _Numbers) -> HostBytes:
-    """Return a row of weights for each combination of these shards that is zero for any data."""
-    rows = code._rows(present)
-    if len(present) <= code.data_shards:
-        raise NotEnoughShards(
-            f"verifying takes more than {code.data_shards} shards, and got {len(present)}"
-        )
-    return np.ascontiguousarray(rows.T.null_space())

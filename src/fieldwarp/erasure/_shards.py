@@ -1,11 +1,10 @@
-"""The operation that combines shards, with the forms in which callers give and get them."""
+"""The operation that makes shards, with the forms in which callers give and get them."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +13,15 @@ from fieldwarp._arrays import BYTES, Location, locate
 from fieldwarp._arrays.aliasing import overlap, start_together, writable_memory
 from fieldwarp._arrays.libraries import UINT8, each_byte, shape_in_bytes
 from fieldwarp._backends import CPU, choose_device, costs
-from fieldwarp._backends.protocols import Array, HostBytes, Shape, Transfer
+from fieldwarp._backends.cpu.erasure import CpuShards
+from fieldwarp._backends.protocols import Array, Shape, Transfer
+from fieldwarp._backends.protocols.shards import Recipe
 from fieldwarp._backends.threads import thread_count
 from fieldwarp._calls import Call, Cost, Operation, Work
 from fieldwarp._calls.operands import Form
 from fieldwarp._calls.results import Result
 from fieldwarp._native import Layout
-from fieldwarp.erasure._matrices import FIELD
+from fieldwarp.erasure._overlaps import overlapping
 
 # Stripes up to this size are never cut, and others only at multiples of a page.
 _LONGEST_WHOLE_STRIPE, _PAGE = 256 << 10, 4096
@@ -31,22 +32,6 @@ _HOST_VIEWS: dict[type, Callable[[Any], Array]] = {
     np.ndarray: np.asarray,
     bytes: partial(np.frombuffer, dtype=UINT8),
 }
-
-
-class Recipe(NamedTuple):
-    """How to make each target from the sources."""
-
-    #: The targets that equal a source, each with that source.
-    copies: dict[int, int]
-    #: The other targets, and for each a row of weights.
-    sums: list[int]
-    weights: HostBytes
-
-    @classmethod
-    def of(cls, weights: HostBytes) -> "Recipe":
-        copies = {i: int(row.argmax()) for i, row in enumerate(weights) if row.sum() == 1}
-        sums = [i for i in range(len(weights)) if i not in copies]
-        return cls(copies, sums, np.ascontiguousarray(weights[sums]))
 
 
 class Shards(NamedTuple):
@@ -80,7 +65,7 @@ class Shards(NamedTuple):
 
 
 def _adopt(call: Call, shards: Shards, name: str) -> Any:
-    """Adopt shards as `ShardKernels.combine` takes them. All must be on the call's device."""
+    """Adopt shards as `ShardKernels.make` takes them. All must be on the call's device."""
     if not isinstance(given := shards.value, list | tuple):
         array, count = call.view(given, shards.name), len(shards.numbers)
         if array.shape[-2:-1] != (count,):
@@ -90,7 +75,7 @@ def _adopt(call: Call, shards: Shards, name: str) -> Any:
                 + "; split it into parts of one length, padding the last"
                 * (array.ndim == 1)
             )
-        return call.read(array, count) if array.ndim == 2 else _rows(call, _split(array))
+        return call.read(array, count) if array.ndim == 2 else _stack(call, array)
     view = len(types := {*map(type, given)}) == 1 and _HOST_VIEWS.get(*types)
     arrays = list(map(view, given)) if view else []
     if len({(each.shape, each.dtype) for each in arrays}) != 1 or arrays[0].dtype is not UINT8:
@@ -100,20 +85,29 @@ def _adopt(call: Call, shards: Shards, name: str) -> Any:
             arrays.append(location.library.view_memory(value, location.device))
         shards.require_shape(arrays, shape_in_bytes(arrays[0]), next(shards.each())[1])
     call.viewed.append((name, arrays))
-    return _rows(call, arrays)
+    return [_rows(call, each) for each in arrays]
 
 
-def _rows(call: Call, shards: list[Array], *, to_write: bool = False) -> list[Array]:
-    """Return each shard as a row of adjacent bytes for each stripe, or flat if it is one stripe."""
+def _rows(call: Call, shard: Array, *, to_write: bool = False) -> Array:
+    """Return a shard as a row of adjacent bytes for each stripe, or flat if it is one stripe."""
+    if shard.strides[-1:] == (1,) and shard.ndim <= 2 and shard.dtype is UINT8:
+        return shard
+    *batch, length = shape_in_bytes(shard)
+    return _reshaped(call, shard, (math.prod(batch), length), to_write)
 
-    def rows(shard: Array) -> Array:
-        *batch, length = shape_in_bytes(shard)
-        view = each_byte(shard).reshape(shape := (math.prod(batch), length))
-        if view.strides[1] == 1 and (not to_write or overlap(view, shard, call.device)):
-            return view
-        return call.write(shard).reshape(shape) if to_write else view.copy()
 
-    return [x if x.strides == (1,) and x.dtype is UINT8 else rows(x) for x in shards]
+def _stack(call: Call, shards: Array, *, to_write: bool = False) -> Array:
+    """Return an array of shape (..., count, length) as bytes of shape (count, stripes, length)."""
+    *batch, count, length = shape_in_bytes(shards)
+    by_shard = shards.transpose(len(batch), *range(len(batch)), len(batch) + 1)
+    return _reshaped(call, by_shard, (count, math.prod(batch), length), to_write)
+
+
+def _reshaped(call: Call, array: Array, shape: Shape, to_write: bool) -> Array:
+    view = each_byte(array).reshape(shape)
+    if view.strides[-1] == 1 and (not to_write or overlap(view, array, call.device)):
+        return view
+    return call.write(array).reshape(shape) if to_write else view.copy()
 
 
 def _split(stack: Array) -> list[Array]:
@@ -131,33 +125,30 @@ class _Targets(Result):
     """The recipe's targets: in `out`, or else as the first of the given shards is."""
 
     def shape(self, _: Any, count: int, size: int, options: Sequence[Recipe]) -> Shape | None:
-        targets, sources = options[0].weights.shape
-        return (targets, size) if count == sources and targets and not options[0].copies else None
+        recipe = options[0]
+        return (recipe.targets, size) if count == recipe.sources and recipe.targets else None
 
     def allocate(self, call: Call, _: Any, out: Any, options: Sequence[Recipe]) -> Sequence[Any]:
-        (read, shape), (copies, sums, _) = _given(call), options[0]
-        count = len(copies) + len(sums)
+        shape, count = _given(call)[1], options[0].targets
         stacked = (*shape[:-1], count, shape[-1])
         if isinstance(out, list | tuple):
-            targets = written = _outputs(call, Shards(out, "out", range(count)), shape)
+            targets = _outputs(call, Shards(out, "out", range(count)), shape)
         elif out is not None:
-            (targets,) = written = _outputs(call, Shards(out, "out", ()), stacked)
+            (targets,) = _outputs(call, Shards(out, "out", ()), stacked)
         elif call.location.library is BYTES:
             new = [BYTES.allocate(shape, CPU) for _ in range(count)]
             targets, call.deliver = [array for array, _ in new], lambda: [get() for _, get in new]
         else:
             targets = call.result(stacked, None)
-        is_in_place = out is not None and any(
-            overlap(a, b, call.device) for a in written for b in read
-        )
-        if not isinstance(targets, list):
-            if targets.ndim == 2 and not (copies or is_in_place):
-                return [call.write(targets, count)]
-            targets = _split(targets)
-        if copies or is_in_place:
-            sources = read if isinstance(call.viewed[0][1], list) else _split(read[0])
-            _plan_copies(call, targets, sources, copies, is_in_place)
-        return [_rows(call, [targets[i] for i in sums], to_write=True)]
+        if out is not None:
+            _require_apart(call, targets, call.viewed[0][1], options[0])
+        if isinstance(targets, list):
+            return [[_rows(call, each, to_write=True) for each in targets]]
+        return [
+            call.write(targets, count)
+            if targets.ndim == 2
+            else _stack(call, targets, to_write=True)
+        ]
 
 
 def _outputs(call: Call, out: Shards, shape: Shape) -> list[Array]:
@@ -173,33 +164,34 @@ def _outputs(call: Call, out: Shards, shape: Shape) -> list[Array]:
         locations.append((location, value))
         arrays.append(array)
     out.require_shape(arrays, shape, "the result")
-    if any(overlap(a, b, call.device) for a, b in combinations(arrays, 2)):
-        raise ValueError("the shards of out overlap each other")
     call.changed, call.deliver = locations, lambda: out.value
     return arrays
 
 
-def _plan_copies(
-    call: Call, targets: list[Array], sources: list[Array], copies: dict[int, int], overlaps: bool
-) -> None:
-    """Have the copies made that are not in their place already. Nothing else may overlap."""
-    for i, target in enumerate(targets):
-        if overlaps and i in copies and start_together(target, sources[copies[i]], call.device):
-            continue
-        if overlaps and any(overlap(target, source, call.device) for source in sources):
+def _require_apart(call: Call, targets: Any, sources: Any, recipe: Recipe) -> None:
+    """Raise if a target overlaps another shard, unless it is in the place of its own original."""
+    written, read = (each if isinstance(each, list) else [each] for each in (targets, sources))
+    if not any(overlapping(written + read, len(written), call.device)):
+        return
+    written, read = (
+        each if isinstance(each, list) else _split(each) for each in (targets, sources)
+    )
+    originals = dict(recipe.copies.tolist())
+    originals.update(zip(recipe.sums.tolist(), recipe.addends.tolist(), strict=False))
+    for i, j in overlapping(written + read, len(written), call.device):
+        if (source := j - len(written)) < 0:
+            raise ValueError("the shards of out overlap each other")
+        if originals.get(i) != source or not start_together(written[i], read[source], call.device):
             raise ValueError(
                 "out overlaps a shard that is read, other than in that shard's own place"
             )
-        if i in copies:
-            room = each_byte(target)
-            call.copy_later(room, each_byte(sources[copies[i]]).reshape(room.shape))
 
 
 @dataclass(frozen=True)
 class _Cost(Cost):
     def of(self, count: int, size: int, options: Sequence[Recipe]) -> float:
-        targets = len(options[0].weights)
-        return size * max(targets * costs.SHARD_PRODUCT, self.byte) * bool(targets)
+        recipe = options[0]
+        return size / recipe.sources * cast(CpuShards, CPU.shards).seconds(recipe)
 
     def seconds(self, output: Any, inputs: Sequence[Any], options: Sequence[Recipe]) -> float:
         return self.of(1, len(inputs[0]) * inputs[0][0].size, options)
@@ -209,26 +201,42 @@ class _Cost(Cost):
         return float(seconds / thread_count() - moved * costs.STAGED_BYTE)
 
 
-def _combine(call: Call, targets: Any, sources: Any, recipe: Recipe) -> None:
-    kernels: Any = FIELD._kernels(call.worker)
-    kernels.combine(targets, recipe.weights, sources)
-
-
 def _by_columns(call: Call, work: Work) -> None:
     """Cut all shards alike, along their stripes laid end to end."""
-    targets, sources = work.outputs[0], work.inputs[0]
-    (stripes, length), shards = np.atleast_2d(targets[0]).shape, len(targets) + len(sources)
+    (targets,), (sources,), (recipe,) = work.outputs, work.inputs, work.options
+    if call.worker is not CPU:
+        work = _for_a_pipeline(work)
+    (stripes, length), shards = np.atleast_2d(sources[0]).shape, len(work.outputs[0]) + len(sources)
 
     def job(transfer: Transfer, part: slice) -> None:
         for at in _rectangles(part.start // shards, part.stop // shards, length):
-            work.run_part(call, transfer, partial(_cut, np, at))
+            work.run_part(call, transfer, partial(_cut, at))
 
-    multiple = shards * (length if length * shards <= _LONGEST_WHOLE_STRIPE else _PAGE)
-    call.run(job, stripes * length * shards, multiple=multiple, seconds=work.seconds)
+    if len(work.outputs[0]):
+        multiple = shards * (length if length * shards <= _LONGEST_WHOLE_STRIPE else _PAGE)
+        call.run(job, stripes * length * shards, multiple=multiple, seconds=work.seconds)
+    if work.options[0] is not recipe:
+        CPU.shards.make(targets, sources, recipe.copies_alone)
 
 
-def _cut(xp: Any, at: tuple[slice, slice], shards: Any) -> list[Array]:
-    return [xp.atleast_2d(shard)[at] for shard in shards]
+def _for_a_pipeline(work: Work) -> Work:
+    """Return the work without its copies, which need not cross the bus, and as lists of shards.
+
+    A shard in pinned memory then goes to the GPU from where it is.
+    """
+    (targets,), (sources,), (recipe,) = work.outputs, work.inputs, work.options
+    return work._replace(
+        outputs=[[targets[i] for i in recipe.sums]],
+        inputs=[list(sources)],
+        options=[recipe.sums_alone if len(recipe.copies) else recipe],
+    )
+
+
+def _cut(at: tuple[slice, slice], shards: Any) -> Any:
+    """Return some stripes and columns of each shard. A flat shard has only the columns."""
+    if isinstance(shards, list):
+        return [shard[at[-shard.ndim :]] for shard in shards]
+    return shards[:, *at[1 - shards.ndim :]]
 
 
 def _rectangles(start: int, stop: int, length: int) -> Iterator[tuple[slice, slice]]:
@@ -242,33 +250,31 @@ def _rectangles(start: int, stop: int, length: int) -> Iterator[tuple[slice, sli
 
 
 #: It takes `Shards`, with a `Recipe`.
-COMBINE = Operation(
+MAKE = Operation(
     {"shards": Form(_adopt, Layout.SHARDS)},
     _Targets(),
-    _Cost(costs.MEMORY_BYTE / 3),
-    _combine,
+    _Cost(costs.MEMORY_BYTE),
+    "shards.make",
     divide=_by_columns,
     locate=lambda shards: shards.location,
 )
 
 
-def nonzero_stripes(weights: HostBytes, shards: Shards, device: str | None) -> NDArray[np.bool_]:
-    """Return, for each stripe, whether any of these combinations of its shards is not zero."""
+def nonzero_stripes(recipe: Recipe, shards: Shards, device: str | None) -> NDArray[np.bool_]:
+    """Return, for each stripe, whether any of the recipe's targets is not zero."""
     with Call(shards.location) as call:
-        (sources,), recipe = COMBINE.adopt(call, (shards,), ()), Recipe({}, [], weights)
+        (sources,), count = MAKE.adopt(call, (shards,), ()), recipe.targets
         *batch, length = _given(call)[1]
         is_cpu = choose_device(device, holder=call.device) is CPU
-        most = (_CHECKED_ON_THE_CPU if is_cpu else _CHECKED_ON_A_GPU) // len(weights)
+        most = (_CHECKED_ON_THE_CPU if is_cpu else _CHECKED_ON_A_GPU) // count
         most, total = most - most % _PAGE or most, math.prod(batch) * length
-        wrong, room = (
-            np.zeros(math.prod(batch), np.bool_),
-            call.device.empty((len(weights) * min(most, total),)),
-        )
+        wrong = np.zeros(math.prod(batch), np.bool_)
+        room = call.device.empty((count * min(most, total),))
         for start in range(0, total, most):
             for at in _rectangles(start, min(start + most, total), length):
-                parts = _cut(call.device.xp, at, sources)
-                sums = room[: len(weights) * parts[0].size].reshape(len(weights), *parts[0].shape)
-                COMBINE.compute(call, [list(sums)], [parts], device, (recipe,))
+                shape = count, *(each.stop - each.start for each in at)
+                sums = room[: math.prod(shape)].reshape(shape)
+                MAKE.compute(call, [sums], [_cut(at, sources)], device, (recipe,))
                 # A GPU reduces a whole array much faster than a few long rows.
                 if sums.max():
                     wrong[at[0]] |= call.device.download(sums.max(axis=(0, 2))) != 0

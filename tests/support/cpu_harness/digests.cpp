@@ -131,15 +131,6 @@ struct Trial {
     print("weights of columns", order, of_columns);
   }
 
-  void combine(i64 targets, i64 sources, i64 length) {
-    Matrix weights = random(targets, sources);
-    std::vector<Matrix> shards;
-    for (i64 i = 0; i < targets + sources; i++) shards.push_back(random(2, length));
-    const std::vector<Window> windows(shards.begin(), shards.end());
-    TESTED.combine(field, windows.data(), weights, windows.data() + targets);
-    for (i64 i = 0; i < targets; i++) print("shard", order, shards[i].bytes);
-  }
-
   template <class Real>
   void floats(const FloatKernels<Real>& conversions, bool two_limbs) {
     constexpr int ROWS = 3, COLUMNS = 37;
@@ -180,8 +171,6 @@ struct Trial {
     folds(2, 3001, 3 * word);
     folds(2, 3, 601 * word);
     for (const int words : {1, 2, 7, 17, 40}) folds(1, 70, words * word);
-    if (field.family == GF2M)
-      for (const int targets : {1, 2, 7}) combine(targets, 3, 333);
     if (field.family == SHORT_GFP) floats(TESTED.floats, false);
     if (field.family == LONG_GFP) floats(TESTED.doubles, true);
   }
@@ -194,7 +183,10 @@ struct Trial {
 
 }  // namespace
 
+void print_erasure_digests();
+
 int main() {
+  print_erasure_digests();
   Trial(GF2M, 8, 0b1011, 2).run();
   Trial(GF2M, 256, 0x11D, 2).run();
   Trial(GF2, 2).run();

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import curve
+from fieldwarp._backends.cpu.erasure import CpuShards
 from fieldwarp._backends.cpu.linalg import field_kernels
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
@@ -45,6 +46,11 @@ class Cpu:
         return aes.kernels()
 
     aes: Any = property(_native.Switch("FIELDWARP_CPU_AES", _choose_aes).choose)
+
+    def _choose_shards(self) -> CpuShards:
+        return CpuShards(instruction_set())
+
+    shards: Any = property(_native.Switch("FIELDWARP_CPU_PRODUCT", _choose_shards).choose)
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         from blake3 import blake3

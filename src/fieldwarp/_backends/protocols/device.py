@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fieldwarp._backends.protocols.aes import AesKernels
     from fieldwarp._backends.protocols.curve import Curve
     from fieldwarp._backends.protocols.linalg import FieldKernels, FieldSpec
+    from fieldwarp._backends.protocols.shards import ShardKernels
 
 Array = Any
 HostBytes = NDArray[np.uint8]
@@ -94,6 +95,9 @@ class Device(Memory, Protocol):
 
     @property
     def curve(self) -> "Curve": ...
+
+    @property
+    def shards(self) -> "ShardKernels": ...
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""

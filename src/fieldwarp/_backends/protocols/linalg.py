@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldwarp._backends.protocols.device import Array, HostBytes
+from fieldwarp._backends.protocols.device import Array
 
 Indices = NDArray[np.intp]
 
@@ -236,16 +236,3 @@ class FieldKernels(Protocol):
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         """Set matrix[targets] to matrix[sources], permuting at most 2 `panel_width` rows."""
-
-
-class ShardKernels(Protocol):
-    """What the kernels of GF(2^m) have besides."""
-
-    def combine(
-        self, targets: Sequence[Array], weights: HostBytes, sources: Sequence[Array]
-    ) -> None:
-        """targets[i] = the sum over j of weights[i, j] sources[j].
-
-        All have one shape, (batch, length), each with its own address and batch stride. In a single
-        stripe a shard may be flat, and all of either side may be the rows of one array.
-        """

@@ -1,11 +1,6 @@
-"""GF(2^m) on the CPU, with the combinations of shards that erasure codes need."""
-
-from collections.abc import Sequence
-
-import numpy as np
+"""GF(2^m) on the CPU."""
 
 from fieldwarp._backends.cpu.linalg.fields import CpuField
-from fieldwarp._backends.protocols import Array, HostBytes
 from fieldwarp._native import Family
 
 
@@ -16,11 +11,3 @@ class CpuGf2m(CpuField):
     panel_width = 128
     panel_height = 160
     block_width = 256
-
-    def combine(
-        self, targets: Sequence[Array], weights: HostBytes, sources: Sequence[Array]
-    ) -> None:
-        if isinstance(targets, np.ndarray) and isinstance(sources, np.ndarray):
-            self._kernels.combine_rows(targets, weights, sources)
-        else:
-            self._kernels.combine(targets, weights, sources)

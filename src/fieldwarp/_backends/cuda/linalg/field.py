@@ -1,18 +1,18 @@
 """All the kernels of one field on a GPU."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
-from fieldwarp._backends.cuda.linalg import folds, matrices, panel, product, random, shards, stack
+from fieldwarp._backends.cuda.linalg import folds, matrices, panel, product, random, stack
 from fieldwarp._backends.cuda.linalg.arithmetic import Family
 from fieldwarp._backends.cuda.linalg.dense import CudaDense
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
-from fieldwarp._backends.protocols import Array, HostBytes
+from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import Elementwise, FieldSpec, Fold, Indices, ReducedBlock
 
 _OPERAND = struct.Struct("2q")
@@ -25,7 +25,7 @@ def _elementwise(family: Family, name: str = "apply") -> Kernel:
 
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     """Yield every kernel of linear algebra that such a card may launch."""
-    yield from (*matrices.kernels(), *shards.kernels())
+    yield from matrices.kernels()
     yield random.KERNEL
     for family in FAMILIES.values():
         yield _elementwise(family)
@@ -63,11 +63,6 @@ class CudaField(matrices.MatrixKernels):
 
     def fold_columns(self, fold: Fold, stack: Array) -> Array:
         return folds.of_columns(self._gpu, self.arithmetic, fold, stack)
-
-    def combine(
-        self, targets: Sequence[Array], weights: HostBytes, sources: Sequence[Array]
-    ) -> None:
-        shards.combine(self._gpu, self.arithmetic, targets, weights, sources)
 
     def reduce_block(
         self, block: Array, rows: Indices | None, keep_factors: bool = False, /

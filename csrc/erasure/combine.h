@@ -1,0 +1,86 @@
+// Shards as weighted sums of other shards, each at an address of its own.
+//
+// Nothing is copied: a few vectors of every source are read once for up to four targets, whose
+// sums stay in registers. Memory bounds the speed, until the targets are many.
+#pragma once
+#include "erasure/erasure.h"
+
+namespace erasure {
+namespace {
+
+constexpr int TARGETS_AT_ONCE = 4;
+// Targets after the first few find this much of the sources in the second-level cache.
+constexpr int SOURCE_BYTES_AT_ONCE = 256 << 10;
+// So many streams are more than the processor foresees.
+constexpr int LOOK_AHEAD = 512, CACHE_LINE = 64;
+
+// One stripe of a few targets and of all the sources.
+struct Stripe {
+  u8 *targets[TARGETS_AT_ONCE], *addends[TARGETS_AT_ONCE], *sources[MOST_WEIGHTED_SOURCES];
+  Window weights;
+};
+
+// Combines VECTORS vectors, each of `bytes`, at this offset in every shard.
+template <class Isa, int TARGETS, int VECTORS>
+FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
+  constexpr int BYTES = Isa::BYTES;
+  typename Isa::Vector sums[TARGETS][VECTORS] = {};
+  for (i64 j = 0; j < stripe.weights.columns; j++) {
+    const u8* const source = stripe.sources[j] + offset;
+    for (int line = 0; line < VECTORS * BYTES; line += CACHE_LINE)
+      __builtin_prefetch(source + LOOK_AHEAD + line, 0, 2);
+    typename Isa::Operand operands[VECTORS];
+    FW_UNROLL
+    for (int v = 0; v < VECTORS; v++)
+      operands[v] = Isa::operand(Isa::load(source + v * BYTES, bytes));
+    FW_UNROLL
+    for (int i = 0; i < TARGETS; i++) {
+      const auto weight = Isa::map(PRODUCTS[stripe.weights.row(i)[j]]);
+      FW_UNROLL
+      for (int v = 0; v < VECTORS; v++)
+        sums[i][v] = Isa::add_image(sums[i][v], weight, operands[v]);
+    }
+  }
+  FW_UNROLL
+  for (int n = 0; n < TARGETS * VECTORS; n++) {
+    const i64 i = n / VECTORS, at = offset + n % VECTORS * BYTES;
+    auto sum = sums[i][n % VECTORS];
+    if (stripe.addends[0]) sum ^= Isa::load(stripe.addends[i] + at, bytes);
+    Isa::store(stripe.targets[i] + at, sum, bytes);
+  }
+}
+
+template <class Isa, int TARGETS = TARGETS_AT_ONCE>
+void combine_range(const Stripe& stripe, i64 offset, i64 end) {
+  if constexpr (TARGETS > 1)
+    if (stripe.weights.rows < TARGETS) return combine_range<Isa, TARGETS - 1>(stripe, offset, end);
+  constexpr int BYTES = Isa::BYTES, VECTORS = Isa::VECTORS_AT_ONCE;
+  for (; offset + VECTORS * BYTES <= end; offset += VECTORS * BYTES)
+    combine_vectors<Isa, TARGETS, VECTORS>(stripe, offset, BYTES);
+  for (; offset < end; offset += BYTES)
+    combine_vectors<Isa, TARGETS, 1>(stripe, offset, smaller<i64>(BYTES, end - offset));
+}
+
+template <class Isa>
+void combine(Shards shards, Window weights) {
+  const i64 length = shards.targets->columns;
+  const i64 piece =
+      SOURCE_BYTES_AT_ONCE / MOST_WEIGHTED_SOURCES * (MOST_WEIGHTED_SOURCES / weights.columns);
+  Stripe stripe;
+  for (i64 row = 0; row < shards.targets->rows; row++) {
+    for (i64 j = 0; j < weights.columns; j++) stripe.sources[j] = shards.sources[j].row(row);
+    for (i64 start = 0; start < length; start += piece)
+      for (i64 top = 0; top < weights.rows; top += TARGETS_AT_ONCE) {
+        const i64 count = smaller<i64>(TARGETS_AT_ONCE, weights.rows - top);
+        stripe.weights = {weights.row(top), count, weights.columns, weights.stride};
+        for (i64 i = 0; i < count; i++) {
+          stripe.targets[i] = shards.targets[top + i].row(row);
+          stripe.addends[i] = shards.addends ? shards.addends[top + i].row(row) : nullptr;
+        }
+        combine_range<Isa>(stripe, start, smaller(start + piece, length));
+      }
+  }
+}
+
+}  // namespace
+}  // namespace erasure

@@ -1,0 +1,64 @@
+// The CPU's kernels of erasure codes, which make shards from other shards over GF(2^8).
+#pragma once
+#include "shared/base.h"
+
+namespace erasure {
+
+constexpr int MOST_WEIGHTED_SOURCES = 256, LARGEST_VECTOR = 64;
+
+// A map of bytes that is linear over GF(2), in the forms that the instruction sets take.
+struct ByteMap {
+  ByteMap() = default;
+  explicit ByteMap(const u8* images_of_bits);
+
+  // These are the images of each value of a byte's low half, and of its high half.
+  alignas(16) u8 low[16], high[16];
+  // Byte 7 - i selects the bits whose sum is bit i of the image.
+  u64 matrix;
+  // Each row is filled with the image of one bit.
+  alignas(16) u8 repeated[8][16];
+};
+
+// Entry c multiplies by c, modulo the polynomial 0x11D.
+extern const ByteMap* const PRODUCTS;
+
+// All shards have one shape, with a row for each stripe. Each target becomes a sum of multiples of
+// the sources, plus its addend unless `addends` is null. A target may be its own addend.
+struct Shards {
+  const Window *targets, *sources, *addends;
+};
+
+// The blocks of points in which the sources lie, or the targets. _backends/additive_fft.py explains
+// this and the next structure.
+struct Blocks {
+  i64 count;
+  const int* starts;
+  // These have an entry for each row of each block. The last has one more, and counts the rows
+  // before it that have a shard.
+  const int* shards;
+  const u16* factors;
+  const int* filled_before;
+};
+
+struct Transform {
+  int levels;
+  Blocks sources, targets;
+  const u16 *twiddles, *slopes, *couplings;
+
+  // The kernel works on so many rows: those of every block of sources, and of one of targets.
+  FW_INLINE i64 rows() const { return (sources.count + 1) << levels; }
+};
+
+// Returns room for a transform of such shards, without its memory. Rows are whole pairs of vectors.
+Window room_for(const Transform& transform, Window shard);
+
+struct InstructionSet {
+  const char* name;
+  // The weights have a row for each target.
+  void (*combine)(Shards, Window weights);
+  void (*transform)(Shards, const Transform&, Window room);
+};
+
+extern const InstructionSet GFNI, AVX2, NEON, PORTABLE;
+
+}  // namespace erasure

@@ -1,0 +1,166 @@
+// Shards from other shards by the additive FFT, in the steps of _backends/additive_fft.py.
+//
+// A piece of every source, up to a KiB long, is copied to a row of the room. The transforms recurse
+// depth first, two levels at a time, so that most levels find their rows in the nearest cache, and
+// they pass over the parts that have no shard. The vector units bound the speed.
+#pragma once
+#include <cstring>
+
+#include "erasure/rows.h"
+
+namespace erasure {
+namespace {
+
+// The bytes of each shard that go into one row: a part of a stripe, or some whole stripes.
+struct Piece {
+  i64 stripe, stripes, column, bytes;
+};
+
+template <class Isa>
+class Transformer {
+ public:
+  Transformer(Shards shards, const Transform& plan, Window room, Piece piece)
+      : shards_(shards),
+        plan_(plan),
+        room_(room),
+        piece_(piece),
+        pitch_(divide_up(piece.bytes, LARGEST_VECTOR) * LARGEST_VECTOR),
+        rows_(room.columns),
+        size_(i64(1) << plan.levels) {}
+
+  void run() const {
+    for (i64 p = 0; p < plan_.sources.count; p++)
+      interpolate(p * size_, plan_.sources.starts[p], plan_.levels);
+    for (i64 q = 0; q < plan_.targets.count; q++) {
+      couple(q);
+      evaluate(q * size_, plan_.targets.starts[q], plan_.levels);
+    }
+  }
+
+ private:
+  static FW_INLINE bool is_empty(const Blocks& blocks, i64 row, int levels) {
+    return blocks.filled_before[row] == blocks.filled_before[row + (i64(1) << levels)];
+  }
+
+  // The blocks of targets take turns in the room's last rows.
+  FW_INLINE u8* target_row(i64 row) const {
+    return room_.row(room_.rows - size_ + (row & (size_ - 1)));
+  }
+
+  // An odd number of levels starts with a single one, at the top.
+  static FW_INLINE int levels_below(int levels) { return (levels - 1) & ~1; }
+
+  // Turns the sources of 2^levels rows, from this row and point on, into coefficients.
+  void interpolate(i64 row, i64 point, int levels) const {
+    if (is_empty(plan_.sources, row, levels))
+      return void(std::memset(room_.row(row), 0, room_.stride << levels));
+    if (!levels) return read(row);
+    const int below = levels_below(levels);
+    for (i64 i = 0; i < i64(1) << levels; i += i64(1) << below)
+      interpolate(row + i, point + i, below);
+    butterflies<true>(room_.row(row), point, levels);
+  }
+
+  // Turns coefficients into targets.
+  void evaluate(i64 row, i64 point, int levels) const {
+    if (is_empty(plan_.targets, row, levels)) return;
+    if (!levels) return write(row);
+    butterflies<false>(target_row(row), point, levels);
+    const int below = levels_below(levels);
+    for (i64 i = 0; i < i64(1) << levels; i += i64(1) << below) evaluate(row + i, point + i, below);
+  }
+
+  // Takes 2^levels rows through their levels above `levels_below`.
+  template <bool INVERSE>
+  FW_INLINE void butterflies(u8* first, i64 point, int levels) const {
+    const i64 count = i64(1) << levels_below(levels), apart = count * room_.stride;
+    const u16* const twiddles = plan_.twiddles + point;
+    for (u8* row = first; row < first + apart; row += room_.stride)
+      if (levels % 2)
+        rows_.template one_level<INVERSE>(row, apart, twiddles[count]);
+      else
+        rows_.template two_levels<INVERSE>(row, apart, twiddles[2 * count], twiddles[count],
+                                           twiddles[3 * count]);
+  }
+
+  // Sums the coefficients of a block of targets from those of all blocks of sources.
+  void couple(i64 q) const {
+    const u16* const couplings = plan_.couplings + q * plan_.sources.count;
+    for (i64 row = 0; row < size_; row++) {
+      u8* const sum = target_row(row);
+      bool is_begun = false;
+      const auto add = [&](i64 term, u32 factor) {
+        if (is_begun) return rows_.template scale<true>(sum, room_.row(term), factor);
+        rows_.template scale<false>(sum, room_.row(term), factor), is_begun = true;
+      };
+      for (i64 p = 0; p < plan_.sources.count; p++) {
+        const i64 same = p * size_ + row;
+        if (couplings[p])
+          add(same, couplings[p]);
+        else
+          for (int level = 0; level < plan_.levels; level++)
+            if (!(row >> level & 1)) add(same + (i64(1) << level), plan_.slopes[level]);
+      }
+      if (!is_begun) std::memset(sum, 0, room_.columns);
+    }
+  }
+
+  // Calls `visit` with each offset in a row, and the bytes of the shard that belong there.
+  template <class Visit>
+  FW_INLINE void each_vector(Window shard, Visit visit) const {
+    const i64 bytes = piece_.bytes, whole = bytes - bytes % Isa::BYTES;
+    for (i64 i = 0; i < piece_.stripes; i++) {
+      u8* const from = shard.row(piece_.stripe + i) + piece_.column;
+      const i64 offset = i * pitch_;
+      for (i64 at = 0; at < whole; at += Isa::BYTES) visit(offset + at, from + at, Isa::BYTES);
+      if (whole < bytes) visit(offset + whole, from + whole, bytes - whole);
+    }
+  }
+
+  FW_INLINE void read(i64 row) const {
+    u8* const to = room_.row(row);
+    each_vector(shards_.sources[plan_.sources.shards[row]], [=](i64 at, u8* from, i64 bytes) {
+      Isa::store(to + at, Isa::load(from, bytes), Isa::BYTES);
+    });
+    if (const u32 factor = plan_.sources.factors[row]; factor != 1)
+      rows_.template scale<false>(to, to, factor);
+  }
+
+  FW_INLINE void write(i64 row) const {
+    u8* const sum = target_row(row);
+    const int shard = plan_.targets.shards[row];
+    if (const u32 factor = plan_.targets.factors[row]; factor != 1)
+      rows_.template scale<false>(sum, sum, factor);
+    if (shards_.addends)
+      each_vector(shards_.addends[shard], [=](i64 at, u8* from, i64 bytes) {
+        Isa::store(sum + at, Isa::load(sum + at, Isa::BYTES) ^ Isa::load(from, bytes), Isa::BYTES);
+      });
+    each_vector(shards_.targets[shard], [=](i64 at, u8* to, i64 bytes) {
+      Isa::store(to, Isa::load(sum + at, Isa::BYTES), bytes);
+    });
+  }
+
+  const Shards shards_;
+  const Transform& plan_;
+  const Window room_;
+  const Piece piece_;
+  const i64 pitch_;  // The stripes of a piece lie so far apart in a row.
+  const Rows<Isa> rows_;
+  const i64 size_;  // A block has so many rows.
+};
+
+template <class Isa>
+void transform(Shards shards, const Transform& plan, Window room) {
+  const i64 stripes = shards.targets->rows, length = shards.targets->columns;
+  const i64 fitting = room.columns / LARGEST_VECTOR / divide_up(length, LARGEST_VECTOR);
+  const i64 together = fitting ? fitting : 1;
+  for (i64 stripe = 0; stripe < stripes; stripe += together)
+    for (i64 column = 0; column < length; column += room.columns) {
+      const Piece piece = {stripe, smaller(together, stripes - stripe), column,
+                           smaller(room.columns, length - column)};
+      Transformer<Isa>(shards, plan, room, piece).run();
+    }
+}
+
+}  // namespace
+}  // namespace erasure

@@ -1,0 +1,56 @@
+"""Erasure codes on the CPU: weighted sums, or the additive FFT where that is quicker."""
+
+from typing import NamedTuple
+
+from fieldwarp import _native
+from fieldwarp._backends import additive_fft, costs
+from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols.shards import Cauchy, Recipe
+
+
+class _Prepared(NamedTuple):
+    native: _native.ShardRecipe
+    #: This is the time for one byte of every shard.
+    seconds: float
+
+
+class CpuShards:
+    """The `ShardKernels` of one instruction set."""
+
+    def __init__(self, instruction_set: str) -> None:
+        self._name, self._steps = instruction_set, costs.SHARD_STEPS[instruction_set]
+
+    def make(self, targets: Array, sources: Array, recipe: Recipe) -> None:
+        (recipe.prepared.get(self._name) or self._prepare(recipe)).native.make(targets, sources)
+
+    def seconds(self, recipe: Recipe) -> float:
+        """Return the time that one thread takes for one byte of every shard."""
+        return (recipe.prepared.get(self._name) or self._prepare(recipe)).seconds
+
+    def _prepare(self, recipe: Recipe) -> _Prepared:
+        native = _native.ShardRecipe(
+            self._name, recipe.sources, recipe.targets, recipe.sums, recipe.addends, recipe.copies
+        )
+        seconds = self._choose(native, recipe) if len(recipe.sums) else 0
+        moved = recipe.sources * bool(seconds) + recipe.targets + len(recipe.copies)
+        prepared = _Prepared(native, max(seconds, moved * costs.MEMORY_BYTE / 4))
+        recipe.prepared[self._name] = prepared
+        return prepared
+
+    def _choose(self, native: _native.ShardRecipe, recipe: Recipe) -> float:
+        """Give the kernel the quicker way to make the sums, and return that way's time."""
+        (rows, columns), steps = recipe.matrix.shape, self._steps
+        by_weights: float = rows * columns * steps.weight
+        moving: float = (rows + columns) * steps.row
+
+        def seconds(effort: additive_fft.Effort) -> float:
+            terms = effort.couplings + effort.derivatives
+            return moving + effort.butterflies * steps.butterfly + terms * steps.term
+
+        if isinstance(recipe.matrix, Cauchy) and moving < by_weights:
+            effort = min(additive_fft.efforts(recipe.matrix), key=seconds)
+            if seconds(effort) < by_weights:
+                native.use_transform(*additive_fft.plan(recipe.matrix, effort.levels))
+                return seconds(effort)
+        native.use_weights(recipe.weights)
+        return by_weights
