@@ -314,7 +314,7 @@ def test_reduce_stack(kernels, field, rng, pieces, shape):
     a, b = field.random(rng, (count, rows, columns)), field.random(rng, (count, rows, right))
     a[1], a[2] = 0, field.of_rank(rng, (rows, columns), 2)
     words = field.pack(a), field.pack(b)
-    assert kernels.takes_stack(rows, sum(each.shape[2] for each in words))
+    assert kernels.takes_stack(2, rows, *(each.shape[2] for each in words))
     reports = *kernels.solve_each(*words, columns), *kernels.measure_each(words[0])
     field.check_stack(a, b, kernels.reduce_each(words[0]), *reports)
     assert np.array_equal(words[0], field.pack(a))
@@ -348,7 +348,7 @@ def test_one_matrix_under_many_orders(kernels, field, rng, pieces, shape):
 @each_field
 def test_the_largest_stacks_that_are_promised_fit(kernels, field):
     for words in (2, 17, 66, 1000):
-        rows = max(r for r in range(1, 5000) if kernels.takes_stack(r, words))
+        rows = max(r for r in range(1, 5000) if kernels.takes_stack(2, r, words, 0))
         a, b = (np.zeros((1, rows, w), field.dtype) for w in (words - 1, 1))
         a[0, -1, 0] = 1
         _, solved, ranks = kernels.solve_each(a, b, (words - 1) * (8 if field.order == 2 else 1))

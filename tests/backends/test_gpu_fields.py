@@ -247,7 +247,8 @@ def test_one_matrix_under_many_orders(F, gpu_in_use, kernels, reference, rng):
 
 @new_arithmetic
 @pytest.mark.parametrize("is_sparse", [False, True])
-def test_blocks_mixing_and_factors(F, device, reference, is_sparse, rng):
+def test_blocks_mixing_and_factors(F, device, kernels, reference, is_sparse, monkeypatch, rng):
+    monkeypatch.setattr(kernels, "takes_stack", lambda *sizes: False)
     a = reference.random(rng, (300, 135))
     a[:, 70] = a[:, 3]
     if is_sparse:

@@ -16,6 +16,7 @@ def width(F, device, monkeypatch):
     }
     for name, size in sizes.items():
         monkeypatch.setattr(kernels, name, size)
+    monkeypatch.setattr(kernels, "takes_stack", lambda count, rows, *_: count > 1 or rows <= width)
     if kernels.dense:
         monkeypatch.setattr(kernels.dense, "width", 4 * width)
         monkeypatch.setattr(kernels, "most_bytes_aside", 2000)
@@ -29,4 +30,4 @@ def either_way(request, F, device, monkeypatch):
     if request.param == "blocked":
         request.getfixturevalue("width")
         kernels = F._kernels(_backends.choose_device(device))
-        monkeypatch.setattr(kernels, "takes_stack", lambda rows, words: False)
+        monkeypatch.setattr(kernels, "takes_stack", lambda *sizes: False)

@@ -22,6 +22,15 @@ def example(F, make, shape):
     return matrix, reference.rref(matrix)
 
 
+@pytest.fixture(autouse=True)
+def blocked(request, monkeypatch):
+    """Keeps single matrices that are larger than a panel from the kernels for stacks."""
+    names = {"device", "product_device"} & {*request.fixturenames}
+    if names and "F" in request.fixturenames:
+        ours = kernels(request.getfixturevalue("F"), request.getfixturevalue(*names))
+        monkeypatch.setattr(ours, "takes_stack", lambda *sizes: max(sizes) <= ours.panel_width)
+
+
 def kernels(F, device):
     return F._kernels(_backends.choose_device(device))
 

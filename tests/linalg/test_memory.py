@@ -97,3 +97,11 @@ def test_an_operand_within_the_result_is_copied_in_parts(product_device, side, m
     for _ in range(2):
         long ^= reference.matmul(long, square) if side == "left" else reference.matmul(square, long)
     assert np.array_equal(C, long)
+
+
+def test_a_stack_is_gathered_in_parts():
+    A, B = GF256.random((40, 1, 64, 64), seed=1), GF256.random((250, 64, 1), seed=2)
+    assert peak(lambda: fw.linalg.solve_each(A, B)) < 40 * 250 * 64 * 64 / 4
+    assert np.array_equal(A[39, 0] @ fw.linalg.solve_each(A, B).result[39], B)
+    turned = GF256.random((10_000, 64, 64), seed=3).T
+    assert peak(lambda: fw.linalg.matrix_rank(turned)) < turned.size / 4

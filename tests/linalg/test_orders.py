@@ -7,7 +7,7 @@ import structured
 import textbook
 
 import fieldwarp as fw
-from fieldwarp._algorithms import orders as in_orders
+from fieldwarp._algorithms import stacks
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._bench import memory
 from fieldwarp.linalg import echelon, solve_each
@@ -117,8 +117,8 @@ def test_the_smallest_shapes(F, reference, device, rng, shape):
 
 @two_layouts
 def test_a_stack_in_many_parts(F, reference, device, rng, monkeypatch):
-    monkeypatch.setattr(in_orders, "_CPU_PART_BYTES", 1500)
-    monkeypatch.setattr(in_orders, "_GPU_PART_BYTES", 1500)
+    monkeypatch.setattr(stacks, "_CPU_PART_BYTES", 1500)
+    monkeypatch.setattr(stacks, "_GPU_PART_BYTES", 1500)
     a, b = stack_of(reference, rng, (2, 1), 5, 11), reference.random(rng, 5)
     A, B = F(a, device=device), F(b, device=device)
     orders = np.asfortranarray(shuffled(rng, (7,), 11), np.uint8)
@@ -207,8 +207,10 @@ def test_the_exchanges_of_rows_over_many_panels(F, reference, device, width, rng
 
 
 @every_kind
-def test_the_exchanges_of_rows_in_whole_panels(F, reference, device, rng):
-    columns = F._kernels(choose_device(device)).panel_width + 9
+def test_the_exchanges_of_rows_in_whole_panels(F, reference, device, monkeypatch, rng):
+    kernels = F._kernels(choose_device(device))
+    monkeypatch.setattr(kernels, "takes_stack", lambda *sizes: False)
+    columns = kernels.panel_width + 9
     a = structured.uneven_runs_of_equal_rows(reference, rng, 2 * columns + 5, columns)
     a = np.hstack([a, reference.random(rng, (len(a), 5))])
     check_first_columns(F, reference, device, a, columns)

@@ -12,7 +12,7 @@ from fieldwarp.linalg import LinAlgError, det, inv, inv_each, matrix_rank, solve
 def each_way(request, device, F, monkeypatch):
     if request.param == "one by one":
         kernels = F._kernels(_backends.choose_device(device))
-        monkeypatch.setattr(kernels, "takes_stack", lambda rows, words: False)
+        monkeypatch.setattr(kernels, "takes_stack", lambda *sizes: False)
 
 
 def mixed(reference, rng, rows, columns):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import as_stack, for_kernel, goes_whole
+from fieldwarp._algorithms.stacks import Results, as_stack, go_together, together
 from fieldwarp._algorithms.wide import EliminationOfPivots, far_apart_pivots
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import Indices
@@ -35,10 +35,8 @@ def working_copy(on: Context, words: Array) -> Array:
 
 def reduced_forms(on: Context, words: Array) -> Array:
     """Return the reduced row echelon form of each matrix."""
-    stack = words.shape[:-2]
-    if goes_whole(on, words):
-        forms = on.kernels.reduce_each(for_kernel(on, words, stack))
-        return forms.reshape(words.shape) if stack else forms
+    if go_together(on, words):
+        return together(on, lambda a: (on.kernels.reduce_each(a),), words.shape[:-2], words)[0]
     return one_by_one(on, words, lambda _, each: eliminate(on, each).into_reduced_form())
 
 
@@ -48,10 +46,13 @@ def forms_with_pivots(on: Context, words: Array, width: int) -> tuple[Array, Arr
     That has an entry for each pivot that the shape allows: the pivots' columns, and then -1.
     """
     stack, most = words.shape[:-2], min(words.shape[-2], width)
-    if goes_whole(on, words):
-        matrices = for_kernel(on, words, stack or (1,))
+
+    def with_pivots(matrices: Array) -> Results:
         pivots = on.device.empty((len(matrices), most), np.int32)
-        forms = on.kernels.reduce_each(matrices, None, pivots)
+        return on.kernels.reduce_each(matrices, None, pivots), pivots
+
+    if go_together(on, words):
+        forms, pivots = together(on, with_pivots, stack or (1,), words if stack else words[None])
         return forms.reshape(words.shape), pivots.reshape(*stack, most)
     found = np.full((math.prod(stack), most), -1, np.int32)
 
@@ -77,8 +78,8 @@ def one_by_one(on: Context, words: Array, reduced: Callable[[int, Array], Array]
 def ranks(on: Context, words: Array) -> Array:
     """Return the rank of each matrix, as an int32 array."""
     stack = words.shape[:-2]
-    if goes_whole(on, words):
-        return on.kernels.measure_each(for_kernel(on, words, stack))[0].reshape(stack)
+    if go_together(on, words):
+        return together(on, on.kernels.measure_each, stack, words)[0]
     found = [eliminate(on, each, pivots_only=True).rank for each in as_stack(on, words, stack)]
     return on.xp.asarray(found, np.int32).reshape(stack)
 
@@ -86,8 +87,8 @@ def ranks(on: Context, words: Array) -> Array:
 def determinants(on: Context, words: Array) -> Array:
     """Return the words of the determinants of square matrices."""
     stack = words.shape[:-2]
-    if goes_whole(on, words):
-        found = on.kernels.measure_each(for_kernel(on, words, stack))[1]
+    if go_together(on, words):
+        found = together(on, on.kernels.measure_each, stack, words)[1]
     else:
         values = [_determinant(on, each) for each in as_stack(on, words, stack)]
         found = on.xp.asarray(values, words.dtype)

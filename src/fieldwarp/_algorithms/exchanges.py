@@ -13,7 +13,7 @@ import numpy as np
 from fieldwarp._algorithms import echelon
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import for_kernel, goes_whole
+from fieldwarp._algorithms.stacks import Results, go_together, together
 from fieldwarp._arrays import HOST_ARRAY
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import DenseKernels, Indices, ReducedBlock
@@ -24,11 +24,17 @@ def reduced_on_first(on: Context, words: Array, width: int, columns: int) -> Arr
     """Return each matrix of `width` columns, reduced with pivots in the first `columns` alone."""
     if not (words.size and columns):
         return copy_of(on.device, words)
-    if not goes_whole(on, words):
+    if not go_together(on, words):
         return echelon.one_by_one(on, words, lambda _, each: _reduced(on, each, width, columns))
-    matrices = for_kernel(on, words, words.shape[:-2] or (1,))
-    orders = on.xp.broadcast_to(on.xp.arange(columns, dtype=np.int32), (len(matrices), columns))
-    return on.kernels.reduce_each(matrices, orders).reshape(words.shape)
+
+    def reduced(matrices: Array) -> Results:
+        order = on.xp.arange(columns, dtype=np.int32)
+        return (
+            on.kernels.reduce_each(matrices, on.xp.broadcast_to(order, (len(matrices), columns))),
+        )
+
+    stack = words if words.ndim > 2 else words[None]
+    return together(on, reduced, stack.shape[:-2], stack)[0].reshape(words.shape)
 
 
 def _reduced(on: Context, words: Array, width: int, columns: int) -> Array:

@@ -5,19 +5,15 @@ stack goes in parts, so that what is checked, converted and gathered for it take
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from fieldwarp._algorithms import echelon, solving
 from fieldwarp._algorithms.context import Context
-from fieldwarp._algorithms.stacks import goes_whole, part_of
-from fieldwarp._backends import CPU
+from fieldwarp._algorithms.stacks import bytes_of_one, go_together, in_parts, part_of
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._backends.protocols.linalg import Indices
 
-# A part may take this, or a sixteenth of the results. A GPU needs more matrices to be busy.
-_CPU_PART_BYTES, _GPU_PART_BYTES = 8 << 20, 256 << 20
 # Checking and converting an order takes at most so much for each column.
 _COLUMN_BYTES = 24
 
@@ -26,9 +22,9 @@ def echelon_forms(on: Context, a: Array, orders: Array, stack: Shape) -> tuple[A
     """Return the reduced forms and their pivots, as `echelon.forms_with_pivots` does."""
     most = min(a.shape[-2], orders.shape[-1])
 
-    def compute(part: slice, checked: Array) -> tuple[Array, ...]:
-        matrices = part_of(on, a, 2, stack, part)
-        if goes_whole(on, matrices):
+    def compute(part: slice) -> tuple[Array, ...]:
+        checked, matrices = _checked(on, orders, stack, part), part_of(on, a, 2, stack, part)
+        if go_together(on, matrices):
             pivots = on.device.empty((len(matrices), most), np.int32)
             return on.kernels.reduce_each(matrices, checked, pivots), pivots
         found, on_host = np.full((len(matrices), most), -1, np.int32), _on_host(on, checked)
@@ -41,8 +37,8 @@ def echelon_forms(on: Context, a: Array, orders: Array, stack: Shape) -> tuple[A
 
         return echelon.one_by_one(on, matrices, reduced), on.xp.asarray(found)
 
-    each = _bytes_of_one(a)
-    return _in_parts(on, compute, orders, stack, results=each, more=each)
+    each, of_order = bytes_of_one(a), _COLUMN_BYTES * orders.shape[-1]
+    return in_parts(on, compute, stack, results=each, more=each + of_order)
 
 
 def solve(on: Context, a: Array, b: Array, orders: Array, stack: Shape) -> tuple[Array, ...]:
@@ -53,10 +49,11 @@ def solve(on: Context, a: Array, b: Array, orders: Array, stack: Shape) -> tuple
         return _solve_one(on, a.reshape(a.shape[-2:]), b, _on_host(on, only)[0], stack)
     sides = solving.as_column(on, b, a.shape[-2]) if is_vector else b
 
-    def compute(part: slice, checked: Array) -> tuple[Array, ...]:
+    def compute(part: slice) -> tuple[Array, ...]:
+        checked = _checked(on, orders, stack, part)
         matrices, rights = (part_of(on, each, 2, stack, part) for each in (a, sides))
         count, words = len(matrices), sides.shape[-1]
-        if goes_whole(on, matrices, words):
+        if go_together(on, matrices, words):
             x, solved, ranks = on.kernels.solve_each(matrices, rights, unknowns, checked)
         else:
             x = on.device.empty((count, unknowns, words), a.dtype)
@@ -67,8 +64,9 @@ def solve(on: Context, a: Array, b: Array, orders: Array, stack: Shape) -> tuple
 
     unpacked = unknowns * sides.shape[-1] * a.itemsize
     results = unpacked // on.layout.per_word if is_vector else unpacked
-    gathered = sum(_bytes_of_one(each) for each in (a, sides) if math.prod(each.shape[:-2]) > 1)
-    return _in_parts(on, compute, orders, stack, results=results, more=unpacked + gathered)
+    gathered = sum(bytes_of_one(each) for each in (a, sides) if math.prod(each.shape[:-2]) > 1)
+    more = unpacked + gathered + _COLUMN_BYTES * unknowns
+    return in_parts(on, compute, stack, results=results, more=more)
 
 
 def _solve_one(on: Context, a: Array, b: Array, order: Indices, stack: Shape) -> tuple[Array, ...]:
@@ -84,37 +82,6 @@ def _columns(on: Context, words: Array, order: Indices) -> Array:
     if not words.size:
         return words
     return on.layout.index(on.xp, words, shape, [*rows, on.xp.asarray(order)])[0]
-
-
-def _in_parts(
-    on: Context,
-    compute: Callable[[slice, Array], tuple[Array, ...]],
-    orders: Array,
-    stack: Shape,
-    *,
-    results: int,
-    more: int,
-) -> tuple[Array, ...]:
-    """Join what `compute` gives for each part of the flattened stack and its checked orders.
-
-    Each matrix has `results` bytes of results, and needs `more` while its part is computed.
-    """
-    count = math.prod(stack)
-    room = max(_CPU_PART_BYTES if on.device is CPU else _GPU_PART_BYTES, count * results // 16)
-    step = max(room // (more + _COLUMN_BYTES * orders.shape[-1] + 1), 1)
-
-    def of_part(start: int) -> tuple[Array, ...]:
-        part = slice(start, min(start + step, count))
-        return compute(part, _checked(on, orders, stack, part))
-
-    found = joined = of_part(0)
-    if count > step:
-        joined = tuple(on.device.empty((count, *x.shape[1:]), x.dtype) for x in found)
-        for start in range(0, count, step):
-            for whole, piece in zip(joined, found or of_part(start), strict=True):
-                whole[start : start + step] = piece
-            found = ()
-    return tuple(whole.reshape(stack + whole.shape[1:]) for whole in joined)
 
 
 def _checked(on: Context, orders: Array, stack: Shape, part: slice) -> Array:
@@ -152,7 +119,3 @@ def _not_an_order(given: Array, first: int, stack: Shape, axes: int) -> ValueErr
 
 def _on_host(on: Context, orders: Array) -> Indices:
     return np.asarray(on.device.download(on.xp.ascontiguousarray(orders)), np.intp)
-
-
-def _bytes_of_one(words: Array) -> int:
-    return int(math.prod(words.shape[-2:]) * words.itemsize)

@@ -9,7 +9,7 @@ import numpy as np
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.echelon import eliminate
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import as_stack, for_kernel, goes_whole
+from fieldwarp._algorithms.stacks import Results, as_stack, go_together, together
 from fieldwarp._backends.protocols import Array, Shape
 
 
@@ -27,11 +27,13 @@ def solve(
     words = (a if b is None else b).shape[-1]
     # One matrix is eliminated once, with all its right sides next to each other.
     is_shared = stack != () and math.prod(a.shape[:-2]) == 1 != math.prod(stack)
-    if not is_shared and 0 not in stack and goes_whole(on, a, words):
-        sides = None if b is None else for_kernel(on, b, stack)
-        x, solved, ranks = on.kernels.solve_each(for_kernel(on, a, stack), sides, unknowns)
-        if len(stack) > 1:
-            x, solved, ranks = _in_shape(stack, x, solved, ranks)
+    if not is_shared and 0 not in stack and go_together(on, a, words):
+
+        def kernel(matrices: Array, sides: Array | None = None) -> Results:
+            return on.kernels.solve_each(matrices, sides, unknowns)
+
+        operands, each = (a,) if b is None else (a, b), unknowns * words * a.itemsize
+        x, solved, ranks = together(on, kernel, stack, *operands, results=each)
     else:
         eliminations = _eliminations(on, as_stack(on, a, () if is_shared else stack))
         x, solved, ranks = _one_by_one(on, eliminations, b, a.shape[-2], unknowns, stack)
@@ -60,10 +62,6 @@ def as_column(on: Context, vector: Array, rows: int) -> Array:
 
 def _eliminations(on: Context, matrices: Array) -> list[Callable[[Array], Elimination]]:
     return [partial(eliminate, on, matrix) for matrix in matrices]
-
-
-def _in_shape(stack: Shape, x: Array, solved: Array, ranks: Array) -> tuple[Array, Array, Array]:
-    return x.reshape(stack + x.shape[-2:]), solved.reshape(stack), ranks.reshape(stack)
 
 
 def _one_by_one(
@@ -103,4 +101,5 @@ def _one_by_one(
             x[i] = 0
             x[i][xp.asarray(elimination.pivots)] = values
     x = x.reshape(matrices, unknowns, sides_each, words).swapaxes(1, 2)
-    return _in_shape(stack, x, solved, xp.asarray(np.array(ranks, np.int32).repeat(sides_each)))
+    of_each = xp.asarray(np.array(ranks, np.int32).repeat(sides_each))
+    return x.reshape(*stack, unknowns, words), solved.reshape(stack), of_each.reshape(stack)

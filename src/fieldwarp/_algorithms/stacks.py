@@ -1,18 +1,23 @@
 """Bringing stacks of matrices into the form that kernels take.
 
-Small matrices of a stack, and tiny ones alone, go to a kernel whole. Others go one by one.
+A device's kernels take all the matrices together where that is faster than a blocked elimination of
+each. What has to be copied for them goes in parts of bounded memory.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from fieldwarp._algorithms.context import Context
+from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._fields.layouts import copy_of
 
-# Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
-_MOST_BYTES_ALONE = 32 << 10
+# A part may take this, or a sixteenth of the results. A GPU needs more matrices to be busy.
+_CPU_PART_BYTES, _GPU_PART_BYTES = 8 << 20, 1 << 30
+
+Results = tuple[Array, ...]
 
 
 def as_stack(on: Context, words: Array, stack: Shape) -> Array:
@@ -36,8 +41,8 @@ def part_of(on: Context, array: Array, axes: int, stack: Shape, part: slice) -> 
     if math.prod(own) == 1:
         only = xp.ascontiguousarray(array.reshape(item))
         return xp.broadcast_to(only, (part.stop - part.start, *item))
-    if own == stack and array.flags.c_contiguous:
-        return array.reshape(math.prod(own), *item)[part]
+    if own == stack and (array.flags.c_contiguous or len(own) == 1):
+        return xp.ascontiguousarray(array.reshape(math.prod(own), *item)[part])
     if part.start == part.stop:
         return xp.empty((0, *item), array.dtype)
     places = np.unravel_index(np.arange(part.start, part.stop), stack)[-len(own) :]
@@ -45,19 +50,63 @@ def part_of(on: Context, array: Array, axes: int, stack: Shape, part: slice) -> 
     return xp.ascontiguousarray(array[(*index,)])
 
 
-def goes_whole(on: Context, words: Array, more_words: int = 0) -> bool:
-    """Return whether one kernel should take these matrices, with right sides so many words wide."""
+def go_together(on: Context, words: Array, more_words: int = 0) -> bool:
+    """Return whether the kernels for stacks suit these matrices, with right sides so wide."""
     size = words.size
     if not size:
         return False
     rows, row_words = words.shape[-2:]
-    width, kernels = row_words + more_words, on.kernels
-    is_tiny = rows <= kernels.panel_width and rows * width * words.itemsize <= _MOST_BYTES_ALONE
-    return (is_tiny or size > rows * row_words) and kernels.takes_stack(rows, width)
+    return on.kernels.takes_stack(size // (rows * row_words), rows, row_words, more_words)
 
 
-def for_kernel(on: Context, words: Array, stack: Shape) -> Array:
-    """Return one contiguous matrix if the stack has no axes, and else a contiguous stack."""
-    if stack:
-        words = as_stack(on, words, stack)
-    return words if words.flags.c_contiguous else copy_of(on.device, words)
+def together(
+    on: Context, kernel: Callable[..., Results], stack: Shape, *operands: Array, results: int = 0
+) -> Results:
+    """Call a kernel for stacks on operands that broadcast to `stack`, and give its results that.
+
+    If a matrix's results can be larger than its operands, they have about `results` bytes.
+    """
+    if not stack:
+        return kernel(
+            *[each if each.flags.c_contiguous else copy_of(on.device, each) for each in operands]
+        )
+    if all(each.shape[:-2] == stack and each.flags.c_contiguous for each in operands):
+        return _in_shape(stack, kernel(*(as_stack(on, each, stack) for each in operands)))
+
+    def compute(part: slice) -> Results:
+        parts = (part_of(on, each, 2, stack, part) for each in operands)
+        return kernel(*map(on.xp.ascontiguousarray, parts))
+
+    more = results + 2 * sum(map(bytes_of_one, operands))
+    return in_parts(on, compute, stack, results=results, more=more)
+
+
+def in_parts(
+    on: Context, compute: Callable[[slice], Results], stack: Shape, *, results: int, more: int
+) -> Results:
+    """Join what `compute` gives for each part of the flattened stack.
+
+    Each matrix has `results` bytes of results, and needs `more` while its part is computed.
+    """
+    count = math.prod(stack)
+    room = max(_CPU_PART_BYTES if on.device is CPU else _GPU_PART_BYTES, count * results // 16)
+    step = max(room // (more + 1), 1)
+    if count <= step:
+        return _in_shape(stack, compute(slice(0, count)))
+    step, joined = -(-count // -(-count // step)), None
+    for start in range(0, count, step):
+        found = compute(part := slice(start, min(start + step, count)))
+        joined = joined or tuple(on.device.empty((count, *x.shape[1:]), x.dtype) for x in found)
+        for whole, piece in zip(joined, found, strict=True):
+            whole[part] = piece
+        del found, piece
+    return _in_shape(stack, joined or ())
+
+
+def bytes_of_one(words: Array) -> int:
+    """Return the size of each matrix of a stack."""
+    return int(math.prod(words.shape[-2:]) * words.itemsize)
+
+
+def _in_shape(stack: Shape, results: Results) -> Results:
+    return results if len(stack) == 1 else tuple(x.reshape(stack + x.shape[1:]) for x in results)

@@ -111,6 +111,42 @@ WORKSPACE_BYTE = 0.8e-12
 DIRECT_WORD = 0.5e-12
 DIRECT_BINARY_WORD = 0.12e-12
 
+# Eliminations on a GPU
+
+
+class EliminationSeconds(NamedTuple):
+    """What a pivot takes in each way of eliminating, in one family of fields."""
+
+    #: The kernel for whole matrices waits this long, and a warp takes this for each word of a row.
+    whole_pivot: float
+    whole_word: float
+    batched_pivot: float
+    blocked_pivot: float
+
+
+ELIMINATION = {
+    "Gf2": EliminationSeconds(0.3e-6, 1.6e-9, 0.5e-6, 1e-6),
+    "Gf2m": EliminationSeconds(0.4e-6, 2.5e-9, 0.8e-6, 1.5e-6),
+    "Gf2w": EliminationSeconds(1e-6, 7e-9, 1.8e-6, 4e-6),
+    "Gfp": EliminationSeconds(0.6e-6, 4.5e-9, 1.7e-6, 2.9e-6),
+    "Gfp64": EliminationSeconds(2.1e-6, 17e-9, 2.3e-6, 5.5e-6),
+    "Gfpm": EliminationSeconds(0.5e-6, 12e-9, 0.8e-6, 3e-6),
+}
+#: A warp that has no others to fill its waits takes so many times as long for a word.
+LONE_WARP_SLOWDOWN = 3.6
+#: A thread of the kernel for whole matrices loads and stores a word in this time.
+WHOLE_LOAD = 0.8e-6
+#: The other two ways copy, search and sort a byte in this time.
+ELIMINATED_GPU_BYTE = 6e-12
+#: The host takes this for a batched elimination, and this for each of its steps.
+BATCHED_CALL, BATCHED_STEP = 520e-6, 220e-6
+#: A step's choices take this for each matrix, and this for each row of one.
+BATCHED_MATRIX, BATCHED_ROW = 45e-9, 3e-9
+#: The host takes this for the blocked elimination of one matrix, and this for each column.
+BLOCKED_CALL, BLOCKED_COLUMN = 930e-6, 50e-9
+#: Sparse input slows that down more than the other ways, so it must promise to be this much faster.
+BLOCKED_RISK = 1.25
+
 # Erasure codes on a GPU, for each byte of a shard unless it says otherwise
 
 #: A byte is read from the card's memory, or written to it, in this time.

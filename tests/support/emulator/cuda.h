@@ -88,7 +88,10 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
 
 inline bool __any_sync(unsigned lanes, bool vote) { return __ballot_sync(lanes, vote); }
 
-inline void atomicMin(long long* target, long long value) { *target = std::min(*target, value); }
+template <class Integer>
+void atomicMin(Integer* target, Integer value) {
+  *target = std::min(*target, value);
+}
 
 inline unsigned long long atomicAdd(unsigned long long* target, unsigned long long value) {
   return std::exchange(*target, *target + value);
@@ -102,6 +105,8 @@ inline unsigned long long atomicCAS(unsigned long long* target, unsigned long lo
                                     unsigned long long value) {
   return std::exchange(*target, *target == expected ? value : *target);
 }
+
+inline void atomicOr(unsigned long long* target, unsigned long long value) { *target |= value; }
 
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 

@@ -192,10 +192,11 @@ class FieldKernels(Protocol):
         first for dense input.
         """
 
-    def takes_stack(self, rows: int, words: int) -> bool:
-        """Return whether the next three methods take matrices of this size, right sides included.
+    def takes_stack(self, count: int, rows: int, words: int, more_words: int, /) -> bool:
+        """Return whether the next three methods beat a blocked elimination of each matrix.
 
-        They take one contiguous matrix, or a contiguous stack of three axes.
+        The matrices have right sides of `more_words`. The methods take one contiguous matrix, or a
+        contiguous stack of three axes, of any size for which this can be true.
 
         `orders` is an int32 array with a row of distinct columns for each matrix. Pivots are sought
         in those columns alone and in that order, and no column moves. With it, the matrices are a

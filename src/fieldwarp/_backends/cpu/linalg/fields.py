@@ -31,6 +31,8 @@ _TILE_ROWS, _TILE_BYTES = 16, 256
 _LEAST_SIDE, _LEAST_DEPTH = 2048, 256
 # A product of so many words by elements is done sooner than planned.
 _MOST_UNPLANNED = 1 << 13
+# Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
+_MOST_BYTES_ALONE = 32 << 10
 _PROBE_REPEATS = 1 << 21
 _BOOL, _INT32 = np.dtype(bool), np.dtype(np.int32)
 
@@ -223,9 +225,12 @@ class CpuField:
             Triangles(*triangles) if keep_factors else None,
         )
 
-    def takes_stack(self, rows: int, words: int) -> bool:
+    def takes_stack(self, count: int, rows: int, words: int, more_words: int) -> bool:
         # The rows of a matrix and of its right side are each padded to whole cache lines.
-        return rows * (words * self._word_bytes + 2 * CACHE_LINE) <= self._stacked_matrix_bytes
+        row_bytes = (words + more_words) * self._word_bytes
+        is_tiny = rows <= self.panel_width and rows * row_bytes <= _MOST_BYTES_ALONE
+        fits = rows * (row_bytes + 2 * CACHE_LINE) <= self._stacked_matrix_bytes
+        return fits and (is_tiny or count > 1)
 
     def reduce_each(self, a: Array, orders: Array | None = None, pivots: Array = None) -> Array:
         forms = np.empty(a.shape, a.dtype)

@@ -4,12 +4,11 @@ import struct
 from collections.abc import Iterator
 from functools import cache
 
-import numpy as np
-
-from fieldwarp._backends.cuda.linalg import folds, matrices, panel, product, random, stack
+from fieldwarp._backends.cuda.linalg import batched, folds, matrices, panel, product, random, stack
 from fieldwarp._backends.cuda.linalg.arithmetic import Family
 from fieldwarp._backends.cuda.linalg.dense import CudaDense
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
+from fieldwarp._backends.cuda.linalg.stacks import StackKernels
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array
@@ -25,8 +24,7 @@ def _elementwise(family: Family, name: str = "apply") -> Kernel:
 
 def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     """Yield every kernel of linear algebra that such a card may launch."""
-    yield from matrices.kernels()
-    yield random.KERNEL
+    yield from (*matrices.kernels(), *batched.kernels(), random.KERNEL)
     for family in FAMILIES.values():
         yield _elementwise(family)
         if family.per_word == 1:
@@ -35,7 +33,7 @@ def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
         yield from (*panel.kernels(family), *product.kernels(architecture, family))
 
 
-class CudaField(matrices.MatrixKernels):
+class CudaField(StackKernels):
     """The `FieldKernels` of a GPU."""
 
     small_bytes = 16 << 20
@@ -71,26 +69,3 @@ class CudaField(matrices.MatrixKernels):
         if rows is None and height > self.panel_height:
             height = min(self.panel_width + self.spare_rows, self.panel_height)
         return panel.reduce_block(self._gpu, self.arithmetic, block, rows, height, keep_factors)
-
-    def takes_stack(self, rows: int, words: int) -> bool:
-        return stack.fits(self.family, rows, words, self._gpu.shared_bytes)
-
-    def reduce_each(self, a: Array, orders: Array | None = None, pivots: Array = None) -> Array:
-        forms = self._gpu.empty(a.shape, a.dtype)
-        stack.reduce(self._gpu, self.arithmetic, a, orders=orders, forms=forms, pivots=pivots)
-        return forms
-
-    def measure_each(self, a: Array) -> tuple[Array, Array]:
-        ranks, values = (self._gpu.empty(a.shape[:-2], dtype) for dtype in (np.int32, a.dtype))
-        stack.reduce(self._gpu, self.arithmetic, a, ranks=ranks, determinants=values)
-        return ranks, values
-
-    def solve_each(
-        self, a: Array, b: Array | None, unknowns: int, orders: Array | None = None
-    ) -> tuple[Array, Array, Array]:
-        x = self._gpu.empty((*a.shape[:-2], unknowns, (a if b is None else b).shape[-1]), a.dtype)
-        solved, ranks = (self._gpu.empty(a.shape[:-2], dtype) for dtype in (bool, np.int32))
-        stack.reduce(
-            self._gpu, self.arithmetic, a, b, orders, solutions=x, solved=solved, ranks=ranks
-        )
-        return x, solved, ranks

@@ -47,6 +47,7 @@ class MatrixKernels:
         family = self.family = FAMILIES[field.family]
         self._gpu, self.order, self.arithmetic = gpu, field.order, family.describe(gpu, field)
         self._product = Product(gpu, self.arithmetic)
+        self.product_seconds = self._product.seconds
         self.panel_width, self.row_alignment = family.panel_width, 32 // field.dtype.itemsize
         #: A guess at a panel's pivots looks at so many more rows than the panel has columns.
         self.spare_rows = divide_up(_CERTAINTY, field.order.bit_length() - 1)
@@ -65,16 +66,22 @@ class MatrixKernels:
         self._product(out, a, b, Mode.ASSIGN)
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
-        gpu, kernel = self._gpu, _take_columns(self.family)
-        words = divide_up(len(columns), self.family.per_word)
-        taken, indices = self.empty(len(matrix), words, matrix.dtype), gpu.indices(columns)
-        blocks = divide_up(divide_up(len(matrix), _GATHERED_ROWS) * words, kernel.threads)
-        windows = gpu.window(taken), gpu.window(matrix)
-        gpu.launch(kernel, blocks, *windows, gpu.address(indices), len(columns))
+        taken = self.empty(len(matrix), divide_up(len(columns), self.family.per_word), matrix.dtype)
+        self.take_columns_of_each(taken, matrix, self._gpu.indices(columns[None]))
         return taken
 
-    def take_rows(self, out: Array, matrix: Array, rows: int) -> None:
-        """Gather rows by the indices at the address `rows`. A negative index gives zeros."""
+    def take_columns_of_each(self, out: Array, matrices: Array, lists: Array) -> None:
+        """Gather columns of matrices that lie one below the other, each by its own int64 list."""
+        gpu, kernel, height = self._gpu, _take_columns(self.family), len(out) // len(lists)
+        threads = len(lists) * divide_up(height, _GATHERED_ROWS) * out.shape[1]
+        windows = gpu.window(out), gpu.window(matrices)
+        gpu.launch(kernel, divide_up(threads, kernel.threads), *windows, height, gpu.window(lists))
+
+    def take_rows(self, out: Array, matrix: Array, rows: int = 0) -> None:
+        """Gather rows by the indices at the address `rows`, or else repeat the matrix.
+
+        A negative index gives zeros, and so do the columns that the matrix lacks.
+        """
         self._each_chunk(_TAKE_ROWS, out, self._gpu.window(matrix), rows)
 
     def mask_rows(self, matrix: Array, mask: Array) -> None:
@@ -86,12 +93,17 @@ class MatrixKernels:
         blocks = divide_up(chunks, kernel.threads)
         self._gpu.launch(kernel, blocks, self._gpu.window(matrix), *arguments)
 
-    def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
-        gpu, bits, row_bytes = self._gpu, self.family.bits, matrix.shape[1] * matrix.itemsize
+    def count_leading_zeros(self, matrix: Array) -> Array:
+        """Return how many zeros start each piece of each row. A panel's row is one piece."""
+        gpu, row_bytes = self._gpu, matrix.shape[1] * matrix.itemsize
         counts = gpu.empty((len(matrix), divide_up(row_bytes, _PIECE)), np.int16)
         blocks = divide_up(counts.size, _COUNT_ZEROS.threads)
-        gpu.launch(_COUNT_ZEROS, blocks, gpu.address(counts), gpu.window(matrix), bits)
-        zeros, width, piece = gpu.download(counts), 8 * row_bytes // bits, 8 * _PIECE // bits
+        gpu.launch(_COUNT_ZEROS, blocks, gpu.address(counts), gpu.window(matrix), self.family.bits)
+        return counts
+
+    def leading_columns(self, matrix: Array) -> NDArray[np.signedinteger]:
+        zeros = self._gpu.download(self.count_leading_zeros(matrix))
+        width, piece = matrix.shape[1] * self.family.per_word, 8 * _PIECE // self.family.bits
         if width <= piece:
             return zeros[:, 0]
         columns = np.where(zeros < piece, np.arange(0, width, piece) + zeros, width)

@@ -16,7 +16,7 @@ from fieldwarp._backends.protocols.linalg import Indices, ReducedBlock, Triangle
 #: Where no panel is waited for, narrow ones are faster.
 QUEUED_WIDTH = 256
 _MOST_THREAD_BYTES = 64
-_PAIR = struct.Struct("2q")
+_PAIR, _SOURCE = struct.Struct("2q"), struct.Struct("3q")
 _NO_FACTORS = bytes(2 * WINDOW.size + 8)
 
 
@@ -66,8 +66,16 @@ def launch(
     if triangles:
         scratch = gpu.empty((kernel.threads, 2, _MOST_THREAD_BYTES))
         factors = b"".join(map(gpu.window, triangles)) + struct.pack("q", gpu.address(scratch))
-    source = gpu.window(panel) + _PAIR.pack(chosen, height)
+    source = gpu.window(panel) + _SOURCE.pack(chosen, height, bool(queue[0]))
     gpu.launch(kernel, 1, source, pivots, _PAIR.pack(*queue), factors, field.constants)
+
+
+def launch_each(gpu: Gpu, field: Arithmetic, panels: Array, chosen: Array, pivots: bytes) -> None:
+    """Queue the kernel for panels that lie one below the other, each with a list in `chosen`."""
+    count, height = chosen.shape
+    kernel = _kernel(field.family, panels.shape[1] * panels.itemsize, height, False)
+    source = gpu.window(panels) + _SOURCE.pack(gpu.address(chosen), height, True)
+    gpu.launch(kernel, count, source, pivots, _PAIR.pack(0, 0), _NO_FACTORS, field.constants)
 
 
 def pivots_argument(gpu: Gpu, rows: int, leading: int, inverse: Array) -> bytes:

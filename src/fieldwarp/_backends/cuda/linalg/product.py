@@ -73,6 +73,11 @@ class Product:
         if fits or not self._in_halves(sizes, out, a, b, mode):
             self.follow(route, sizes, out, a, b, mode)
 
+    def seconds(self, count: int, rows: int, depth: int, row_bytes: int) -> float:
+        """Return the estimated time of a stack of products, whose rows have so many bytes."""
+        sizes = Sizes(count, rows, depth, row_bytes, count, count, holds_a=False, holds_b=False)
+        return self._fastest(sizes, None).seconds
+
     def sizes(self, out: Array, a: Array, b: Array) -> Sizes:
         gpu, (rows, words), count = self._gpu, out.shape[-2:], len(out) if out.ndim == 3 else 1
         return Sizes(

@@ -18,7 +18,7 @@ from fieldwarp._backends.protocols import Array
 
 # Each row notes the column of its pivot in an int.
 _COLUMN_BYTES = 4
-_RESULTS = struct.Struct("8q")
+_RESULTS = struct.Struct("9q")
 _NO_ORDERS = bytes(WINDOW.size)
 # So many blocks even out the last wave, and still repay each block's copy of the field's table.
 _BLOCKS_PER_MULTIPROCESSOR = 256
@@ -28,25 +28,28 @@ _BLOCKS_PER_MULTIPROCESSOR = 256
 def _kernel(family: Family, rows: int, row_bytes: int, is_ordered: bool = False) -> Kernel:
     chunks = divide_up(row_bytes, CHUNK)
     pivot_row = chunks * CHUNK // family.word_bytes * family.operand_bytes
-    shared_bytes = rows * ((chunks | 1) * CHUNK + _COLUMN_BYTES) + pivot_row
+    size = rows * ((chunks | 1) * CHUNK + _COLUMN_BYTES) + pivot_row
     name = instance("stack::reduce", family.name, family.most_stack_rows, is_ordered)
-    return Kernel("linalg/stack.cu", name, divide_up(rows, WARP) * WARP, shared_bytes)
+    return Kernel("linalg/stack.cu", name, divide_up(rows, WARP) * WARP, size)
 
 
-@lru_cache
-def fits(family: Family, rows: int, words: int, shared_bytes: int) -> bool:
-    """Return whether a block with so much shared memory holds a matrix with its right side."""
+def shared_bytes(family: Family, rows: int, words: int) -> int:
+    """Return the shared memory that a matrix takes with its right side."""
     # The two are each padded to whole words of the kernel's, which declares under 1 KiB itself.
     row_bytes = words * divide_up(family.bits, 8) + 2 * (family.word_bytes - 1)
-    needed = _kernel(family, rows, row_bytes).shared_bytes + family.table_bytes + (1 << 10)
-    return rows <= family.most_stack_rows and needed <= shared_bytes
+    return _kernel(family, rows, row_bytes).shared_bytes + family.table_bytes + (1 << 10)
 
 
-def kernels(family: Family, shared_bytes: int) -> Iterator[Kernel]:
+def fits(family: Family, rows: int, words: int, room: int) -> bool:
+    """Return whether a block with so much shared memory holds a matrix with its right side."""
+    return rows <= family.most_stack_rows and shared_bytes(family, rows, words) <= room
+
+
+def kernels(family: Family, room: int) -> Iterator[Kernel]:
     """Yield the launches with the most rows of a panel's width that fit."""
     words = family.panel_width // family.per_word
     heights = range(WARP, family.most_stack_rows + 1, WARP)
-    rows = max(n for n in heights if fits(family, n, words, shared_bytes))
+    rows = max(n for n in heights if fits(family, n, words, room))
     for is_ordered in False, True:
         yield _kernel(family, rows, family.panel_width * family.bits // 8, is_ordered)
 
@@ -64,13 +67,14 @@ def reduce(
     ranks: Array | None = None,
     determinants: Array | None = None,
     pivots: Array | None = None,
+    labels: Array | None = None,
 ) -> None:
     """Fill the results that are given. With `solutions` but no `b`, invert the matrices."""
     rows, words = a.shape[-2:]
     unknowns, b_words = (0, 0) if solutions is None else solutions.shape[-2:]
     count, word = a.size // (rows * words), field.family.word_bytes
     a_bytes, b_bytes = words * a.itemsize, b_words * a.itemsize
-    arrays = b, forms, solutions, solved, ranks, determinants, pivots
+    arrays = b, forms, solutions, solved, ranks, determinants, pivots, labels
     b_address, *results = [0 if each is None else gpu.address(each) for each in arrays]
     row_bytes = a_bytes + -a_bytes % word + b_bytes + -b_bytes % word
     a_rows = b_rows = count * rows

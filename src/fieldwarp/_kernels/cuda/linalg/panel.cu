@@ -3,6 +3,7 @@
 //
 // A thread keeps WORDS words of a row in registers, and a row's PARTS threads are neighbours. No
 // row moves. The columns go one after another, with two barriers each, so latency bounds the speed.
+// A stack's panels lie one below the other, and each has a thread block.
 #include "linalg/arithmetic/fields.cuh"
 #include "threads.cuh"
 
@@ -81,16 +82,17 @@ class PivotRow {
 };
 
 // The kernel looks at `height` rows of the panel: those that `rows` lists, or else the first. Rows
-// past the panel's end count as zeros. The pivots that they hold make the square S.
+// outside the panel count as zeros. The pivots that they hold make the square S. With
+// `subtracts_identity`, one is then subtracted from the diagonal of S, in the panel itself.
 struct Source {
   Window panel;
   const i64* rows;
-  i64 height;
+  i64 height, subtracts_identity;
 };
 
 // For each column, `rows` gets its pivot's row and `leading` its value, or else NONE and zero.
 // `inverse` gets a row of S^-1 in the pivot columns and of the reduced form in the others, or
-// zeros.
+// zeros. These three, and the source's list, go on with the next thread block's.
 struct Pivots {
   i64* rows;
   void* leading;
@@ -99,14 +101,13 @@ struct Pivots {
 
 // A queue lets panels follow each other without the host, if the source's rows ascend. `later` gets
 // those that gave no pivot, and the rows that follow them. `moves` gets the targets and sources
-// with which rows::permute brings S to their top. One is also subtracted from the diagonal of S, in
-// the panel itself. None of this happens if `later` is null.
+// with which rows::permute brings S to their top. None of this happens if `later` is null.
 struct Queue {
   i64 *later, *moves;
 };
 
-// With KEEP, each pivot column gets its row of L and of U, where S = L U. The other rows are left
-// alone. `scratch` has room for two parts of a row for each thread.
+// With KEEP, there is one thread block, and each pivot column gets its row of L and of U, where S =
+// L U. The other rows are left alone. `scratch` has room for two parts of a row for each thread.
 struct Factors {
   Window lower, upper;
   void* scratch;
@@ -126,12 +127,13 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   const Window panel = source.panel, inverse = pivots.inverse;
   const int width = Elements::elements_in(panel.columns), height = source.height;
   const int slot = threadIdx.x / PARTS, part = threadIdx.x % PARTS, at = part * Part::BYTES;
-  const i64 row = slot >= height ? panel.rows : source.rows ? source.rows[slot] : slot;
-  Part own = Part::load(panel.row(row), row < panel.rows ? panel.columns : 0, at);
+  const u32 number = KEEP ? 0 : blockIdx.x, first = number * width, listed = number * height + slot;
+  const i64 row = slot >= height ? NONE : source.rows ? source.rows[listed] : slot;
+  Part own = Part::load(panel.row(row), u64(row) < panel.rows ? panel.columns : 0, at);
   if (!part) row_of[slot] = row;
   for (int column = slot; column < width; column += blockDim.x / PARTS) {
-    Part{}.store(inverse.row(column), inverse.columns, at);
-    if (!part) pivots.rows[column] = NONE;
+    Part{}.store(inverse.row(first + column), inverse.columns, at);
+    if (!part) pivots.rows[first + column] = NONE;
   }
   const auto kept = [&](int which) -> Part& {
     return static_cast<Part*>(factors.scratch)[2 * threadIdx.x + which];
@@ -151,7 +153,7 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
         if (PARTS > 1) entry = word_from_lane(entry, lane() - part + holder);
         bool is_own;
         const Word value = pivot_row.choose(own_column == NONE ? entry : 0, is_own);
-        if (!threadIdx.x) static_cast<StoredOf<Field>*>(pivots.leading)[column] = value;
+        if (!threadIdx.x) static_cast<StoredOf<Field>*>(pivots.leading)[first + column] = value;
         if (!value) {
           __syncthreads();  // The offers are about to change.
           continue;
@@ -172,8 +174,8 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
   __syncthreads();
   if (slot >= height) return;
   if (own_column != NONE) {
-    own.store(inverse.row(own_column), inverse.columns, at);
-    if (!part) pivots.rows[own_column] = row_of[slot];
+    own.store(inverse.row(first + own_column), inverse.columns, at);
+    if (!part) pivots.rows[first + own_column] = row_of[slot];
   }
   if (KEEP && own_column != NONE) {
     FW_NO_UNROLL
@@ -187,7 +189,15 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
       Elements::store_word(upper.row(own_column), upper.columns, i, kept(1).word[w] & from_pivot);
     }
   }
-  if (part || !queue.later) return;
+  if (part) return;
+  if (source.subtracts_identity && own_column != NONE) {
+    u8* const of_pivot = panel.row(row_of[slot]);
+    const int i = own_column / PER_WORD;
+    const Word word = Elements::load_word(of_pivot, panel.columns, i);
+    Elements::store_word(of_pivot, panel.columns, i,
+                         field.subtract(word, Elements::unit(i, own_column)));
+  }
+  if (!queue.later) return;
 
   // As unsigned, NONE comes after every column.
   int rank = 0, place = 0;
@@ -196,16 +206,10 @@ __global__ void __launch_bounds__(MOST_THREADS, 1)
     place += u32(column_of[i]) < u32(own_column) || (column_of[i] == own_column && i < slot);
   }
   queue.moves[slot] = slot, queue.moves[height + place] = slot;
-  if (own_column == NONE) {
+  if (own_column == NONE)
     queue.later[place - rank] = row_of[slot];
-    return;
-  }
-  queue.later[height - rank + place] = row_of[height - 1] + 1 + place;
-  u8* const of_pivot = panel.row(row_of[slot]);
-  const int i = own_column / PER_WORD;
-  const Word word = Elements::load_word(of_pivot, panel.columns, i);
-  Elements::store_word(of_pivot, panel.columns, i,
-                       field.subtract(word, Elements::unit(i, own_column)));
+  else
+    queue.later[height - rank + place] = row_of[height - 1] + 1 + place;
 }
 
 // Turns the pivots of a panel into the three square matrices of ReducedBlock in Python, one below

@@ -60,11 +60,13 @@ FW_INLINE void for_own_chunk(const Window& matrix, Visit visit) {
   if (row < matrix.rows) visit(row, (grid_thread() - row * across) * Chunk<4>::BYTES);
 }
 
-// Row i of `out` is row rows[i] of the matrix, or zeros if that is negative.
+// Row i of `out` is row rows[i] of the matrix, or zeros if that is negative. Without a list, the
+// matrix repeats. Its rows are cut, or padded with zeros, to the width of `out`.
 __global__ void take_rows(Window out, Window matrix, const i64* rows) {
   for_own_chunk(out, [&](i64 i, i64 at) {
+    const i64 row = rows ? rows[i] : i < matrix.rows ? i : i % matrix.rows;
     const Chunk<4> chunk =
-        rows[i] < 0 ? Chunk<4>{} : Chunk<4>::load(matrix.row(rows[i]), out.columns, at);
+        row < 0 ? Chunk<4>{} : Chunk<4>::load(matrix.row(row), matrix.columns, at);
     chunk.store(out.row(i), out.columns, at);
   });
 }
@@ -82,24 +84,30 @@ __global__ void mask(Window matrix, const u8* kept) {
   });
 }
 
-// Column j of `out` is column columns[j] of the matrix. A thread makes one word of 16 rows.
+// Matrices of `height` rows lie one below the other, and each has a list of i64 in `lists`. Column
+// j of `out` is the one that the list names, or zeros if that is negative. A thread makes one word
+// of 16 rows.
 template <int BITS>
-__global__ void take_columns(Window out, Window matrix, const i64* columns, i64 count) {
+__global__ void take_columns(Window out, Window matrix, i64 height, Window lists) {
   using Stored = typename Packing<BITS>::Stored;
   constexpr int ROWS = 16, PER_WORD = 8 * sizeof(Stored) / BITS;
-  const i64 across = divide_up(count, PER_WORD);
-  const i64 top = grid_thread() / across * ROWS, at = grid_thread() % across;
-  if (top >= out.rows) return;
+  const i64 count = lists.columns / sizeof(i64), across = divide_up(count, PER_WORD);
+  const i64 band = grid_thread() / across, at = grid_thread() % across;
+  const i64 bands = divide_up(height, ROWS), number = band / bands;
+  if (number >= lists.rows) return;
+  const i64 top = number * height + band % bands * ROWS, bottom = (number + 1) * height;
+  const i64* const columns = reinterpret_cast<const i64*>(lists.row(number));
   typename Packing<BITS>::Word words[ROWS] = {};
   for (int j = 0; j < smaller<i64>(PER_WORD, count - at * PER_WORD); j++) {
     const i64 column = columns[at * PER_WORD + j];
+    if (column < 0) continue;
     FW_UNROLL
     for (int i = 0; i < ROWS; i++)
-      words[i] |= Packing<BITS>::element(matrix.row(smaller(top + i, out.rows - 1)), column) << j;
+      words[i] |= Packing<BITS>::element(matrix.row(smaller(top + i, bottom - 1)), column) << j;
   }
   FW_UNROLL
   for (int i = 0; i < ROWS; i++)
-    if (top + i < out.rows) reinterpret_cast<Stored*>(out.row(top + i))[at] = words[i];
+    if (top + i < bottom) reinterpret_cast<Stored*>(out.row(top + i))[at] = words[i];
 }
 
 }  // namespace rows

@@ -37,10 +37,11 @@ class Rows {
   }
 
   // Returns the rank. If `wants_product`, the last thread multiplies `product` by each pivot, and
-  // negates it for each exchange of rows. If ORDERED, `order` lists the columns.
+  // negates it for each exchange of rows. If ORDERED, `order` lists the columns, and any `labels`
+  // trade places as their rows do.
   template <bool ORDERED>
-  FW_INLINE int eliminate(const Field& field, int columns, const int* order, bool wants_product,
-                          Word& product) const {
+  FW_INLINE int eliminate(const Field& field, int columns, const int* order, i64* labels,
+                          bool wants_product, Word& product) const {
     __shared__ Pivot offers[WARP];
     const int own = threadIdx.x;
     int rank = 0;
@@ -60,18 +61,25 @@ class Rows {
         const Pivot pivot = offers[__ffs(offering) - 1];
         // The row that gives way to the pivot's has a zero here.
         if (own == pivot.row) entry = 0, pivot_column(rank) = column;
+        if (ORDERED && labels && own == pivot.row) {
+          const i64 displaced = labels[rank];
+          labels[rank] = labels[own], labels[own] = displaced;
+        }
         if (wants_product && own == blockDim.x - 1) {
           product = field.times(field.factor(pivot.value), field.operand(product));
           if (pivot.row != rank) product = field.subtract(0, product);
         }
         raise(field, pivot, rank, first_chunk);
+      } else if (!ORDERED) {
+        turn = first_nonzero_column(rank, first_chunk, columns) - 1;
+        continue;
       }
       const auto factor = field.factor(entry);
       __syncthreads();
 
       if (!offering) continue;
-      // With an order, other GPUs than Hopper lack the registers for pairs.
-      constexpr bool IN_PAIRS = !ORDERED || __CUDA_ARCH__ == 900;
+      // With an order or a table, other GPUs than Hopper lack the registers for pairs.
+      constexpr bool IN_PAIRS = (!ORDERED && Field::BITS != 8) || __CUDA_ARCH__ == 900;
       if (entry) subtract_pivot_row<IN_PAIRS>(field, factor, own, first_chunk);
       rank++;
     }
@@ -100,6 +108,25 @@ class Rows {
 
   FW_INLINE Word element(int row, int column) const {
     return Elements::element(reinterpret_cast<const u8*>(chunks(row)), column);
+  }
+
+  // Returns the first column that is not zero from row `top` down, or else `columns`. This lets a
+  // sparse matrix, or one of low rank, pass over a run of columns without a pivot.
+  FW_INLINE int first_nonzero_column(int top, int first_chunk, int columns) const {
+    __shared__ int first;
+    if (!threadIdx.x) first = columns;
+    __syncthreads();
+    const int own = threadIdx.x;
+    const int end = top <= own && own < height_ ? PER_CHUNK * chunks_ : 0;
+    int i = PER_CHUNK * first_chunk;
+    FW_NO_UNROLL
+    while (i < end && !word(own, i)) i++;
+    if (i < end) {
+      const int bit = Elements::PER_WORD == 1 ? 0 : __ffs(word(own, i)) - 1;
+      atomicMin(&first, i * Elements::PER_WORD + bit / Field::BITS);
+    }
+    __syncthreads();
+    return first;
   }
 
   // Scales the pivot's row to a leading one, and exchanges it with row `rank`.
@@ -143,13 +170,14 @@ class Rows {
 };
 
 // A result that is null is left out. Each solution has `unknowns` rows, and each matrix has
-// `pivot_places` entries of `pivots`.
+// `pivot_places` entries of `pivots`. `labels` has an entry for each row, and is only permuted.
 struct Results {
   u8 *forms, *solutions;
   bool* solved;
   int* ranks;
   void* determinants;
   int* pivots;
+  i64* labels;
   i64 unknowns, pivot_places;
 };
 
@@ -184,7 +212,9 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
 
     const int columns = ORDERED ? orders.columns / sizeof(int) : Elements::elements_in(a.columns);
     const int* const order = reinterpret_cast<const int*>(orders.row(matrix));
-    const int rank = rows.template eliminate<ORDERED>(field, columns, order, measures, product);
+    i64* const labels = out.labels ? out.labels + top : nullptr;
+    const int rank =
+        rows.template eliminate<ORDERED>(field, columns, order, labels, measures, product);
     FW_NO_UNROLL
     for (int row = threadIdx.x; row < int(out.pivot_places); row += blockDim.x)
       out.pivots[matrix * out.pivot_places + row] = row < rank ? rows.pivot_column(row) : -1;

@@ -1,0 +1,99 @@
+"""What a GPU's three ways to eliminate a stack of dense matrices cost.
+
+stack.cu takes small matrices whole. The batched elimination takes any, a panel at a time. The
+blocked elimination takes one at a time, and its products are deeper.
+"""
+
+import math
+from typing import NamedTuple
+
+from fieldwarp._backends import costs
+from fieldwarp._backends.cuda.linalg import stack
+from fieldwarp._backends.cuda.linalg.matrices import MatrixKernels
+from fieldwarp._backends.cuda.runtime.gpu import Gpu
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, divide_up
+
+# A multiprocessor has the registers for so many warps of stack.cu.
+_RESIDENT_WARPS = 32
+# A row, a column of a panel or an unknown takes at most so much in the batched elimination's lists.
+_LISTED_BYTES = 64
+
+
+class StackSizes(NamedTuple):
+    """So many matrices, of so many rows and words, whose right sides have `more_words`."""
+
+    batch: int
+    rows: int
+    words: int
+    more_words: int
+
+
+class EliminationCosts:
+    """The estimates for one stack, in seconds. A way that cannot take it has an infinite one."""
+
+    def __init__(self, gpu: Gpu, field: MatrixKernels, sizes: StackSizes) -> None:
+        self._gpu, self._field, self._sizes, family = gpu, field, sizes, field.family
+        self._columns = sizes.words * family.per_word
+        self._pivots = min(sizes.rows, self._columns)
+        self._row_bytes = (sizes.words + sizes.more_words) * divide_up(family.bits, 8)
+        #: The columns before a pivot are left alone, so it changes this much of a row on average.
+        self._changed_bytes = self._row_bytes - self._pivots * family.bits // 16
+        self._each_multiprocessor = divide_up(sizes.batch, gpu.multiprocessors)
+        self._width = min(field.panel_width, self._columns)
+        self._seconds = costs.ELIMINATION[family.name]
+
+    def goes_whole(self) -> bool:
+        """Return whether stack.cu beats the batched elimination."""
+        whole = self.whole()
+        return whole < costs.BATCHED_CALL or whole < self.batched()
+
+    def go_together(self) -> bool:
+        """Return whether either beats a blocked elimination of each matrix."""
+        whole = self.whole()
+        return whole < costs.BATCHED_CALL or min(whole, self.batched()) < self.one_by_one()
+
+    def whole(self) -> float:
+        family, (_, rows, words, more_words) = self._field.family, self._sizes
+        room, warps = self._gpu.shared_bytes, divide_up(rows, WARP)
+        if not stack.fits(family, rows, words + more_words, room):
+            return math.inf
+        needed = stack.shared_bytes(family, rows, words + more_words)
+        waves = divide_up(self._each_multiprocessor, min(_RESIDENT_WARPS // warps, room // needed))
+        loads = rows * self._row_bytes / (family.word_bytes * warps * WARP)
+        changed = (self._changed_bytes + CHUNK) / family.word_bytes * self._seconds.whole_word
+        pivot = self._seconds.whole_pivot + changed * costs.LONE_WARP_SLOWDOWN
+        waiting = waves * (self._pivots * pivot + loads * costs.WHOLE_LOAD)
+        return math.hypot(waiting, self._each_multiprocessor * warps * self._pivots * changed)
+
+    def batched(self) -> float:
+        field, (count, rows, _, _), width = self._field, self._sizes, self._width
+        if self.batched_bytes() > self._gpu.workspace_bytes:
+            return math.inf
+        depth, changed = min(width, rows), self._changed_bytes
+        products = field.product_seconds(count, rows, depth, changed) + min(
+            field.product_seconds(count, rows, width, divide_up(depth * field.family.bits, 8)),
+            field.product_seconds(count, width, width, changed),
+        )
+        choosing = count * costs.BATCHED_MATRIX + rows * costs.BATCHED_ROW
+        steps = divide_up(self._pivots, width) * (costs.BATCHED_STEP + choosing + products)
+        # Small panels share a multiprocessor.
+        waves = max(self._each_multiprocessor * depth * width / field.panel_width**2, 1)
+        panels = waves * self._pivots * self._seconds.batched_pivot
+        memory = count * rows * self._row_bytes * costs.ELIMINATED_GPU_BYTE
+        return costs.BATCHED_CALL + steps + panels + memory
+
+    def one_by_one(self) -> float:
+        (count, rows, _, _), pivots = self._sizes, self._pivots
+        products = self._field.product_seconds(1, rows, pivots, self._changed_bytes)
+        memory = rows * self._row_bytes * costs.ELIMINATED_GPU_BYTE
+        panels = pivots * self._seconds.blocked_pivot + self._columns * costs.BLOCKED_COLUMN
+        return count * (costs.BLOCKED_CALL + panels + products + memory) * costs.BLOCKED_RISK
+
+    def batched_bytes(self) -> int:
+        """Return the most memory that the batched elimination holds for each matrix."""
+        rows, width = self._sizes.rows, self._width
+        row, panel_row = self._row_bytes + 2 * CHUNK, width * self._field.family.bits // 8 + CHUNK
+        # Beside the matrix lie a mask, the pivots' rows twice, two panels and two inverses.
+        arrays = (rows + 1 + 2 * min(width, rows)) * row + 2 * (rows + width) * panel_row
+        unknowns = self._columns if self._sizes.more_words else 0
+        return arrays + (rows + self._field.panel_width + unknowns) * _LISTED_BYTES

@@ -1,0 +1,124 @@
+"""A GPU's elimination of all the matrices of a stack together, against a textbook's."""
+
+import numpy as np
+import pytest
+import structured
+import textbook
+
+from fieldwarp._backends import choose_device
+from fieldwarp.linalg import det, echelon, inv_each, matrix_rank, solve_each
+
+pytestmark = pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+MAKERS = [*structured.ALL, *structured.WITH_PIVOTS_FAR_APART]
+
+
+def fields(*orders):
+    return pytest.mark.parametrize("F", orders, indirect=True, ids="GF({})".format)
+
+
+@pytest.fixture(autouse=True)
+def kernels(F, device, monkeypatch):
+    """Sends everything to the batched elimination."""
+    kernels = F._kernels(choose_device(device))
+    monkeypatch.setattr(kernels, "takes_stack", lambda *sizes: True)
+    monkeypatch.setattr(kernels, "goes_whole", lambda *sizes: False)
+    return kernels
+
+
+@pytest.fixture
+def narrow(F, kernels, monkeypatch):
+    """Makes panels tiny, with so few rows that they often lack a pivot."""
+    monkeypatch.setattr(kernels, "panel_width", 8 if F.order == 2 else 3)
+    monkeypatch.setattr(kernels, "spare_rows", 1)
+
+
+def mixed(reference, rng, rows, columns, makers=MAKERS):
+    return np.array([make(reference, rng, rows, columns) for make in makers], reference.dtype)
+
+
+def check_echelon(reference, found, stack, orders):
+    for form, pivots, matrix, order in zip(
+        np.asarray(found.reduced), found.pivots.tolist(), stack, orders, strict=True
+    ):
+        expected, columns = textbook.reduce(reference, matrix, order)
+        assert np.array_equal(form, expected)
+        assert pivots == columns + [-1] * (min(matrix.shape) - len(columns))
+
+
+def check_solutions(reference, found, stack, sides, orders):
+    outcomes = zip(
+        np.asarray(found.result), found.solved.tolist(), found.rank.tolist(), strict=True
+    )
+    for (x, *rest), *operands in zip(outcomes, stack, sides, orders, strict=True):
+        expected, *expected_rest = textbook.solve(reference, *operands)
+        assert np.array_equal(x, expected)
+        assert rest == expected_rest
+
+
+@fields(2, 3)
+@pytest.mark.parametrize("shape", [(1, 1), (6, 41), (37, 10), (19, 19)], ids=str)
+def test_members_of_every_structure(F, reference, device, narrow, shape, rng):
+    stack, columns = mixed(reference, rng, *shape), shape[1]
+    sides = reference.matmul(stack, reference.random(rng, (columns, 3)))
+    sides[::3, -1] = 1
+    A, B = F(stack, device=device), F(sides, device=device)
+    in_order, shuffled = [range(columns)] * len(stack), rng.random((len(stack), columns)).argsort()
+    check_echelon(reference, found := echelon(A), stack, in_order)
+    assert matrix_rank(A).tolist() == found.rank.tolist()
+    check_solutions(reference, solve_each(A, B), stack, sides, in_order)
+    found = echelon(A[1], column_order=shuffled[:3])
+    check_echelon(reference, found, stack[[1] * 3], shuffled[:3])
+    found = solve_each(A, B[1], column_order=shuffled)
+    check_solutions(reference, found, stack, sides[[1] * len(stack)], shuffled)
+
+
+@fields(2, 256, 2**16, 65521, 2**64 - 59, 7**3)
+def test_determinants_and_inverses(F, reference, device, narrow, rng):
+    stack = mixed(reference, rng, 10, 10, [structured.low_rank, *[structured.dense] * 4])
+    triangle = np.triu(stack[1], 1) + np.diag(reference.random(rng, 10, low=1))
+    stack[2], stack[3], stack[4] = triangle[::-1], rng.permutation(triangle), triangle.T[::-1]
+    A, identities = F(stack, device=device), [np.identity(10, F.dtype)] * 5
+    assert det(A).tolist() == [reference.reduce(matrix)[1] for matrix in stack]
+    check_solutions(reference, inv_each(A), stack, identities, [range(10)] * 5)
+
+
+@fields(2, 256, 2**64 - 59)
+@pytest.mark.parametrize("shape", [(35, 12), (11, 17)], ids=str)
+def test_the_exchanges_of_rows(F, reference, device, narrow, shape, rng):
+    first = mixed(reference, rng, *shape, MAKERS if F.order == 2 else MAKERS[1:10:4])
+    stack = np.concatenate([first, reference.random(rng, (*first.shape[:2], 9))], axis=2)
+    expected = [textbook.reduce(reference, matrix, range(shape[1]))[0] for matrix in stack]
+    assert np.array_equal(F(stack, device=device).row_reduce(ncols=shape[1]), expected)
+
+
+@fields(2, 256, 65521)
+def test_whole_panels(F, reference, device, kernels, rng):
+    rows, columns = 3 * kernels.panel_width // 2, kernels.panel_width + 19
+    stack = mixed(reference, rng, rows, columns, [structured.dense, structured.sparse])
+    assert np.array_equal(F(stack, device=device).row_reduce(), [*map(reference.rref, stack)])
+
+
+@fields(2)
+def test_columns_and_rows_far_apart(F, reference, device, rng):
+    for shape in (3, 20_000), (3000, 5):
+        stack = (rng.random((2, *shape)) < 0.001).astype(np.uint8)
+        assert np.array_equal(F(stack, device=device).row_reduce(), [*map(reference.rref, stack)])
+
+
+@fields(2, 256)
+def test_the_kernel_for_whole_matrices_agrees(F, reference, device, kernels, monkeypatch, rng):
+    A = F(mixed(reference, rng, 9, 300), device=device)
+    batched = A.row_reduce()
+    monkeypatch.setattr(kernels, "goes_whole", lambda *sizes: True)
+    assert np.array_equal(A.row_reduce(), batched)
+
+
+@fields(256)
+def test_a_stack_goes_through_the_workspace_in_parts(F, reference, device, monkeypatch, rng):
+    gpu, stack = choose_device(device), reference.random(rng, (21, 3, 300))
+    A, expected = F(stack, device=device), [*map(reference.rref, stack)]
+    monkeypatch.setattr(gpu, "memory_bytes", 8 * 100_000)
+    sizes, empty = [], gpu.empty
+    monkeypatch.setattr(gpu, "empty", lambda *shape: sizes.append((x := empty(*shape)).nbytes) or x)
+    assert np.array_equal(A.row_reduce(), expected)
+    assert max(sizes) < gpu.workspace_bytes / 2
