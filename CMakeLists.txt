@@ -38,7 +38,7 @@ target_compile_options(_native PRIVATE -Wall -Wextra)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(_native PRIVATE
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
-    csrc/curve/avx2.cpp csrc/curve/ifma.cpp
+    csrc/curve/avx2.cpp csrc/curve/ifma.cpp csrc/curve/mulx.cpp
     csrc/erasure/avx2.cpp csrc/erasure/gfni.cpp
     csrc/field/avx2.cpp csrc/field/gfni.cpp)
   set_source_files_properties(csrc/aes/aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
@@ -46,6 +46,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
   set_source_files_properties(csrc/aes/vaes.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
+  set_source_files_properties(csrc/curve/mulx.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi2")
   set_source_files_properties(csrc/curve/ifma.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512vl;-mavx512ifma")
   set_source_files_properties(csrc/curve/avx2.cpp csrc/erasure/avx2.cpp csrc/field/avx2.cpp

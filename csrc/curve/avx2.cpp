@@ -40,4 +40,4 @@ struct HalvedColumn {
 }  // namespace
 }  // namespace lanes
 
-const curve::InstructionSet curve::AVX2 = lanes::instruction_set<lanes::HalvedColumn>("avx2");
+const curve::InstructionSet curve::AVX2 = lanes::instruction_set<lanes::HalvedColumn>("avx2", 3);

@@ -11,8 +11,8 @@ void bind_curve(nb::module_& module) {
          const std::vector<Inputs>& inputs, i64 option) {
         std::vector<Spans> operands = {spans(out, count, true)};
         for (const Inputs& input : inputs) operands.push_back(spans(input, count, true));
-        const curve::Batch batch = {name.c_str(), count, operands.data(), int(operands.size()),
-                                    option};
+        const curve::Batch batch = {name.c_str(),         0,     count, operands.data(),
+                                    int(operands.size()), option};
         require(curve::run(named(curve::instruction_sets(), set), batch),
                 "the operands do not fit the work");
       },

@@ -12,7 +12,8 @@ struct Limbs51 {
   using Limb = Double<Word>;
   Limb limb[5];
 
-  // Converts a value below 2^255. A value without lanes is copied to all lanes.
+  // Converts a value, which has weight 1 if it is below 2^255. A value without lanes is copied to
+  // all lanes.
   template <class Other>
   static FW_INLINE Limbs51 from(const Words<Other>& value) {
     const Double<Other> w[4] = {value.pair(0), value.pair(1), value.pair(2), value.pair(3)};

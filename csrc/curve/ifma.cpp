@@ -25,4 +25,4 @@ struct FusedColumn {
 }  // namespace
 }  // namespace lanes
 
-const curve::InstructionSet curve::IFMA = lanes::instruction_set<lanes::FusedColumn>("ifma");
+const curve::InstructionSet curve::IFMA = lanes::instruction_set<lanes::FusedColumn>("ifma", 2);

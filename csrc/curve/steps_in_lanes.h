@@ -135,9 +135,9 @@ FW_CALLED curve::Words512<Word> digest(const curve::Words512<Word>& heads, int h
 }
 
 template <class Column>
-constexpr curve::InstructionSet instruction_set(const char* name) {
+constexpr curve::InstructionSet instruction_set(const char* name, int most_alone) {
   using Field = typename Multiplier<Column>::Field;
-  return {name, curve::run_named<Field, PermutedTable>, curve::probe<Field>};
+  return {name, curve::run_named<Field, PermutedTable>, curve::probe<Field>, LANES, most_alone};
 }
 
 }  // namespace

@@ -21,6 +21,31 @@ struct TwofoldTable : SecretTable<CPU_WINDOW_BITS> {
   FW_INLINE const u8* by_word(int window) const { return by_entry(windows() + window); }
 };
 
+// Reads every entry of a window, and keeps one.
+struct ScannedTable : TwofoldTable {
+  FW_INLINE Addend pick(int window, u32 index) const {
+#ifdef __AVX2__
+    using Vector = u32 __attribute__((vector_size(32)));
+#else
+    using Vector = u32 __attribute__((vector_size(16)));
+#endif
+    constexpr int VECTORS = sizeof(Addend) / sizeof(Vector);
+    const u8* next = by_entry(window);
+    Vector kept[VECTORS] = {};
+    for (u32 entry = 0; entry < ENTRIES; entry++) {
+      const u32 wanted = mask_if_equal(entry, index);
+      for (int i = 0; i < VECTORS; i++, next += sizeof(Vector)) {
+        Vector part;
+        std::memcpy(&part, next, sizeof part);
+        kept[i] |= part & wanted;
+      }
+    }
+    Addend addend;
+    std::memcpy(&addend, kept, sizeof addend);
+    return addend;
+  }
+};
+
 template <class Field, class Work>
 bool run_work(const Batch& batch) {
   constexpr int LANES = Items<WordOf<Field>>::LANES,
@@ -38,9 +63,9 @@ bool run_work(const Batch& batch) {
   Pending<Field> pending[SHARED_INVERSION];
   // A search's slots, in lanes, are too large for a small stack.
   const std::unique_ptr<Field[]> slots(new Field[Work::SLOT_ELEMENTS]);
-  for (i64 first = 0; first < batch.count; first += SHARED_INVERSION * LANES) {
-    const int count = smaller<i64>(SHARED_INVERSION, divide_up(batch.count - first, LANES));
-    work.run(Share<Field>{first, batch.count, count, 0, 1, pending, slots.get()});
+  for (i64 first = batch.first; first < batch.end; first += SHARED_INVERSION * LANES) {
+    const int count = smaller<i64>(SHARED_INVERSION, divide_up(batch.end - first, LANES));
+    work.run(Share<Field>{first, batch.end, count, 0, 1, pending, slots.get()});
   }
   return true;
 }

@@ -4,16 +4,19 @@ Secrets and public keys are batches of 32-byte items, as in `fieldwarp.ed25519`.
 random bytes, and is clamped here. One secret or one peer may serve all.
 """
 
+import hmac
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fieldwarp._backends import costs
 from fieldwarp._backends.protocols.curve import SIZE, Form
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._calls import Call, Cost, Operation, operands
-from fieldwarp._calls.items import is_no_batch, items, location_of, refuse_flat_text
+from fieldwarp._calls.items import is_no_batch, items, items_of, location_of, refuse_flat_text
 from fieldwarp._calls.results import ItemsError, Rows, failures
 from fieldwarp._untraced import untraced
 from fieldwarp.ed25519._operations import base_multiples
@@ -22,7 +25,7 @@ from fieldwarp.ed25519._pairs import starts_with_pair
 __all__ = ["Exchanged", "ZeroResult", "exchange", "exchange_each", "public_keys"]
 
 # This point has small order, and stands in for a peer of the wrong length.
-_NO_PEER = bytes(SIZE)
+_NO_PEER = _ZEROS = bytes(SIZE)
 
 
 class ZeroResult(ItemsError, ValueError):
@@ -69,7 +72,13 @@ def exchange(secrets: Any, peers: Any, *, out: Any = None, device: str | None = 
     >>> shared == fw.x25519.exchange(theirs, fw.x25519.public_keys(ours))
     True
     """
-    return _EXCHANGE.call((secrets, peers), out, device, ())
+    is_one = type(secrets) is type(peers) is bytes and len(secrets) == len(peers) == SIZE
+    if not is_one or out is not None:
+        return _EXCHANGE.call((secrets, peers), out, device, ())
+    shared = _EXCHANGE_ONE.call((secrets, peers), None, device, ())
+    if hmac.compare_digest(shared, _ZEROS):
+        raise ZeroResult(np.zeros(1, np.intp))
+    return shared
 
 
 @untraced
@@ -119,12 +128,17 @@ def _exchange(call: Call, out: Spans, secrets: Spans, peers: Spans) -> None:
     call.worker.curve.exchange(out, secrets, peers)
 
 
+_COST = Cost(costs.SHA512_BYTE, costs.OTHER_POINT)
+#: One exchange of `bytes` has no other result to wipe and no shape to keep, so it needs no Python.
+_EXCHANGE_ONE = Operation(
+    dict.fromkeys(("secrets", "peer keys"), items_of(SIZE)), Rows(SIZE), _COST, "curve.exchange"
+)
 _PUBLIC_KEYS = base_multiples("secrets", operands.Form(_secrets))
 _EXCHANGE, _EXCHANGE_EACH = (
     Operation(
         {"secrets": operands.Form(_secrets), "peer keys": operands.Form(partial(_peers, stand_in))},
         _SharedSecrets(SIZE, replaces_items=True, raises=stand_in is None),
-        Cost(costs.SHA512_BYTE, costs.OTHER_POINT),
+        _COST,
         _exchange,
         locate=lambda secrets, peers: location_of({"secrets": secrets, "peers": peers}),
     )

@@ -89,6 +89,12 @@ def test_edge_cases_get_their_rule_s_verdict_among_any_neighbours(route, rule):
 
 
 @pytest.mark.parametrize("rule", ORACLES)
+def test_edge_cases_get_the_same_verdict_alone(rule):
+    cases, expected = judged(rule)
+    assert [ed25519.verify_each(*case, rule=rule).item() for case in cases] == expected
+
+
+@pytest.mark.parametrize("rule", ORACLES)
 def test_every_flipped_bit_is_refused_and_spoils_no_other(route, rule):
     whole = np.frombuffer(KEY + SIGNATURE + b"text", np.uint8)
     cases = whole ^ np.packbits(np.eye(1200, 800, -200, dtype=np.uint8), axis=1)

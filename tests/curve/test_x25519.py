@@ -42,6 +42,25 @@ def test_any_peer_and_zeros_that_spoil_no_neighbour(route, rng):
     assert expected.count(bytes(32)) == 2 * len(small)
 
 
+def test_batches_that_leave_lanes_empty(device, rng):
+    secrets, peers = rng.integers(0, 256, (2, 18, 32), np.uint8)
+    expected = list(map(shared, secrets, peers))
+    for count in range(1, 19, 1 if device == "cpu" else 9):
+        results = x25519.exchange(secrets[:count], peers[:count], device=device)
+        assert list(map(bytes, results)) == expected[:count]
+
+
+def test_one_exchange_of_bytes_with_any_peer(rng):
+    for u in *range(P - 20, 2**255 + 20), *range(20), 2**256 - 1:
+        secret, peer = rng.bytes(32), u.to_bytes(32, "little")
+        if any(expected := shared(secret, peer)):
+            result = x25519.exchange(secret, peer)
+            assert (type(result), result) == (bytes, expected)
+        else:
+            with pytest.raises(x25519.ZeroResult, match="exchange 0 gives all zeros"):
+                x25519.exchange(secret, peer)
+
+
 def test_one_secret_or_one_peer_for_all_and_in_place(route, rng):
     one, many = rng.bytes(32), rng.integers(0, 256, (5, 32), np.uint8)
     there = route.put(many)

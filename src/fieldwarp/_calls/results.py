@@ -168,6 +168,8 @@ class ItemsError(Exception):
 
 def failures(valid: Any) -> Any:
     """Return the indices at which a boolean array of any library is false, as a NumPy array."""
+    if type(valid) is np.ndarray:
+        return np.logical_not(valid).nonzero()[0]
     library, device = location = locate(valid, "the verdicts")
     with enter(location):
         return np.logical_not(device.download(library.view(valid, device))).nonzero()[0]

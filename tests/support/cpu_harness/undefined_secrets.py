@@ -12,6 +12,7 @@ native = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(native)
 libc = ctypes.CDLL(None)
 libc.malloc.restype = libc.calloc.restype = ctypes.c_void_p
+# With AVX2, four items fill the lanes and the fifth goes alone.
 ITEMS = 5
 
 

@@ -1,4 +1,4 @@
-"""Ed25519 and X25519 on the CPU. The kernels are in csrc/curve_*.cpp."""
+"""Ed25519 and X25519 on the CPU. The kernels are in csrc/curve."""
 
 import numpy as np
 

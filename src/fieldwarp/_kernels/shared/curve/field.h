@@ -34,6 +34,12 @@ FW_INLINE Field small_element(u32 value) {
   return Field::from(Words256{{value}});
 }
 
+// Returns `a` times a small constant. A field that has a shorter way overloads this.
+template <class Field>
+FW_INLINE Field times_small(const Field& a, u32 factor) {
+  return small_element<Field>(factor) * a;
+}
+
 // Returns d = -121665 / 121666, the constant of the curve -x^2 + y^2 = 1 + d x^2 y^2.
 template <class Field>
 FW_INLINE Field curve_d() {
