@@ -23,11 +23,9 @@ FW_INLINE Fractions<Field> ladder(WordsOf<Field> scalar, const Field& u) {
     // Their sum does not depend on which is which.
     const Field da = difference3 * sum2, cb = sum3 * difference2;
     const Field aa = Field::choose(other, sum3, sum2).square();
-    const Field bb = Field::choose(other, difference3, difference2).square();
-    // No product comes right after one that it needs, so that a CPU can overlap them.
-    z3 = (da - cb).square();
-    const Field e = aa - bb, factor = aa + times_small(e, (MONTGOMERY_A - 2) / 4);
-    x3 = (da + cb).square(), x2 = aa * bb, z2 = e * factor, z3 = u * z3;
+    const Field bb = Field::choose(other, difference3, difference2).square(), e = aa - bb;
+    x3 = (da + cb).square(), z3 = u * (da - cb).square();
+    x2 = aa * bb, z2 = e * (aa + times_small(e, (MONTGOMERY_A - 2) / 4));
     last_bit = bit;
   }
   return {zero, x2, z2};  // The scalar is even, so the first point is the result.
