@@ -148,13 +148,13 @@ class ShardRecipe {
     couplings_ = elements_of(couplings), levels_ = levels;
   }
 
-  void make(nb::handle targets, nb::handle sources) const {
+  void hold(HeldShards& held, nb::handle targets, nb::handle sources) const {
     require(sums_.empty() || !weights_.empty() || !couplings_.empty(), "the recipe is incomplete");
-    HeldShards held;
     held.hold(sources, sources_, targets, targets_);
-    const std::vector<Window>& all = held.all;
-    if (!all[0].rows || !all[0].columns) return;
-    const ReleasedGil released;
+  }
+
+  // The sources come first.
+  void make(const std::vector<Window>& all) const {
     if (!sums_.empty()) sum(all);
     for (size_t i = 0; i < copies_.size(); i += 2) {
       const Window to = all[sources_ + copies_[i]], from = all[copies_[i + 1]];
@@ -191,6 +191,30 @@ class ShardRecipe {
   std::vector<u16> twiddles_, slopes_, couplings_;
 };
 
+// A recipe with the shards of one call. Threads may run different parts of it at once.
+class ShardJob {
+ public:
+  ShardJob(const ShardRecipe& recipe, nb::handle targets, nb::handle sources) : recipe_(recipe) {
+    recipe.hold(held_, targets, sources);
+  }
+
+  std::pair<i64, i64> shape() const { return {held_.all[0].rows, held_.all[0].columns}; }
+
+  void run(i64 top, i64 bottom, i64 left, i64 right) const {
+    require(0 <= top && bottom <= shape().first && 0 <= left && right <= shape().second,
+            "the part is outside the shards");
+    if (top >= bottom || left >= right) return;
+    std::vector<Window> parts = held_.all;
+    for (Window& part : parts)
+      part = {part.row(top) + left, bottom - top, right - left, part.stride};
+    recipe_.make(parts);
+  }
+
+ private:
+  const ShardRecipe& recipe_;
+  HeldShards held_;
+};
+
 }  // namespace
 
 void bind_erasure(nb::module_& module) {
@@ -199,5 +223,13 @@ void bind_erasure(nb::module_& module) {
                     const Flat<const int>&>())
       .def("use_weights", &ShardRecipe::use_weights)
       .def("use_transform", &ShardRecipe::use_transform)
-      .def("make", &ShardRecipe::make);
+      .def(
+          "job",
+          [](const ShardRecipe& self, nb::handle targets, nb::handle sources) {
+            return new ShardJob(self, targets, sources);
+          },
+          nb::keep_alive<0, 1>());
+  nb::class_<ShardJob>(module, "ShardJob")
+      .def_prop_ro("shape", &ShardJob::shape)
+      .def("run", &ShardJob::run, WithoutGil());
 }

@@ -13,10 +13,11 @@ from fieldwarp._calls import Call
 from fieldwarp._forks import cached_property
 from fieldwarp._matrix import Matrix
 from fieldwarp._untraced import untraced
+from fieldwarp.erasure._checking import Checker
 from fieldwarp.erasure._errors import InconsistentShards, NotEnoughShards
 from fieldwarp.erasure._matrices import CODES, FIELD
 from fieldwarp.erasure._recipes import Recipes, recipes_of
-from fieldwarp.erasure._shards import MAKE, Shards, nonzero_stripes
+from fieldwarp.erasure._shards import MAKE, Shards, make
 
 _Numbers = tuple[int, ...]
 
@@ -73,7 +74,7 @@ class ReedSolomon:
         (1, 100)
         """
         given = Shards(data, "data", range(self.data_shards))
-        return MAKE.call((given,), out, device, (self._recipes.encoding,))
+        return make(given, self._recipes.encoding, out, device)
 
     def reconstruct(
         self,
@@ -114,7 +115,7 @@ class ReedSolomon:
                 self._recipes.checking(present), list(shards.values()), present, device
             )
         given = Shards([*map(shards.__getitem__, read)], "shards", read)
-        return MAKE.call((given,), out, device, (recipe,))
+        return make(given, recipe, out, device)
 
     @untraced
     def verify(self, shards: Any, *, device: str | None = None) -> None:
@@ -164,7 +165,10 @@ def _numbers_in(shards: Mapping[int, Any]) -> _Numbers:
 
 
 def _require_agreement(checks: Recipe, shards: Any, numbers: _Numbers, device: str | None) -> None:
-    wrong = nonzero_stripes(checks, Shards(shards, "shards", numbers), device)
+    given = Shards(shards, "shards", numbers)
+    with Call(given.location) as call:
+        checker = Checker(call, given, device)
+        wrong = checker.wrong_stripes(checks).reshape(checker.batch)
     if wrong.any():
         message = "the shards do not agree with each other"
         if wrong.ndim:

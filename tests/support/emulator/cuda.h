@@ -110,6 +110,8 @@ inline void atomicOr(unsigned long long* target, unsigned long long value) { *ta
 
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 
+inline unsigned __ldg(const unsigned* from) { return *from; }
+
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }
 
 inline int __popc(unsigned value) { return __builtin_popcount(value); }

@@ -17,6 +17,8 @@ from fieldwarp._forks import cached_property
 
 Numbers = NDArray[np.int32]
 Elements = NDArray[np.uint16]
+#: Shards are cut only at multiples of so many bytes.
+RUN = 64
 NONE: Numbers = np.zeros(0, np.int32)
 
 
