@@ -57,8 +57,14 @@ void combine_range(const Stripe& stripe, i64 offset, i64 end) {
   constexpr int BYTES = Isa::BYTES, VECTORS = Isa::VECTORS_AT_ONCE;
   for (; offset + VECTORS * BYTES <= end; offset += VECTORS * BYTES)
     combine_vectors<Isa, TARGETS, VECTORS>(stripe, offset, BYTES);
-  for (; offset < end; offset += BYTES)
-    combine_vectors<Isa, TARGETS, 1>(stripe, offset, smaller<i64>(BYTES, end - offset));
+  for (; offset + BYTES <= end; offset += BYTES)
+    combine_vectors<Isa, TARGETS, 1>(stripe, offset, BYTES);
+  if (offset == end) return;
+  // Parts of vectors are slow to load. So some bytes are made twice, unless that would add twice.
+  bool may_repeat = end >= BYTES;
+  for (int i = 0; i < TARGETS; i++) may_repeat &= stripe.addends[i] != stripe.targets[i];
+  if (may_repeat) offset = end - BYTES;
+  combine_vectors<Isa, TARGETS, 1>(stripe, offset, end - offset);
 }
 
 template <class Isa>

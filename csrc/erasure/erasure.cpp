@@ -42,9 +42,9 @@ Window room_for(const Transform& transform, Window shard) {
   constexpr i64 PAIR = 2 * LARGEST_VECTOR;
   const i64 wanted = std::clamp(ROOM_BYTES / transform.rows(), SHORTEST_ROW, LONGEST_ROW);
   // The pieces of a stripe are about equally long. Short stripes lie side by side in a row.
-  const i64 padded = divide_up(shard.columns, LARGEST_VECTOR) * LARGEST_VECTOR;
-  const i64 bytes = padded > wanted ? divide_up(padded, divide_up(padded, wanted))
-                                    : padded * std::min(wanted / padded, shard.rows);
+  const i64 length = shard.columns;
+  const i64 bytes = length > wanted ? divide_up(length, divide_up(length, wanted))
+                                    : length * std::min(wanted / length, shard.rows);
   const i64 columns = divide_up(bytes, PAIR) * PAIR;
   return {nullptr, transform.rows(), columns, columns};
 }

@@ -24,7 +24,6 @@ class Transformer {
         plan_(plan),
         room_(room),
         piece_(piece),
-        pitch_(divide_up(piece.bytes, LARGEST_VECTOR) * LARGEST_VECTOR),
         rows_(room.columns),
         size_(i64(1) << plan.levels) {}
 
@@ -111,7 +110,7 @@ class Transformer {
     const i64 bytes = piece_.bytes, whole = bytes - bytes % Isa::BYTES;
     for (i64 i = 0; i < piece_.stripes; i++) {
       u8* const from = shard.row(piece_.stripe + i) + piece_.column;
-      const i64 offset = i * pitch_;
+      const i64 offset = i * bytes;
       for (i64 at = 0; at < whole; at += Isa::BYTES) visit(offset + at, from + at, Isa::BYTES);
       if (whole < bytes) visit(offset + whole, from + whole, bytes - whole);
     }
@@ -128,9 +127,8 @@ class Transformer {
   FW_INLINE void read(i64 row) const {
     look_ahead(plan_.sources, shards_.sources, row);
     u8* const to = room_.row(row);
-    each_vector(shards_.sources[plan_.sources.shards[row]], [=](i64 at, u8* from, i64 bytes) {
-      Isa::store(to + at, Isa::load(from, bytes), Isa::BYTES);
-    });
+    each_vector(shards_.sources[plan_.sources.shards[row]],
+                [=](i64 at, u8* from, i64 bytes) { std::memcpy(to + at, from, bytes); });
     if (const u32 factor = plan_.sources.factors[row]; factor != 1)
       rows_.template scale<false>(to, to, factor);
   }
@@ -143,18 +141,16 @@ class Transformer {
       rows_.template scale<false>(sum, sum, factor);
     if (shards_.addends)
       each_vector(shards_.addends[shard], [=](i64 at, u8* from, i64 bytes) {
-        Isa::store(sum + at, Isa::load(sum + at, Isa::BYTES) ^ Isa::load(from, bytes), Isa::BYTES);
+        Isa::store(sum + at, Isa::load(sum + at, bytes) ^ Isa::load(from, bytes), bytes);
       });
-    each_vector(shards_.targets[shard], [=](i64 at, u8* to, i64 bytes) {
-      Isa::store(to, Isa::load(sum + at, Isa::BYTES), bytes);
-    });
+    each_vector(shards_.targets[shard],
+                [=](i64 at, u8* to, i64 bytes) { std::memcpy(to, sum + at, bytes); });
   }
 
   const Shards shards_;
   const Transform& plan_;
   const Window room_;
   const Piece piece_;
-  const i64 pitch_;  // The stripes of a piece lie so far apart in a row.
   const Rows<Isa> rows_;
   const i64 size_;  // A block has so many rows.
 };
@@ -162,7 +158,7 @@ class Transformer {
 template <class Isa>
 void transform(Shards shards, const Transform& plan, Window room) {
   const i64 stripes = shards.targets->rows, length = shards.targets->columns;
-  const i64 fitting = room.columns / LARGEST_VECTOR / divide_up(length, LARGEST_VECTOR);
+  const i64 fitting = room.columns / length;
   const i64 together = fitting ? fitting : 1;
   for (i64 stripe = 0; stripe < stripes; stripe += together)
     for (i64 column = 0; column < length; column += room.columns) {
