@@ -16,7 +16,7 @@ def width(F, device, monkeypatch):
     }
     for name, size in sizes.items():
         monkeypatch.setattr(kernels, name, size)
-    monkeypatch.setattr(kernels, "takes_stack", lambda count, rows, *_: count > 1 or rows <= width)
+    monkeypatch.setattr(kernels, "takes_stack", lambda _, rows, *words: rows <= width)
     if kernels.dense:
         monkeypatch.setattr(kernels.dense, "width", 4 * width)
         monkeypatch.setattr(kernels, "most_bytes_aside", 2000)

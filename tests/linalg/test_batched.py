@@ -1,5 +1,7 @@
 """A GPU's elimination of all the matrices of a stack together, against a textbook's."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import structured
@@ -96,6 +98,19 @@ def test_whole_panels(F, reference, device, kernels, rng):
     rows, columns = 3 * kernels.panel_width // 2, kernels.panel_width + 19
     stack = mixed(reference, rng, rows, columns, [structured.dense, structured.sparse])
     assert np.array_equal(F(stack, device=device).row_reduce(), [*map(reference.rref, stack)])
+
+
+@fields(2, 256)
+@pytest.mark.parametrize("make", [structured.long_steps, structured.diagonal_blocks])
+def test_far_apart_pivots_take_few_steps(F, reference, device, kernels, make, monkeypatch, rng):
+    monkeypatch.setattr(kernels, "panel_width", 32)
+    monkeypatch.setattr(kernels, "subtract_product", steps := Mock(wraps=kernels.subtract_product))
+    stack, backwards = mixed(reference, rng, 30, 1500, [make] * 2), np.arange(1500)[::-1]
+    for matrices, order in (stack, None), (stack[..., ::-1], backwards):
+        steps.reset_mock()
+        found = echelon(F(matrices, device=device), column_order=order)
+        check_echelon(reference, found, matrices, [range(1500) if order is None else order] * 2)
+        assert steps.call_count <= 6
 
 
 @fields(2)

@@ -5,6 +5,7 @@ import structured
 
 import fieldwarp as fw
 from fieldwarp import _backends
+from fieldwarp._algorithms import stacks
 from fieldwarp.linalg import LinAlgError, det, inv, inv_each, matrix_rank, solve, solve_each
 
 
@@ -49,6 +50,11 @@ def test_determinants_and_inverses(device, F, reference, each_way, rng):
     assert not np.asarray(inverses)[expected == 0].any()
     with pytest.raises(LinAlgError, match=r"matrix at \[0, [01]\] is singular.*inv_each"):
         inv(A)
+
+
+def test_the_inverse_in_a_stack_of_one(device, F, each_way):
+    A = F([[[1, 1], [0, 1]]], device=device)
+    assert np.array_equal(A @ inv(A), [np.identity(2)])
 
 
 def test_solutions(device, F, reference, each_way, rng):
@@ -119,3 +125,21 @@ def test_what_takes_one_matrix():
     for method in (stack.pivots, stack.null_space, stack.row_space, stack.plu_decompose):
         with pytest.raises(ValueError, match=r"one matrix, .* \(2, 3, 3\)"):
             method()
+
+
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+def test_a_gpu_chooses_its_way_by_size_and_density(device, monkeypatch):
+    F, gpu = fw.GF(256), _backends.choose_device(device)
+    monkeypatch.setattr(gpu, "multiprocessors", 132)
+    monkeypatch.setattr(gpu, "memory_bytes", 80 << 30)
+    kernels = type(F._kernels(gpu))(gpu, F._kind)
+    assert all(kernels.goes_whole(count, 64, 64, 1) for count in (1, 10**6))
+    for sizes in (2, 512, 512, 512), (10**6, 5000, 8, 0), (50, 16, 10**6, 0), (9, 4096, 4096, 0):
+        assert kernels.takes_stack(*sizes)
+        assert not kernels.goes_whole(*sizes)
+    assert not any(kernels.takes_stack(1, n, n, 0) for n in (4096, 32768))
+    with F.zeros((), device=device)._context() as on:
+        on.kernels, words = kernels, gpu.xp.ones((4096, 4096), np.uint8)
+        assert not stacks.go_together(on, words)
+        words[:, 100:] = 0
+        assert stacks.go_together(on, words)

@@ -10,12 +10,14 @@ from collections.abc import Callable
 import numpy as np
 
 from fieldwarp._algorithms.context import Context
-from fieldwarp._backends import CPU
+from fieldwarp._backends import CPU, costs
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._fields.layouts import copy_of
 
 # A part may take this, or a sixteenth of the results. A GPU needs more matrices to be busy.
-_CPU_PART_BYTES, _GPU_PART_BYTES = 8 << 20, 1 << 30
+_CPU_PART_BYTES, _GPU_PART_BYTES = 8 << 20, 512 << 20
+# A matrix is sparse if so many of its rows have less than this share of nonzero words.
+_SAMPLED_ROWS, _SPARSE_SHARE = 16, 1 / 8
 
 Results = tuple[Array, ...]
 
@@ -23,7 +25,7 @@ Results = tuple[Array, ...]
 def as_stack(on: Context, words: Array, stack: Shape) -> Array:
     """Return a vector, a matrix or a stack, broadcast to `stack`, as three axes."""
     each, count = (1, *words.shape)[-2:], math.prod(stack)
-    if words.shape[:-2] == stack:
+    if math.prod(words.shape[:-2]) == count:
         return words.reshape(count, *each)
     if math.prod(words.shape[:-2]) == 1:
         return on.xp.broadcast_to(words.reshape(each), (count, *each))
@@ -56,7 +58,20 @@ def go_together(on: Context, words: Array, more_words: int = 0) -> bool:
     if not size:
         return False
     rows, row_words = words.shape[-2:]
-    return on.kernels.takes_stack(size // (rows * row_words), rows, row_words, more_words)
+    kernels, count = on.kernels, size // (rows * row_words)
+    if kernels.takes_stack(count, rows, row_words, more_words):
+        return True
+    # Sparse input defeats the guesses of dense blocks, and costs the kernels for stacks no more.
+    return (
+        kernels.dense is not None
+        and kernels.takes_stack(costs.SPARSE_AS_DENSE * count, rows, row_words, more_words)
+        and _is_sparse(on, words[(0,) * (words.ndim - 2)])
+    )
+
+
+def _is_sparse(on: Context, matrix: Array) -> bool:
+    sample = matrix[:: -(-len(matrix) // _SAMPLED_ROWS)]
+    return bool(int(on.xp.count_nonzero(sample)) < _SPARSE_SHARE * sample.size)
 
 
 def together(

@@ -144,8 +144,10 @@ BATCHED_CALL, BATCHED_STEP = 520e-6, 220e-6
 BATCHED_MATRIX, BATCHED_ROW = 45e-9, 3e-9
 #: The host takes this for the blocked elimination of one matrix, and this for each column.
 BLOCKED_CALL, BLOCKED_COLUMN = 930e-6, 50e-9
-#: Sparse input slows that down more than the other ways, so it must promise to be this much faster.
+#: Input that is not random adds more to that than to the other ways, so it counts so many times.
 BLOCKED_RISK = 1.25
+#: A sparse matrix counts as so many dense ones there.
+SPARSE_AS_DENSE = 4
 
 # Erasure codes on a GPU, for each byte of a shard unless it says otherwise
 

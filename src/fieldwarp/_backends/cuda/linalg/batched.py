@@ -10,10 +10,15 @@ Each pivot is its row's first nonzero element, and stays that. So pivots may be 
 one that the chosen rows lacked comes in a later step, and the rows are sorted at the end. Nothing
 moves before that, and every choice is made on the card. The host learns only how large the next
 step is.
+
+Where pivots lie far apart, as in a banded matrix, the first columns hold few. A step may then take
+the columns in which rows start, and one row for each. Their square is triangular, so all those
+starts become pivots.
 """
 
 from collections.abc import Iterator
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,10 +40,10 @@ NONE = -1
 _THREADS, _BAND = 256, 32
 _NAMES = (
     "survey",
+    "mark_starts",
     "choose_columns",
     "choose_rows",
     "record",
-    "measure_pivots",
     "sort_pivots",
     "take_transposed",
 )
@@ -64,12 +69,42 @@ def padded(words: int, itemsize: int) -> int:
     return words + -words % (CHUNK // itemsize)
 
 
+class _Survey(NamedTuple):
+    """The kernels' `Survey`, its two arrays, and room for an `Extent`."""
+
+    argument: bytes
+    masks: Array
+    reach: Array
+    extent: Array
+
+
+class _Pace:
+    """How many pivots the slowest matrix gained in the last step of either kind."""
+
+    def __init__(self, width: int) -> None:
+        # The rows' starts get their first trial once the first columns give less than half.
+        self._gains = {False: width, True: width // 2}
+        self._takes_starts, self._rows_left = False, 0
+
+    def favours_starts(self, rows_left: int) -> bool:
+        """Return whether the next step should take the rows' starts. Call this before each."""
+        gains, took_starts = self._gains, self._takes_starts
+        if self._rows_left:
+            gains[took_starts] = self._rows_left - rows_left
+        # Near the end, the first columns are likely to give all that is left.
+        is_far = took_starts or 2 * gains[False] < rows_left
+        self._takes_starts, self._rows_left = is_far and gains[True] > gains[False], rows_left
+        return self._takes_starts
+
+
 class BatchedElimination:
     """The Gauss-Jordan elimination of a copy of a stack and of its right sides.
 
     The operands are as for `FieldKernels.solve_each`, but have three axes. The results go to
     contiguous arrays.
     """
+
+    _may_take_starts = True
 
     def __init__(
         self, gpu: Gpu, field: MatrixKernels, a: Array, b: Array | None, orders: Array | None
@@ -80,10 +115,8 @@ class BatchedElimination:
         right_words = 0 if b is None else padded(b.shape[-1], a.itemsize)
         #: The matrices lie one below the other here, each beside its right side.
         self._work = gpu.empty((count * height, self._left_words + right_words), a.dtype)
-        self._left, self._right = (
-            self._work[:, : self._left_words],
-            self._work[:, self._left_words :],
-        )
+        self._left = self._work[:, : self._left_words]
+        self._right = self._work[:, self._left_words :]
         for target, source in (self._left, a), (self._right, b):
             if source is not None and source.size:
                 rows = source.reshape(len(target), -1) if source.strides[0] else source[0]
@@ -92,6 +125,7 @@ class BatchedElimination:
         self._orders = structure(gpu, self._window(orders), turns)
         self._most = most = min(height, turns)
         self._has_pivot, self.ranks = xp.zeros(count * height, bool), xp.zeros(count, np.int32)
+        self._rows_argument = height, gpu.address(self._has_pivot)
         #: The value of each pivot when it was chosen, and then zeros.
         self.values = xp.zeros((count, most), a.dtype)
         self._pivots = gpu.empty((count, most, 2), np.int64)
@@ -100,70 +134,89 @@ class BatchedElimination:
 
     def _run(self) -> None:
         """Find and eliminate every pivot."""
-        gpu, family, count = self._gpu, self._field.family, self._count
-        widest, size, left, thin_above = self._widest(), self._work.itemsize, 0, self._height
+        gpu, count, per_word = self._gpu, self._count, self._field.family.per_word
+        widest, size, left = self._widest(), self._work.itemsize, 0
         columns, turns = gpu.empty((2, count, widest), np.int64)
-        panel = structure(gpu, columns, turns, widest)
+        panel, pace = structure(gpu, columns, turns, widest), _Pace(widest)
         while True:
-            survey, self._reach, extent = self._survey(self._left, left)
-            sizes = family.bits, self._height, gpu.address(self.ranks)
-            arguments = survey, self._orders, *sizes, panel, gpu.address(extent)
-            launch(gpu, "choose_columns", count * _THREADS, *arguments)
-            width, rows_left, reach = gpu.download(extent).tolist()
+            self._survey = survey = self._surveyed(self._left, left)
+            self._choose_columns(survey, panel)
+            width, rows_left, reach = gpu.download(survey.extent).tolist()
             if not width:
                 return
-            words = min(padded(divide_up(width, family.per_word), size), widest // family.per_word)
-            left, chosen = self._left_words - reach // size, columns[:, : words * family.per_word]
-            self._step(panel, chosen, rows_left, self._work[:, left:], rows_left > thin_above)
-            thin_above = rows_left - widest // 2
+            if takes_starts := self._may_take_starts and pace.favours_starts(rows_left):
+                self._mark_starts(survey)
+                self._choose_columns(survey, panel)
+            words = min(padded(divide_up(width, per_word), size), widest // per_word)
+            factors = self._take_columns(self._left, columns[:, : words * per_word])
+            chosen = self._choose_rows(factors, rows_left, takes_starts)
+            inverses, rows = self._reduce(panel, factors, chosen, rows_left)
+            left = self._left_words - reach // size
+            self._eliminate(self._work[:, left:], factors, inverses, rows)
 
     def _widest(self) -> int:
         """Return the most columns of a panel."""
         return self._field.panel_width
 
-    def _survey(self, stack: Array, left: int = 0) -> tuple[bytes, Array, Array]:
-        """Search the rows without a pivot, from a word on.
+    # Choosing
 
-        Return the kernel's `Survey`, its reaches, and room for an `Extent`.
-        """
+    def _surveyed(self, stack: Array, left: int = 0) -> _Survey:
+        """Search the rows without a pivot, from a word on."""
         gpu, count, row_bytes = self._gpu, self._count, stack.shape[1] * stack.itemsize
-        zeros = gpu.xp.zeros(count * (row_bytes // 8 + 1) + 3, np.int64)
-        reach, extent = zeros[-3 - count : -3], zeros[-3:]
-        masks = WINDOW.pack(gpu.address(zeros), count, row_bytes, row_bytes)
-        survey, rest = structure(gpu, masks, reach), stack[:, left:]
+        end = count * row_bytes // 8
+        zeros, rest = gpu.xp.zeros(end + count + 3, np.int64), stack[:, left:]
+        masks, reach, extent = zeros[:end].reshape(count, -1), zeros[end:-3], zeros[-3:]
+        argument = structure(gpu, gpu.window(masks), reach)
         threads = count * divide_up(self._height, _BAND) * rest.shape[1] * rest.itemsize // CHUNK
-        has_pivot = gpu.address(self._has_pivot)
-        launch(gpu, "survey", threads, gpu.window(rest), self._height, has_pivot, survey)
-        return survey, reach, extent
+        launch(gpu, "survey", threads, gpu.window(rest), *self._rows_argument, argument)
+        return _Survey(argument, masks, reach, extent)
 
-    def _step(
-        self, panel: bytes, columns: Array, rows_left: int, target: Array, is_thin: bool
-    ) -> None:
-        """Find pivots in each matrix's `columns`, and eliminate them from `target`.
+    def _mark_starts(self, survey: _Survey) -> None:
+        gpu, bits = self._gpu, self._field.family.bits
+        survey.masks.fill(0)
+        arguments = *self._rows_argument, self._orders, bits, survey.argument
+        launch(gpu, "mark_starts", len(self._left) * WARP, gpu.window(self._left), *arguments)
 
-        A step `is_thin` if the last found few pivots. Waiting for this one's then saves work, since
-        they are likely to be few too, and in a banded matrix their rows end early.
+    def _choose_columns(self, survey: _Survey, panel: bytes) -> None:
+        gpu = self._gpu
+        sizes = self._field.family.bits, self._height, gpu.address(self.ranks)
+        arguments = survey.argument, self._orders, *sizes, panel, gpu.address(survey.extent)
+        launch(gpu, "choose_columns", self._count * _THREADS, *arguments)
+
+    def _choose_rows(self, panel: Array, rows_left: int, takes_starts: bool) -> Array:
+        """Return a list of rows for each matrix, in which its panel's pivots are sought."""
+        gpu, field, width = self._gpu, self._field, panel.shape[1] * self._field.family.per_word
+        starts = field.count_leading_zeros(panel)
+        room = min(rows_left, width + field.spare_rows, panels.most_height(field.family))
+        chosen = gpu.empty((self._count, room), np.int64)
+        arguments = width, *self._rows_argument, gpu.address(chosen), room, not takes_starts
+        launch(gpu, "choose_rows", self._count * _THREADS, gpu.address(starts), *arguments)
+        return chosen
+
+    # Eliminating
+
+    def _reduce(
+        self, panel: bytes, factors: Array, chosen: Array, rows_left: int
+    ) -> tuple[Array, Array]:
+        """Find and keep the pivots, and turn P into P - E. Return S^-1 and the pivots' rows.
+
+        These have a place for each column of the panel, or for each row left if those are fewer.
         """
-        gpu, field, (count, width) = self._gpu, self._field, columns.shape
-        factors = self._take_columns(self._left, columns)
-        chosen, inverses = self._choose_rows(factors, rows_left), self._empty(columns.size, width)
-        rows, values = gpu.empty((count, width), np.int64), gpu.empty((count, width), target.dtype)
+        gpu, field, count = self._gpu, self._field, self._count
+        width = factors.shape[1] * field.family.per_word
+        rows, values = gpu.empty((count, width), np.int64), gpu.empty((count, width), factors.dtype)
+        inverses = self._empty(rows.size, width)
         pivots = panels.pivots_argument(gpu, gpu.address(rows), gpu.address(values), inverses)
         panels.launch_each(gpu, field.arithmetic, factors, chosen, pivots)
         listed_rows, places = gpu.empty((2, count, depth := min(width, rows_left)), np.int64)
-        reduced = structure(gpu, rows, values, width, target.itemsize)
+        reduced = structure(gpu, rows, values, width, factors.itemsize)
         listed, has_pivot = structure(gpu, listed_rows, places, depth), gpu.address(self._has_pivot)
         launch(gpu, "record", count * WARP, panel, reduced, has_pivot, self._found, listed)
-        if is_thin:
-            span, chunks = gpu.xp.zeros(2, np.int64), target[0].nbytes // CHUNK
-            arguments = gpu.window(target), listed, count, gpu.address(span)
-            launch(gpu, "measure_pivots", places.size * chunks, *arguments)
-            depth, end = gpu.download(span).tolist()
-            target = target[:, : end // target.itemsize]
-        if depth < width:
-            rows = gpu.xp.ascontiguousarray(listed_rows[:, :depth])
-            inverses = self._take_columns(inverses, places[:, :depth])
-        self._eliminate(target, factors, inverses, rows)
+        return (
+            (self._take_columns(inverses, places), listed_rows)
+            if depth < width
+            else (inverses, rows)
+        )
 
     def _eliminate(self, target: Array, factors: Array, inverses: Array, rows: Array) -> None:
         """Subtract factors @ inverses @ target[rows], multiplying in the cheaper order."""
@@ -191,27 +244,16 @@ class BatchedElimination:
 
     def _product(self, a: Array, b: Array) -> Array:
         (count, rows, _), words = a.shape, b.shape[2]
-        out = self._empty(count * rows, words * self._field.family.per_word).reshape(
-            count, rows, words
-        )
+        columns = words * self._field.family.per_word
+        out = self._empty(count * rows, columns).reshape(count, rows, words)
         self._field.multiply(out, a, b)
         return out
-
-    def _choose_rows(self, panel: Array, rows_left: int) -> Array:
-        """Return a list of rows for each matrix, in which its panel's pivots are sought."""
-        gpu, field, width = self._gpu, self._field, panel.shape[1] * self._field.family.per_word
-        starts = field.count_leading_zeros(panel)
-        room = min(rows_left, width + field.spare_rows, panels.most_height(field.family))
-        chosen = gpu.empty((self._count, room), np.int64)
-        rows = gpu.address(starts), width, self._height, gpu.address(self._has_pivot)
-        launch(gpu, "choose_rows", self._count * _THREADS, *rows, gpu.address(chosen), room)
-        return chosen
 
     # Results
 
     def leaves_rows(self) -> bool:
         """Return whether a row without a pivot is not zero, as it can be outside the orders."""
-        return bool(self._reach.any())
+        return bool(self._survey.reach.any())
 
     def write_pivots(self, pivots: Array) -> None:
         """Write the columns of each matrix's pivots, and then NONE."""
@@ -230,7 +272,7 @@ class BatchedElimination:
             solved.fill(True)
             return
         xp = self._gpu.xp
-        xp.equal(self._survey(self._right)[1], 0, out=solved)
+        xp.equal(self._surveyed(self._right).reach, 0, out=solved)
         rows = xp.full(solutions.shape[:2], NONE, np.int64)
         self._sort(row_of_column=rows)
         self._gather(solutions, self._right, xp.where(solved[:, None], rows, NONE))

@@ -87,7 +87,7 @@ class EliminationCosts:
         products = self._field.product_seconds(1, rows, pivots, self._changed_bytes)
         memory = rows * self._row_bytes * costs.ELIMINATED_GPU_BYTE
         panels = pivots * self._seconds.blocked_pivot + self._columns * costs.BLOCKED_COLUMN
-        return count * (costs.BLOCKED_CALL + panels + products + memory) * costs.BLOCKED_RISK
+        return count * ((costs.BLOCKED_CALL + panels) * costs.BLOCKED_RISK + products + memory)
 
     def batched_bytes(self) -> int:
         """Return the most memory that the batched elimination holds for each matrix."""

@@ -18,6 +18,8 @@ from fieldwarp._backends.protocols import Array
 class TextbookElimination(BatchedElimination):
     """An elimination whose forms keep the rows without a pivot, in the rule's order."""
 
+    _may_take_starts = False
+
     def _run(self) -> None:
         xp, count, height = self._gpu.xp, self._count, self._height
         #: This is the row in each place of each matrix. One more place stands for all past the end.
@@ -34,7 +36,7 @@ class TextbookElimination(BatchedElimination):
             width //= 2
         return width
 
-    def _choose_rows(self, panel: Array, rows_left: int) -> Array:
+    def _choose_rows(self, panel: Array, rows_left: int, takes_starts: bool) -> Array:
         gpu, xp, width = self._gpu, self._gpu.xp, panel.shape[1] * self._field.family.per_word
         matrices = xp.arange(self._count)[:, None]
         places = xp.minimum(self.ranks[:, None] + xp.arange(rows_left), self._height)

@@ -91,6 +91,41 @@ FW_INLINE bool is_nonzero(const u8* row, i64 column, int bits) {
   return any;
 }
 
+// Marks in masks of zeros just the column in which each row without a pivot starts. A warp takes a
+// row, and passes over one that starts too far on, since it could keep all the others waiting.
+FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
+    mark_starts(Window stack, i64 height, const bool* has_pivot, Orders orders, i64 bits,
+                Survey survey) {
+  using Part = Chunk<4>;
+  constexpr int MOST_LOOKS = 1024;
+  const i64 row = grid_thread() / WARP, matrix = row / height;
+  if (row >= stack.rows || has_pivot[row] || !survey.reach[matrix]) return;
+  const u8* const own = stack.row(row);
+  int looks = 0;
+  // Returns the first place from `first` on at which `test` holds, or else `end`.
+  const auto find = [&](i64 first, i64 end, auto test) {
+    for (; first < end && looks++ < MOST_LOOKS; first += WARP) {
+      const u32 found = __ballot_sync(ALL_LANES, first + lane() < end && test(first + lane()));
+      if (found) return first + __ffs(found) - 1;
+    }
+    return end;
+  };
+  i64 turn = 0;
+  if (!orders.given.data) {
+    const i64 end = stack.columns / Part::BYTES;
+    const i64 chunk = find(end - survey.reach[matrix] / Part::BYTES, end, [&](i64 i) {
+      const Part part = reinterpret_cast<const Part*>(own)[i];
+      return part.word[0] | part.word[1] | part.word[2] | part.word[3];
+    });
+    turn = chunk * (8 * Part::BYTES / bits), looks = 0;
+  }
+  turn = find(turn, orders.turns,
+              [&](i64 i) { return is_nonzero(own, orders.column(matrix, i), bits); });
+  if (lane() || turn == orders.turns) return;
+  const i64 bit = orders.column(matrix, turn) * bits;
+  atomicOr(reinterpret_cast<u64*>(survey.masks.row(matrix)) + bit / 64, 1ull << bit % 64);
+}
+
 // A step's panel has up to `width` columns of each matrix, and then NONE.
 struct Panel {
   i64 *columns, *turns;
@@ -102,7 +137,7 @@ struct Extent {
   u64 columns, rows, reach;
 };
 
-// A thread block chooses the first columns in which a row without a pivot is not zero.
+// A thread block chooses the first columns in which a matrix's mask is not zero.
 FW_ON_DEMAND __global__ void __launch_bounds__(THREADS, 4)
     choose_columns(Survey survey, Orders orders, i64 bits, i64 height, const int* ranks, Panel out,
                    Extent* extent) {
@@ -136,10 +171,10 @@ FW_ON_DEMAND __global__ void __launch_bounds__(THREADS, 4)
 // then NONE. `starts` has each row's first nonzero column in a panel of `width`.
 //
 // Rows that start in different columns are independent, which serves sparse input. The others are
-// taken evenly, so that a run of similar rows cannot fill the room.
+// taken evenly, so that a run of similar rows cannot fill the room, but only `with_others`.
 FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
     choose_rows(const short* starts, i64 width, i64 height, const bool* has_pivot, i64* chosen,
-                i64 room) {
+                i64 room, i64 with_others) {
   __shared__ int first_to_start[WIDEST_PANEL];
   const i64 top = blockIdx.x * height, share = divide_up(height, THREADS);
   const auto for_own_rows = [&](auto visit) {
@@ -166,7 +201,7 @@ FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
   int place = sum_before(own_firsts, firsts);
   // Each other row is worth rest / others of a place, and the one that begins a place gets it.
   i64 worth = sum_before(own_others, others);
-  const i64 rest = smaller<i64>(room - firsts, others);
+  const i64 rest = with_others ? smaller<i64>(room - firsts, others) : 0;
   worth *= rest;
   i64 begun = others ? divide_up(worth, others) : 0;
   for_own_rows([&](int row, int start) {
@@ -231,24 +266,6 @@ FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
   for (int index = count + lane(); index < listed.depth; index += WARP)
     rows[index] = places[index] = NONE;
   if (!lane()) out.ranks[matrix] = rank + count;
-}
-
-// These are the most new pivots of any matrix, and the bytes past which all their rows are zero.
-struct Span {
-  u64 pivots, bytes;
-};
-
-// A thread looks at a chunk of one listed row of the stack.
-FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
-    measure_pivots(Window stack, Listed listed, i64 count, Span* span) {
-  using Part = Chunk<4>;
-  const i64 across = stack.columns / Part::BYTES, index = grid_thread() / across;
-  const i64 end = stack.columns - (grid_thread() - index * across) * Part::BYTES;
-  if (index >= count * listed.depth || listed.rows[index] == NONE) return;
-  if (end == stack.columns) raise_to(&span->pivots, index % listed.depth + 1);
-  if (end <= span->bytes) return;
-  const Part part = *reinterpret_cast<Part*>(stack.row(listed.rows[index]) + end - Part::BYTES);
-  if (part.word[0] | part.word[1] | part.word[2] | part.word[3]) raise_to(&span->bytes, end);
 }
 
 // A result that is null is left out. `rows` and `columns` get the pivots' in the order of their
