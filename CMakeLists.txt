@@ -29,6 +29,7 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/field/random.cpp
   csrc/runtime/module.cpp
   csrc/runtime/python_jobs.cpp
+  csrc/field/tall.cpp
   csrc/runtime/team.cpp
   csrc/field/windows.cpp)
 target_include_directories(_native PRIVATE csrc src/fieldwarp/_kernels)

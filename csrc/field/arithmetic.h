@@ -11,10 +11,11 @@
 // For the matrix product of product.h, it or a type derived from it also supplies
 //
 //   Packed, Sum                     how a word of the left factor and a vector of sums are kept
-//   encode(vector) or pack(word)    what is done to the left factor first
+//   pack(word)                      what is done to the left factor first, if Packed is not Word
 //   finish(sum)                     and to the sums last
 //   TILE_ROWS, TILE_VECTORS, STEP   the sums that stay in registers, and how many terms are added
 //                                   to each at a time
+//   QUARTER_CYCLES                  in GF(2^m), about how long add_product takes
 //   bound, MACS_PER_BOUND           the instruction that bounds the product, and what it is worth
 #pragma once
 #include "field/arithmetic/gf2.h"

@@ -48,6 +48,10 @@ struct Avx2 : Vectors<32> {
     return Longs(_mm256_mul_epu32(__m256i(a), __m256i(b)));
   }
 
+  static FW_INLINE Longs multiply_signed_halves(Longs a, Longs b) {
+    return Longs(_mm256_mul_epi32(__m256i(a), __m256i(b)));
+  }
+
   static FW_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
     return sum + Vector(_mm256_madd_epi16(__m256i(a), __m256i(b)));
   }
@@ -61,7 +65,6 @@ struct Avx2 : Vectors<32> {
 
 }  // namespace
 
-const InstructionSet AVX2 =
-    instruction_set<Avx2, Gf2mByShuffles<Avx2, 4, 2>, GfpByPairs<Avx2, 4, 2>>("avx2");
+const InstructionSet AVX2 = instruction_set<Avx2, Gf2mByShuffles<Avx2, 4, 2>>("avx2");
 
 }  // namespace field

@@ -63,6 +63,28 @@ elementwise::Operand operand(const Array& array, size_t words) {
   return {reinterpret_cast<const u8*>(array.data()), array.size() != words};
 }
 
+// An array of fewer than three axes is one matrix, or one row.
+template <class Array>
+field::Stack stack_of(const Array& array) {
+  const int axes = array.ndim(), word = array.itemsize();
+  require(1 <= axes && axes <= 3, "the array has too many axes");
+  const auto size = [&](int back) { return back > axes ? 1 : i64(array.shape(axes - back)); };
+  const auto step = [&](int back) { return back > axes ? 0 : array.stride(axes - back) * word; };
+  require(size(1) <= 1 || step(1) == word, "the words of a row must be adjacent");
+  u8* const data = static_cast<u8*>(const_cast<void*>(array.data()));
+  return {{data, size(2), size(1) * word, step(2)}, size(3), step(3)};
+}
+
+void transpose_bits(const Output& out, const Input& matrices, const std::string& set) {
+  require(out.itemsize() == 1 && matrices.itemsize() == 1, "the arrays must hold bytes");
+  const field::Stack to = stack_of(out), from = stack_of(matrices);
+  require(to.count == from.count && to.first.columns == divide_up(from.first.rows, 8) &&
+              from.first.columns == divide_up(to.first.rows, 8),
+          "the shapes do not match");
+  const auto transpose = named(field::instruction_sets(), set).transpose_bits;
+  for (i64 i = 0; i < to.count; i++) transpose(to[i], from[i]);
+}
+
 // This holds one field's kernels in one instruction set, and checks the arguments of each.
 class Kernels {
  public:
@@ -102,7 +124,8 @@ class Kernels {
     const field::Stack out = stack(matrices);
     const size_t count = chosen.size();
     const bool factors = out.count == 5;
-    require(fits_block(count, from.columns, factors * from.columns), "the block is too large");
+    require(count * field::padded_bytes(from.columns, factors * from.columns) <= field::BLOCK_BYTES,
+            "the block is too large");
     require(rows.size() == count && columns.size() == count && holds_words(leading) &&
                 leading.size() == count && (factors || out.count == 3) &&
                 same_shape(out.first, {nullptr, width(from), from.columns, 0}),
@@ -127,8 +150,9 @@ class Kernels {
       const i64 bytes = pivots->nbytes() / as.count;
       found = {reinterpret_cast<u8*>(pivots->data()), as.count, bytes, bytes};
     }
-    kernels_.reduce_stack(field_, as, {}, checked_orders(orders, as.count, width(as.first)),
-                          {outs, {}, found, nullptr, nullptr, nullptr});
+    field::reduce_in_pieces(field_, kernels_, as, {},
+                            checked_orders(orders, as.count, width(as.first)),
+                            {outs, {}, found, nullptr, nullptr, nullptr});
   }
 
   void measure_each(const Flat<int>& ranks, const Words& determinants, const Input& a) const {
@@ -137,8 +161,8 @@ class Kernels {
                 holds_words(determinants),
             "the shapes do not match");
     require_blocks(as, {});
-    kernels_.reduce_stack(field_, as, {}, {},
-                          {{}, {}, {}, nullptr, ranks.data(), determinants.data()});
+    field::reduce_in_pieces(field_, kernels_, as, {}, {},
+                            {{}, {}, {}, nullptr, ranks.data(), determinants.data()});
   }
 
   // Without `b`, each right side is the identity. Each system gets a bool and an int32.
@@ -154,13 +178,14 @@ class Kernels {
                 ranks.size == as.count * i64(sizeof(int)) && is_product(bs[0], as[0], xs[0]),
             "the shapes do not match");
     require_blocks(as, bs);
-    kernels_.reduce_stack(field_, as, bs, checked_orders(orders, as.count, xs.first.rows),
-                          {{},
-                           xs,
-                           {},
-                           reinterpret_cast<bool*>(solved.data),
-                           reinterpret_cast<int*>(ranks.data),
-                           nullptr});
+    field::reduce_in_pieces(field_, kernels_, as, bs,
+                            checked_orders(orders, as.count, xs.first.rows),
+                            {{},
+                             xs,
+                             {},
+                             reinterpret_cast<bool*>(solved.data),
+                             reinterpret_cast<int*>(ranks.data),
+                             nullptr});
   }
 
   void apply_elementwise(i64 operation, const Words& out, const Operand& a,
@@ -172,6 +197,17 @@ class Kernels {
     require(holds_words(a) && holds_words(b), "the dtype is wrong");
     kernels_.elementwise(field_, elementwise::Operation(operation), static_cast<u8*>(out.data()),
                          operand(a, words), operand(b, words), words);
+  }
+
+  // This takes matrices of one shape, whose rows have any strides, and does not compare.
+  void elementwise_by_rows(i64 operation, const Output& out, const Input& a, const Input& b) const {
+    require(0 <= operation && operation < elementwise::EQUAL, "no such operation");
+    const Window to = window(out), x = window(a), y = window(b);
+    require(same_shape(to, x) && same_shape(to, y), "the shapes do not match");
+    for (i64 row = 0; row < to.rows; row++)
+      kernels_.elementwise(field_, elementwise::Operation(operation), to.row(row),
+                           {x.row(row), false}, {y.row(row), false},
+                           to.columns / field_.word_bytes);
   }
 
   void power(const Words& out, const Operand& bases, const Exponents& exponents) const {
@@ -287,16 +323,13 @@ class Kernels {
       return set_.doubles;
   }
 
-  static bool fits_block(i64 rows, i64 a_bytes, i64 b_bytes) {
-    constexpr int VECTOR = field::LARGEST_VECTOR;
-    return rows * (divide_up(a_bytes, VECTOR) + divide_up(b_bytes, VECTOR)) * VECTOR <=
-           field::BLOCK_BYTES;
-  }
-
-  static void require_blocks(field::Stack a, field::Stack b) {
-    require(a.count && a.first.rows && a.first.columns &&
-                fits_block(a.first.rows, a.first.columns, b.first.columns),
-            "the matrices are empty or too large");
+  void require_blocks(field::Stack a, field::Stack b) const {
+    const i64 rows = a.first.rows;
+    require(
+        a.count && rows && a.first.columns &&
+            rows * field::padded_bytes(a.first.columns, b.first.columns) < field::MATRIX_BYTES &&
+            (field_.family == field::GF2 || smaller(rows, width(a.first)) <= field::MOST_PIVOTS),
+        "the matrices are empty or too large");
   }
 
   i64 bytes_of(i64 elements) const {
@@ -305,17 +338,10 @@ class Kernels {
 
   i64 width(Window matrix) const { return matrix.columns / field_.word_bytes * field_.per_word; }
 
-  // An array of fewer than three axes is one matrix, or one row.
   template <class Array>
   field::Stack stack(const Array& array) const {
-    const int axes = array.ndim(), word = field_.word_bytes;
-    require(1 <= axes && axes <= 3, "the array has too many axes");
     require(holds_words(array), "the array does not hold this field's words");
-    const auto size = [&](int back) { return back > axes ? 1 : i64(array.shape(axes - back)); };
-    const auto step = [&](int back) { return back > axes ? 0 : array.stride(axes - back) * word; };
-    require(size(1) <= 1 || step(1) == word, "the words of a row must be adjacent");
-    u8* const data = static_cast<u8*>(const_cast<void*>(array.data()));
-    return {{data, size(2), size(1) * word, step(2)}, size(3), step(3)};
+    return stack_of(array);
   }
 
   template <class Array>
@@ -348,7 +374,10 @@ void def_kernel(nb::class_<Kernels>& kernels, const char* name, Method method, N
 
 void bind_fields(nb::module_& module) {
   module.attr("LIMB_BITS") = field::LIMB_BITS;
+  module.attr("MATRIX_BYTES") = field::MATRIX_BYTES;
   module.def("instruction_sets", [] { return names(field::instruction_sets()); });
+  module.def("transpose_bits", &transpose_bits, "out"_a.noconvert(), "matrices"_a.noconvert(),
+             "instruction_set"_a, WithoutGil());
   nb::enum_<field::Update>(module, "Update")
       .value("SET", field::Update::SET)
       .value("ADD", field::Update::ADD)
@@ -378,6 +407,8 @@ void bind_fields(nb::module_& module) {
               "ranks"_a.noconvert(), "a"_a.noconvert(), "b"_a.noconvert().none(),
               "orders"_a.noconvert().none(), WithoutGil());
   def_kernel(kernels, "elementwise", &Kernels::apply_elementwise, "operation", "out", "a", "b");
+  def_kernel(kernels, "elementwise_by_rows", &Kernels::elementwise_by_rows, "operation", "out", "a",
+             "b");
   def_kernel(kernels, "power", &Kernels::power, "out", "bases", "exponents");
   def_kernel(kernels, "fold", &Kernels::fold, "how", "out", "matrices");
   def_kernel(kernels, "sum_rows", &Kernels::sum_rows, "out", "matrix");

@@ -1,7 +1,10 @@
 // The constants of a field, and the kernels' workspace.
 #include "field/field.h"
 
+#include <sys/mman.h>
+
 #include <memory>
+#include <new>
 #include <stdexcept>
 
 namespace field {
@@ -115,6 +118,17 @@ void* memory_of_thread() {
   return own.get();
 }
 
+// Touching fresh memory takes less time in pages of this size.
+constexpr std::align_val_t HUGE_PAGE{2 << 20};
+
+void* huge_pages(i64 bytes) {
+  void* const memory = operator new(bytes, HUGE_PAGE);
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
 }  // namespace
 
 Field::Field(Family family, u64 order, u64 polynomial, u32 generator, Formula formula)
@@ -128,11 +142,13 @@ Field::Field(Family family, u64 order, u64 polynomial, u32 generator, Formula fo
       require_order(order > 2 && 256 % order == 0);
       set_up_binary_extension(*this, order, generator);
       fill_byte_tables(*this, order);
+      plan_bits(*this, formula);
       break;
     case GF2W:
       require_order(order > 256 && 65536 % order == 0 && generator);
       word_bytes = sizeof(u16);
       set_up_binary_extension(*this, order, generator);
+      plan_bits(*this, formula);
       plan_bytes(*this);
       break;
     case GFPM:
@@ -177,6 +193,14 @@ void Field::set_linear_map(u8 constant, const u8 (&images)[8]) {
 }
 
 void* workspace() { return memory_of_thread<BLOCK_BYTES>(); }
+void* thin_workspace() { return memory_of_thread<THIN_BYTES>(); }
 void* large_workspace() { return memory_of_thread<LARGE_BYTES>(); }
+
+Scratch::Scratch(i64 bytes)
+    : data(static_cast<u8*>(bytes <= LARGE_BYTES ? large_workspace() : huge_pages(bytes))) {}
+
+Scratch::~Scratch() {
+  if (data != large_workspace()) operator delete(data, HUGE_PAGE);
+}
 
 }  // namespace field

@@ -36,9 +36,9 @@ struct Field {
   };
 
   // Throws std::invalid_argument if the family has no field of this order. An extension field needs
-  // its polynomial, and GFPM its formula. With a generator, which is a primitive element, a field
-  // of at most 2^16 elements gets tables. An extension field needs those for all but products of
-  // bytes.
+  // its polynomial, and GFPM its formula, with which the other two have faster large products. With
+  // a generator, which is a primitive element, a field of at most 2^16 elements gets tables. An
+  // extension field needs those for all but products of bytes.
   Field(Family family, u64 order, u64 polynomial = 0, u32 generator = 0, Formula formula = {});
 
   // Makes the tables of a constant of GF2M those of the linear map with these images of each bit.
@@ -67,6 +67,7 @@ struct Field {
   Divisor divisor{};
   u32 places[gfpm::MOST_DIGITS + 1]{}, wrapped_digits[2][gfpm::MOST_DIGITS]{};
 
+  BitPlan bit_plan;          // This belongs to GF2M and GF2W.
   BytePlan byte_plan;        // This belongs to GF2W.
   ResiduePlan residue_plan;  // This belongs to GFP64 and GFPM.
 
@@ -112,13 +113,22 @@ struct StackResults {
 
 // A product may overwrite its left factor while that has at most this many words in a row.
 constexpr int IN_PLACE_WORDS = 128;
-// Elimination takes at most this much, with each row of each operand padded to LARGEST_VECTOR
-// bytes.
+// A kernel keeps at most this much for the second-level cache.
 constexpr int BLOCK_BYTES = 384 << 10, LARGEST_VECTOR = 64;
-// A product that goes through smaller fields takes at most this much besides.
-constexpr int LARGE_BYTES = 4 << 20;
+// An elimination, or a product that converts its operands, takes at most this much besides.
+constexpr int LARGE_BYTES = 8 << 20;
+// Elimination takes a matrix of at most this size, as `padded_bytes` counts its rows, and outside
+// GF(2) with room for at most so many pivots.
+constexpr int MATRIX_BYTES = 256 << 20, MOST_PIVOTS = 4096;
+// A product of few columns keeps its transposes in this much more.
+constexpr int THIN_BYTES = 768 << 10;
 // An element of GF(p) is cut in two at this bit, by floats.h.
 constexpr int LIMB_BITS = 15;
+
+// Returns the most that elimination takes for a row with this much on either side.
+FW_INLINE i64 padded_bytes(i64 left, i64 right) {
+  return (divide_up(left, LARGEST_VECTOR) + divide_up(right, LARGEST_VECTOR)) * LARGEST_VECTOR;
+}
 
 struct Kernels {
   // The inner dimension is b.rows.
@@ -145,7 +155,7 @@ struct Kernels {
   void (*weigh_rows)(i64* out, Window matrix);
   void (*weigh_columns)(i64* out, Stack stack);
   // Runs only the instruction that bounds the product, and returns the multiply-adds that this
-  // equals. It is null where large products are faster in floating point.
+  // equals. It is null where all but small products are faster in floating point.
   i64 (*probe)(const Field&, int repeats);
 };
 
@@ -160,6 +170,8 @@ struct FloatKernels {
 struct InstructionSet {
   const char* name;
   Kernels kernels[FAMILIES];
+  // Each row of `out` becomes a column of the matrix, from the first on.
+  void (*transpose_bits)(Window out, Window matrix);
   FloatKernels<float> floats;
   FloatKernels<double> doubles;
 };
@@ -176,9 +188,23 @@ void power_by_logarithms(const Field&, u8* out, elementwise::Operand bases,
 // Sets row i of `out` to the sum or the product of the rows of stack[i], which is contiguous.
 void fold(const Field&, const Kernels&, elementwise::Fold, Window out, Stack stack);
 
-// These return BLOCK_BYTES and LARGE_BYTES that belong to the calling thread, aligned for any
-// vector.
+// This is `reduce_stack`, but takes tall matrices in pieces.
+void reduce_in_pieces(const Field&, const Kernels&, Stack a, Stack b, Window orders, StackResults);
+
+// These return BLOCK_BYTES, THIN_BYTES and LARGE_BYTES that belong to the calling thread, aligned
+// for any vector.
 void* workspace();
+void* thin_workspace();
 void* large_workspace();
+
+// This is the large workspace if that holds so many bytes, and otherwise memory of its own.
+class Scratch {
+ public:
+  explicit Scratch(i64 bytes);
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+
+  u8* const data;
+};
 
 }  // namespace field

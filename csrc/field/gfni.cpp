@@ -13,7 +13,7 @@ namespace {
 
 struct Gfni : Vectors<64> {
   static constexpr int REGISTERS = 32;
-  static constexpr bool MULTIPLIES_PAIRS = true;
+  static constexpr bool MULTIPLIES_PAIRS = true, SUMS_WHOLE_QUADS = true;
 
   static FW_INLINE __mmask64 first_bytes(i64 count) { return ~0ull >> (BYTES - count); }
 
@@ -64,6 +64,10 @@ struct Gfni : Vectors<64> {
     return Longs(_mm512_mul_epu32(__m512i(a), __m512i(b)));
   }
 
+  static FW_INLINE Longs multiply_signed_halves(Longs a, Longs b) {
+    return Longs(_mm512_mul_epi32(__m512i(a), __m512i(b)));
+  }
+
   static FW_INLINE Vector add_pair_products(Vector sum, Vector a, Vector b) {
     return Vector(_mm512_dpwssd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
   }
@@ -94,7 +98,8 @@ struct Gf2mByMatrices : Gf2m<Gfni> {
   using Operand = Vector;
   using Gf2m::Gf2m;
   // One instruction adds two terms.
-  static constexpr int TILE_ROWS = 4, TILE_VECTORS = 4, STEP = 2, MACS_PER_BOUND = BYTES;
+  static constexpr int TILE_ROWS = 4, TILE_VECTORS = 4, STEP = 2, MACS_PER_BOUND = BYTES,
+                       QUARTER_CYCLES = 3;
 
   static FW_INLINE void prepare(Operand& operand, Vector vector) { operand = vector; }
   FW_INLINE Vector factor(u32 element) const { return broadcast(field.bit_matrices[element]); }
@@ -106,8 +111,14 @@ struct Gf2mByMatrices : Gf2m<Gfni> {
 // In a product over GF(2), all three matrices are taken in blocks of eight rows by one byte.
 class BandOfBlocks : public Characteristic2<Gfni> {
  public:
-  static constexpr int PER_WORD = 8, WORDS = 128, ROWS = BAND_BYTES / WORDS;
+  static constexpr int WORDS = 128, ROWS = BAND_BYTES / WORDS;
   static constexpr int MACS_PER_BOUND = BYTES * 8 * 8;
+
+  // Returns roughly the cycles of a product whose rows of B have so many vectors.
+  static FW_INLINE i64 cycles(i64 rows, i64 depth, i64 vectors) {
+    const i64 tiles = divide_up(rows, TILE_ROWS), strips = divide_up(depth, 8 * DEPTH);
+    return vectors * (tiles * (depth + 100 * strips) + 4 * depth) + 100 * tiles * strips + 100;
+  }
 
   FW_INLINE void pack(const Field&, Window a) {
     for (i64 top = 0; top < a.rows; top += 8)
@@ -135,23 +146,8 @@ class BandOfBlocks : public Characteristic2<Gfni> {
     return row < window.rows ? load(window.row(row), window.columns) : Vector{};
   }
 
-  // A byte's place is the number of its vector and then its place among 16. Each round rotates
-  // those seven bits to the left.
-  template <int ROUNDS>
-  static FW_INLINE void interleave(Vector (&vectors)[8]) {
-    Vector mixed[8];
-    FW_UNROLL
-    for (int i = 0; i < 4; i++) {
-      mixed[2 * i] = Vector(_mm512_unpacklo_epi8(__m512i(vectors[i]), __m512i(vectors[i + 4])));
-      mixed[2 * i + 1] = Vector(_mm512_unpackhi_epi8(__m512i(vectors[i]), __m512i(vectors[i + 4])));
-    }
-    FW_UNROLL
-    for (int i = 0; i < 8; i++) vectors[i] = mixed[i];
-    if constexpr (ROUNDS > 1) interleave<ROUNDS - 1>(vectors);
-  }
-
-  static FW_INLINE void into_blocks(Vector (&rows)[8]) { interleave<3>(rows); }
-  static FW_INLINE void into_rows(Vector (&blocks)[8]) { interleave<4>(blocks); }
+  static FW_INLINE void into_blocks(Vector (&rows)[8]) { rotate_places<3>(rows); }
+  static FW_INLINE void into_rows(Vector (&blocks)[8]) { rotate_places<4>(blocks); }
   // Returns where into_blocks leaves the block of an even byte. That of the next byte follows it.
   static FW_INLINE u64 place_of(u64 byte) { return byte % 16 * 4 + byte / 16 * 2; }
 
@@ -200,7 +196,6 @@ class BandOfBlocks : public Characteristic2<Gfni> {
 
 }  // namespace
 
-const InstructionSet GFNI = instruction_set<Gfni, Gf2mByMatrices, GfpByPairs<Gfni, 4, 4>>(
-    "gfni", BIT_KERNELS<Gfni, BandOfBlocks, BandOfBlocks>);
+const InstructionSet GFNI = instruction_set<Gfni, Gf2mByMatrices, BandOfBlocks>("gfni");
 
 }  // namespace field

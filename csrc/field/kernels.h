@@ -5,8 +5,13 @@
 #include "field/floats.h"
 #include "field/product.h"
 #include "field/product_by_bytes.h"
+#include "field/product_by_integers.h"
+#include "field/product_by_planes.h"
 #include "field/product_by_residues.h"
+#include "field/product_by_terms.h"
+#include "field/product_of_few_columns.h"
 #include "field/reduce.h"
+#include "field/reduce_bits.h"
 #include "field/stacks.h"
 #include "field/sums.h"
 #include "field/weights.h"
@@ -30,15 +35,17 @@ i64 probe(const Field&, int repeats) {
   return i64(repeats) * CHAINS * Arithmetic::MACS_PER_BOUND;
 }
 
-// Returns the kernels that an arithmetic gives, with the product, its probe and the power as given.
+// Returns the kernels that an arithmetic gives, and the others as given.
 template <class Arithmetic>
 constexpr Kernels kernels_of(
     decltype(Kernels::product) product, decltype(Kernels::probe) probe,
     decltype(Kernels::power) power,
-    decltype(Kernels::elementwise) elementwise = apply_elementwise<Arithmetic>) {
+    decltype(Kernels::elementwise) elementwise = apply_elementwise<Arithmetic>,
+    decltype(Kernels::reduce_block) block = reduce_block<Arithmetic>,
+    decltype(Kernels::reduce_stack) stack = reduce_stack<Arithmetic>) {
   return {product,
-          reduce_block<Arithmetic>,
-          reduce_stack<Arithmetic>,
+          block,
+          stack,
           elementwise,
           power,
           accumulate<Arithmetic>,
@@ -48,9 +55,12 @@ constexpr Kernels kernels_of(
           probe};
 }
 
-// These are the kernels of GF(2), which use this arithmetic in products.
-template <class Isa, class Product = SubsetSums<Gf2<Isa>>, class ProductBand = Band<Product>>
-constexpr Kernels BIT_KERNELS = kernels_of<Gf2<Isa>>(product<ProductBand>, probe<Product>, nullptr);
+template <class Isa, class Bits>
+constexpr Kernels bit_kernels() {
+  return kernels_of<Gf2<Isa>>(product_of_any_width<Isa, Gf2<Isa>, product_of_bits<Bits>>,
+                              probe<Bits>, nullptr, apply_elementwise<Gf2<Isa>>,
+                              reduce_block_of_bits<Bits>, reduce_stack_of_bits<Isa, Bits>);
+}
 
 template <class Arithmetic>
 constexpr Kernels prime_kernels(decltype(Kernels::product) product,
@@ -59,20 +69,48 @@ constexpr Kernels prime_kernels(decltype(Kernels::product) product,
                                 apply_elementwise<Arithmetic, invert_modulo_prime<Arithmetic>>);
 }
 
-template <class Isa, class Product>
-constexpr Kernels narrow_prime_kernels() {
-  Kernels kernels = prime_kernels<Gfp<Isa>>(product<Band<Product>>, nullptr);
-  if constexpr (Product::MACS_PER_BOUND > 0) kernels.probe = probe<Product>;
-  return kernels;
-}
-
-// These are the product and the probe of GF2W.
-template <class Bytes, class Maps>
-struct WideBinary {
-  static constexpr auto multiply = product_by_bytes<Bytes, Maps>;
+// These are the products and the probe of GF2M and GF2W.
+template <class Isa, class Bits, class Bytes, class Maps>
+struct BinaryExtension {
+  static constexpr int CYCLES = Bytes::QUARTER_CYCLES;
+  static constexpr auto narrow =
+      product_of_any_width<Isa, Gf2m<Isa>,
+                           product_by_planes<Bits, u8, CYCLES, product<Band<Bytes>>>>;
+  // A vector of 16-bit elements takes three or four halves of vectors of bytes.
+  static constexpr auto wide = product_by_terms<
+      Gf2w<Isa>, 20, 2,
+      product_by_planes<Bits, u16, 2 * CYCLES, product_by_bytes<Bytes, Maps, narrow>>>;
 
   static i64 bound(const Field& field, int repeats) {
-    return probe<Bytes>(field, repeats) / field.byte_plan.terms;
+    return probe<Bits>(field, repeats) / (field.bit_plan.terms ? field.bit_plan.terms : 1);
+  }
+};
+
+// These are those of SHORT_GFP and LONG_GFP, where one instruction multiplies pairs.
+template <class Isa>
+struct NarrowPrime {
+  // Calls `use` with the fastest way that suits the prime.
+  template <class Use>
+  static FW_INLINE auto with_way(const Field& field, Use use) {
+    if (field.family == LONG_GFP) return use(GfpByLongs<Isa>(field));
+    if (GfpByQuads<Isa>::run_of(field.prime.p) >= LEAST_RUN) return use(GfpByQuads<Isa>(field));
+    if (GfpByPairs<Isa>::run_of(field.prime.p) >= LEAST_RUN) return use(GfpByPairs<Isa>(field));
+    return use(GfpByLimbs<Isa>(field));
+  }
+
+  static void multiply(const Field& field, Window c, Window a, Window b, Update update) {
+    with_way(field, [&](const auto& way) { ProductByIntegers(way).run(c, a, b, update); });
+  }
+
+  static i64 bound(const Field& field, int repeats) {
+    return with_way(field, [&](auto way) { return probe<BoundOf<decltype(way)>>(field, repeats); });
+  }
+
+  static constexpr Kernels kernels() {
+    if constexpr (Isa::MULTIPLIES_PAIRS)
+      return prime_kernels<Gfp<Isa>>(product_by_terms<Gfp<Isa>, 6, 3, multiply>, bound);
+    else
+      return prime_kernels<Gfp<Isa>>(product<Band<Gfp<Isa>>>, nullptr);
   }
 };
 
@@ -118,18 +156,21 @@ struct OddExtension {
   }
 };
 
-// `Bytes` is the arithmetic of GF(2^m), and `Shorts` that of products modulo a short prime. `Maps`
-// is an arithmetic of GF(2^m) that takes each constant from the field's tables.
-template <class Isa, class Bytes, class Shorts = Gfp<Isa>, class Maps = Bytes>
-constexpr InstructionSet instruction_set(const char* name, Kernels bits = BIT_KERNELS<Isa>) {
-  using Wide = WideBinary<Bytes, Maps>;
+// `Bytes` is the arithmetic of GF(2^m), and `Bits` the band of a product in GF(2). `Maps` is an
+// arithmetic of GF(2^m) that takes each constant from the field's tables.
+template <class Isa, class Bytes, class Bits = BandOfTables<Isa>, class Maps = Bytes>
+constexpr InstructionSet instruction_set(const char* name) {
+  using Binary = BinaryExtension<Isa, Bits, Bytes, Maps>;
   return {name,
-          {bits, kernels_of<Bytes>(product<Band<Bytes>>, probe<Bytes>, power_by_logarithms),
-           narrow_prime_kernels<Isa, Shorts>(), narrow_prime_kernels<Isa, Gfp<Isa>>(),
-           kernels_of<Gf2w<Isa>>(Wide::multiply, Wide::bound, power_by_logarithms),
+          {bit_kernels<Isa, Bits>(),
+           kernels_of<Bytes>(Binary::narrow, Binary::bound, power_by_logarithms),
+           NarrowPrime<Isa>::kernels(), NarrowPrime<Isa>::kernels(),
+           kernels_of<Gf2w<Isa>>(Binary::wide, Binary::bound, power_by_logarithms),
            prime_kernels<Gfp64<Isa>>(WidePrime<Isa>::multiply, WidePrime<Isa>::bound),
-           kernels_of<Gfpm<Isa>>(OddExtension<Isa>::multiply, OddExtension<Isa>::bound,
-                                 power_by_logarithms)},
+           kernels_of<Gfpm<Isa>>(
+               product_by_terms<Gfpm<Isa>, 96 / Isa::SHORTS, 1, OddExtension<Isa>::multiply>,
+               OddExtension<Isa>::bound, power_by_logarithms)},
+          transpose<Isa, 8>,
           FLOAT_KERNELS<float>,
           FLOAT_KERNELS<double>};
 }

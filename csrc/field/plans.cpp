@@ -92,6 +92,19 @@ void set_modulus(ResiduePlan::Term& term, u32 modulus) {
 
 }  // namespace
 
+void plan_bits(Field& field, Formula formula) {
+  if (formula.terms > BitPlan::MOST_TERMS)
+    throw std::invalid_argument("the formula has too many terms");
+  BitPlan& plan = field.bit_plan;
+  for (const i64* row = formula.rows; plan.terms < formula.terms; row += 2 * field.degree) {
+    u16 &form = plan.forms[plan.terms], &weight = plan.weights[plan.terms];
+    for (int i = 0; i < field.degree; i++)
+      form |= (row[i] & 1) << i, weight |= (row[field.degree + i] & 1) << i;
+    if (!form || !weight) throw std::invalid_argument("a term of the formula is zero");
+    plan.terms++;
+  }
+}
+
 void plan_bytes(Field& field) {
   field.byte_plan.map_memory = std::make_unique<Field>(GF2, 2);  // Its tables start empty.
   field.byte_plan.maps = field.byte_plan.map_memory.get();

@@ -9,6 +9,14 @@ namespace field {
 
 struct Field;
 
+// This is the plan of product_by_planes.h. Bit i of a term's form or weight stands for plane i.
+struct BitPlan {
+  static constexpr int MOST_TERMS = 64;
+
+  int terms = 0;
+  u16 forms[MOST_TERMS]{}, weights[MOST_TERMS]{};
+};
+
 // This is the plan of product_by_bytes.h.
 struct BytePlan {
   static constexpr int MOST_TERMS = 4;
@@ -59,6 +67,7 @@ struct Formula {
 };
 
 // Each of these needs the other constants of its field.
+void plan_bits(Field& field, Formula formula);
 void plan_bytes(Field& field);
 void plan_residues_of_integers(Field& field);
 void plan_residues_of_polynomials(Field& field, Formula formula);

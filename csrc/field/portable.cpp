@@ -10,7 +10,7 @@ using Portable = Vectors<16>;
 }  // namespace
 
 const InstructionSet PORTABLE =
-    instruction_set<Portable, Gf2mBySums<Portable>, Gfp<Portable>, Gf2mByShuffles<Portable, 1, 1>>(
-        "portable");
+    instruction_set<Portable, Gf2mBySums<Portable>, BandOfTables<Portable>,
+                    Gf2mByShuffles<Portable, 1, 1>>("portable");
 
 }  // namespace field

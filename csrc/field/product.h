@@ -63,13 +63,50 @@ FW_INLINE void prefetch(Window window) {
   }
 }
 
+// Returns the size of the fewest equal parts of at most `most`, rounded up to a multiple.
+FW_INLINE i64 even_share(i64 size, i64 most, i64 multiple) {
+  return size <= most ? size : divide_up(size, divide_up(size, most) * multiple) * multiple;
+}
+
+// Returns the union of a vector's 64-bit lanes, or their sum over GF(2).
+template <bool IS_SUM, class Vector>
+FW_INLINE u64 across_longs(Vector vector) {
+  using Half = std::conditional_t<sizeof vector == 16, u64, VectorOf<u64, sizeof vector / 2>>;
+  const Half first = word_at<Half>(&vector, 0), second = word_at<Half>(&vector, 1);
+  if constexpr (sizeof vector == 16)
+    return IS_SUM ? first ^ second : first | second;
+  else
+    return across_longs<IS_SUM>(IS_SUM ? first ^ second : first | second);
+}
+
+// Loads the vector at this byte of a row of so many, with zeros after its end.
+template <class Isa>
+FW_INLINE typename Isa::Vector load_within(const u8* row, i64 at, i64 bytes) {
+  if (at + Isa::BYTES <= bytes) return Isa::load(row + at, Isa::BYTES);
+  return at < bytes ? Isa::load(row + at, bytes - at) : typename Isa::Vector{};
+}
+
+// Sets so many bytes of each row of `to`, with zeros after the end of that of `from`.
+template <class Isa>
+__attribute__((noinline)) void copy_window(Window to, Window from, i64 bytes) {
+  const i64 whole = smaller(bytes, from.columns) / Isa::BYTES * Isa::BYTES;
+  for (i64 row = 0; row < from.rows; row++) {
+    for (i64 at = 0; at < whole; at += Isa::BYTES)
+      Isa::store(to.row(row) + at, Isa::held(Isa::load(from.row(row) + at, Isa::BYTES)),
+                 Isa::BYTES);
+    for (i64 at = whole; at < bytes; at += Isa::BYTES)
+      Isa::store(to.row(row) + at, load_within<Isa>(from.row(row), at, from.columns),
+                 smaller<i64>(Isa::BYTES, bytes - at));
+  }
+}
+
 // This multiplies by a band of A whose words each multiply whole vectors of B.
 template <class Arithmetic>
 class Band {
  public:
   using Word = typename Arithmetic::Word;
   using Packed = typename Arithmetic::Packed;
-  static constexpr int PER_WORD = Arithmetic::PER_WORD, TILE_ROWS = Arithmetic::TILE_ROWS;
+  static constexpr int TILE_ROWS = Arithmetic::TILE_ROWS;
   static constexpr int WORDS = Arithmetic::BAND_WORDS;
   static constexpr int ROWS = BAND_BYTES / (WORDS * sizeof(Packed)) / TILE_ROWS * TILE_ROWS;
 
@@ -82,8 +119,7 @@ class Band {
           words_[row][i] = arithmetic.pack(word_at<Word>(a.row(row), i));
       } else {
         for (i64 byte = 0; byte < a.columns; byte += BYTES) {
-          const Vector words = arithmetic.encode(
-              Arithmetic::load(a.row(row) + byte, smaller<i64>(BYTES, a.columns - byte)));
+          const Vector words = load_within<Arithmetic>(a.row(row), byte, a.columns);
           std::memcpy(words_[row] + byte / sizeof(Word), &words, BYTES);
         }
       }
@@ -96,10 +132,9 @@ class Band {
     constexpr int WIDTH = VECTORS * BYTES, DEPTH = STRIP_BYTES / (VECTORS * sizeof(Operand));
     const i64 end = VECTORS == 1 ? c.columns : c.columns - c.columns % WIDTH;
     for (i64 left = 0; left < end; left += WIDTH)
-      for (i64 word = 0; word * PER_WORD < b.rows; word += DEPTH)
+      for (i64 word = 0; word < b.rows; word += DEPTH)
         multiply_strip<VECTORS>(field, part(c, 0, left, c.rows, WIDTH), word,
-                                part(b, word * PER_WORD, left, DEPTH * PER_WORD, WIDTH),
-                                from_term(word, update));
+                                part(b, word, left, DEPTH, WIDTH), from_term(word, update));
     if constexpr (VECTORS > 1)
       if (end < c.columns)
         multiply<VECTORS / 2>(field, part(c, 0, end, c.rows, WIDTH), part(b, 0, end, b.rows, WIDTH),
@@ -112,21 +147,6 @@ class Band {
   using Sum = typename Arithmetic::Sum;
   static constexpr int BYTES = Arithmetic::BYTES, STEP = Arithmetic::STEP;
   static constexpr int STRIP_BYTES = Arithmetic::STRIP_BYTES;
-
-  // Prepares the rows that one word of A multiplies. Rows past the last count as zero.
-  static FW_INLINE void prepare(const Arithmetic& arithmetic, Operand& operand, Window b, i64 word,
-                                i64 left, i64 bytes) {
-    Vector rows[PER_WORD];
-    FW_UNROLL
-    for (int i = 0; i < PER_WORD; i++) {
-      const i64 row = word * PER_WORD + i;
-      rows[i] = row < b.rows ? Arithmetic::load(b.row(row) + left, bytes) : Vector{};
-    }
-    if constexpr (PER_WORD == 1)
-      arithmetic.prepare(operand, rows[0]);
-    else
-      arithmetic.prepare(operand, rows);
-  }
 
   template <int VECTORS>
   static FW_INLINE void sum_tile(const Arithmetic& arithmetic, Sum (&out)[TILE_ROWS][VECTORS],
@@ -145,10 +165,12 @@ class Band {
   void multiply_strip(const Field& field, Window c, i64 first_word, Window b, Update update) {
     const Arithmetic arithmetic(field);
     const i64 bytes = VECTORS == 1 ? c.columns : BYTES;
-    const i64 depth = divide_up(b.rows, STEP * PER_WORD) * STEP;
+    const i64 depth = divide_up(b.rows, STEP) * STEP;
     const auto strip = reinterpret_cast<Operand(*)[VECTORS]>(strip_);
     for (i64 k = 0; k < depth; k++)
-      for (int v = 0; v < VECTORS; v++) prepare(arithmetic, strip[k][v], b, k, v * BYTES, bytes);
+      for (int v = 0; v < VECTORS; v++)  // Rows past the last count as zero.
+        arithmetic.prepare(strip[k][v],
+                           k < b.rows ? Arithmetic::load(b.row(k) + v * BYTES, bytes) : Vector{});
 
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
       prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
@@ -181,13 +203,12 @@ template <class Band>
 FW_INLINE void in_bands(Band& band, i64 rows, const Field& field, Window c, Window a, Window b,
                         Update update) {
   static_assert(Band::WORDS >= IN_PLACE_WORDS);
-  constexpr int WORD = sizeof(typename Band::Word), PER_WORD = Band::PER_WORD;
+  constexpr int WORD = sizeof(typename Band::Word);
   for (i64 top = 0; top < c.rows; top += rows)
-    for (i64 word = 0; word * PER_WORD < b.rows; word += Band::WORDS) {
+    for (i64 word = 0; word < b.rows; word += Band::WORDS) {
       band.pack(field, part(a, top, word * WORD, rows, Band::WORDS * WORD));
       band.multiply(field, part(c, top, 0, rows, c.columns),
-                    part(b, word * PER_WORD, 0, Band::WORDS * PER_WORD, b.columns),
-                    from_term(word, update));
+                    part(b, word, 0, Band::WORDS, b.columns), from_term(word, update));
     }
 }
 

@@ -9,12 +9,13 @@
 namespace field {
 namespace {
 
-// `Bytes` multiplies the planes, and `Maps` is an arithmetic that takes its constants from tables.
-template <class Bytes, class Maps>
+// `product` multiplies the planes in the arithmetic `Bytes`, and `Maps` is an arithmetic that takes
+// its constants from tables.
+template <class Bytes, class Maps, decltype(Kernels::product) product>
 class BandOfPlanes {
  public:
   using Word = u16;
-  static constexpr int PER_WORD = 1, WORDS = Bytes::BAND_WORDS, ROWS = 512;
+  static constexpr int WORDS = Bytes::BAND_WORDS, ROWS = 512;
 
   // The planes of a small product lie close together.
   BandOfPlanes(const Field& field, Window c, Window b)
@@ -39,7 +40,7 @@ class BandOfPlanes {
       spread(right_, part(b, 0, left, b.rows, out.columns));
       sums_.first.rows = out.rows, sums_.first.columns = right_.first.columns;
       for (int t = 0; t < plan_.terms; t++)
-        product<Band<Bytes>>(*plan_.fields[t], sums_[t], left_[t], right_[t], Update::SET);
+        product(*plan_.fields[t], sums_[t], left_[t], right_[t], Update::SET);
       gather(out, update);
     }
   }
@@ -93,9 +94,9 @@ class BandOfPlanes {
   Stack left_, right_, sums_;
 };
 
-template <class Bytes, class Maps>
+template <class Bytes, class Maps, decltype(Kernels::product) product>
 void product_by_bytes(const Field& field, Window c, Window a, Window b, Update update) {
-  BandOfPlanes<Bytes, Maps> band(field, c, b);
+  BandOfPlanes<Bytes, Maps, product> band(field, c, b);
   in_bands(band, band.ROWS, field, c, a, b, update);
 }
 

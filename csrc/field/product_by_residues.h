@@ -185,7 +185,7 @@ template <class Conversions, class Arithmetic>
 class BandOfResidues {
  public:
   using Word = typename Conversions::Word;
-  static constexpr int PER_WORD = 1, WORDS = ResiduePlan::DEPTH;
+  static constexpr int WORDS = ResiduePlan::DEPTH;
 
   BandOfResidues(const Field& field, Window c) : conversions_(field), plan_(field.residue_plan) {
     // The bands are about equal, since each converts all of B.

@@ -1,5 +1,6 @@
 // Elimination of each matrix of a stack, in the blocks of reduce.h.
 #pragma once
+#include "field/product.h"
 #include "field/reduce.h"
 
 namespace field {
@@ -7,41 +8,86 @@ namespace {
 
 // A group of matrices goes through its columns together, so that its pivots share one inversion.
 constexpr int MOST_IN_GROUP = 32, GROUP_BYTES = 32 << 10;
-// A group has at most so many pivots. Several matrices have no more rows than that, and one alone
-// has fewer pivots than the side of a square of bits that fills the workspace.
-constexpr int MOST_PIVOTS = 2 * GROUP_BYTES / 16;
-static_assert(MOST_PIVOTS * MOST_PIVOTS / 8 > BLOCK_BYTES);
+static_assert(2 * GROUP_BYTES / SECTION <= MOST_PIVOTS);  // Several matrices have no more rows.
+
+// The first strip has the columns that fill no vector, since pivots soon leave that strip behind.
+// Its other lanes repeat the next columns, and are never used.
+template <class Block>
+struct Columns {
+  static constexpr int BYTES = Block::BYTES;
+
+  FW_INLINE explicit Columns(Window matrix)
+      : bytes(matrix.columns),
+        lead((bytes - 1) % BYTES + 1),
+        count(Block::width_of(matrix)),
+        leading(Block::width_of({nullptr, 0, lead, 0})) {}
+
+  FW_INLINE u64 place_of(u64 column) const {
+    return column < leading ? column : column - leading + Block::PER_STRIP;
+  }
+
+  FW_INLINE void read(const Block& block, i64 row, const u8* from) const {
+    block.read(row, 0, from, smaller<i64>(BYTES, bytes));
+    block.read(row, 1, from + lead, bytes - lead);
+  }
+
+  FW_INLINE void write(const Block& block, i64 row, u8* to) const {
+    block.write(row, 0, to, smaller<i64>(BYTES, bytes));
+    block.write(row, 1, to + lead, bytes - lead);
+  }
+
+  const i64 bytes, lead;
+  const u64 count, leading;  // These count columns.
+};
+
+// Returns whether this strip is zero in every row that has no pivot.
+template <class Arithmetic>
+FW_INLINE bool is_spent(const Block<Arithmetic>& block, i64 strip) {
+  typename Arithmetic::Vector any = {};
+  for (i64 row = block.rank; row < block.rows; row++) any |= block.strip(strip)[row];
+  return !across_longs<false>(any);
+}
 
 // Each of `products` becomes the product of a matrix's pivots, negated for each exchange of rows.
 // The column of matrix g's pivot i goes to pivots[i count + g].
 template <bool IS_ORDERED, class Arithmetic>
 __attribute__((noinline)) void reduce_group(const Field& field, Block<Arithmetic>* blocks,
-                                            int count, i64 width, Window orders,
-                                            typename Arithmetic::Element* products, int* pivots) {
+                                            int count, const Columns<Block<Arithmetic>> columns,
+                                            Window orders, typename Arithmetic::Element* products,
+                                            int* pivots) {
   using Block = Block<Arithmetic>;
   using Element = typename Block::Element;
   const Arithmetic arithmetic(field);
   const i64 rows = blocks->rows;
   for (int g = 0; g < count; g++) products[g] = 1;
-  const i64 steps = IS_ORDERED ? orders.columns / sizeof(int) : width;
-  for (i64 step = 0, missing = count * rows; step < steps && missing; step++) {
+  const i64 steps = IS_ORDERED ? orders.columns / sizeof(int) : columns.count;
+  for (i64 step = 0, missing = count * rows, looked = 0; step < steps && missing; step++) {
     const auto column_of = [&](int g) -> u64 {
       return IS_ORDERED ? word_at<int>(orders.row(g), step) : step;
     };
-    typename Block::Word leading[MOST_IN_GROUP], inverses[MOST_IN_GROUP];
+    typename Block::Word leading[MOST_IN_GROUP], inverses[MOST_IN_GROUP], any = 0;
     for (int g = 0; g < count; g++) {
-      const u64 column = column_of(g);
+      const u64 column = columns.place_of(column_of(g));
       const i64 row = blocks[g].raise_pivot(column);
-      leading[g] = row == rows ? 0 : Block::element(blocks[g].pivot_vector(column), column);
+      any |= leading[g] = row == rows ? 0 : Block::element(blocks[g].pivot_vector(column), column);
       if (blocks[g].rank < row && row < rows)
         products[g] = arithmetic.subtract(Element(0), products[g]);
+    }
+    if (!IS_ORDERED && !any) {
+      const u64 place = columns.place_of(step), strip = place / Block::PER_STRIP;
+      int spent = 0;
+      // Once a look has failed, the strip has a pivot to come.
+      while (missing != looked && spent < count && is_spent(blocks[spent], strip)) spent++;
+      if (spent == count) step = columns.leading + strip * Block::PER_STRIP - 1;
+      looked = spent == count ? 0 : missing;
+      continue;
     }
     arithmetic.invert(inverses, leading, count);
     for (int g = 0; g < count; g++) {
       if (!leading[g]) continue;
-      const u64 column = column_of(g);
+      const u64 column = columns.place_of(column_of(g));
       products[g] = arithmetic.multiply(products[g], Element(leading[g]));
-      pivots[blocks[g].rank * count + g] = column;
+      pivots[blocks[g].rank * count + g] = column_of(g);
       blocks[g].eliminate(arithmetic, column, inverses[g],
                           IS_ORDERED ? 0 : column / Block::PER_STRIP);
       missing--;
@@ -55,11 +101,8 @@ __attribute__((noinline)) void reduce_group(const Field& field, Block<Arithmetic
 template <class Arithmetic>
 FW_INLINE bool write_solution(const Block<Arithmetic>& block, i64 side, const int* pivots, int step,
                               Window solution) {
-  typename Arithmetic::Vector residue = {};
-  for (i64 s = side; s < block.strips; s++)
-    for (i64 row = block.rank; row < block.rows; row++) residue |= block.strip(s)[row];
   bool solved = true;
-  for (int lane = 0; lane < Arithmetic::LANES; lane++) solved &= !residue[lane];
+  for (i64 s = side; s < block.strips; s++) solved &= is_spent(block, s);
 
   if (!solution.columns) return solved;
   if (!solved || block.rank < solution.rows)
@@ -74,11 +117,13 @@ FW_INLINE bool write_solution(const Block<Arithmetic>& block, i64 side, const in
 template <class Arithmetic>
 void reduce_stack(const Field& field, Stack a, Stack b, Window orders, StackResults out) {
   using Block = Block<Arithmetic>;
-  const auto vectors = static_cast<typename Block::Vector*>(workspace());
   const i64 rows = a.first.rows, side = Block::strips_of(a.first);
   const i64 strips = side + Block::strips_of(b.first);
   const i64 group =
       smaller<i64>(MOST_IN_GROUP, divide_up(GROUP_BYTES, rows * strips * Block::BYTES));
+  const Scratch scratch(group * rows * strips * Block::BYTES);
+  const auto vectors = reinterpret_cast<typename Block::Vector*>(scratch.data);
+  const Columns<Block> columns(a.first);
   Block blocks[MOST_IN_GROUP];
   typename Block::Element products[MOST_IN_GROUP];
   int pivots[MOST_PIVOTS];
@@ -87,7 +132,7 @@ void reduce_stack(const Field& field, Stack a, Stack b, Window orders, StackResu
     for (int g = 0; g < count; g++) {
       const Block& block = blocks[g] = {vectors + g * rows * strips, rows, strips, 0};
       for (i64 row = 0; row < rows; row++) {
-        block.read(row, 0, a[first + g].row(row), a.first.columns);
+        columns.read(block, row, a[first + g].row(row));
         if (b.first.data) {
           block.read(row, side, b[first + g].row(row), b.first.columns);
         } else if (side < strips) {
@@ -97,15 +142,15 @@ void reduce_stack(const Field& field, Stack a, Stack b, Window orders, StackResu
       }
     }
     if (orders.data)
-      reduce_group<true>(field, blocks, count, 0, part(orders, first, 0, count, orders.columns),
-                         products, pivots);
+      reduce_group<true>(field, blocks, count, columns,
+                         part(orders, first, 0, count, orders.columns), products, pivots);
     else
-      reduce_group<false>(field, blocks, count, Block::width_of(a.first), {}, products, pivots);
+      reduce_group<false>(field, blocks, count, columns, {}, products, pivots);
     for (int g = 0; g < count; g++) {
       const Block& block = blocks[g];
       const i64 index = first + g;
       for (i64 row = 0; row < out.forms.first.rows; row++)
-        block.write(row, 0, out.forms[index].row(row), a.first.columns);
+        columns.write(block, row, out.forms[index].row(row));
       if (out.solved)
         out.solved[index] = write_solution(block, side, pivots + g, count, out.solutions[index]);
       for (i64 i = 0; i < out.pivots.columns / i64(sizeof(int)); i++)

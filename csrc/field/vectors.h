@@ -32,6 +32,39 @@ struct Pair {
   Vector first, second;
 };
 
+template <class Word>
+FW_INLINE Word word_at(const void* words, i64 index) {
+  Word word;
+  std::memcpy(&word, static_cast<const u8*>(words) + index * sizeof word, sizeof word);
+  return word;
+}
+
+template <class Word>
+FW_INLINE void set_word(void* words, i64 index, Word word) {
+  std::memcpy(static_cast<u8*>(words) + index * sizeof word, &word, sizeof word);
+}
+
+// Returns the next eight bytes, with zeros after the `available` ones.
+FW_INLINE u64 load_long(const u8* from, i64 available) {
+  const auto byte = [&](i64 i) { return u64(from[i]) << 8 * i; };
+  if (available >= 8) return word_at<u64>(from, 0);
+  if (available >= 4)
+    return word_at<u32>(from, 0) | u64(word_at<u32>(from + available - 4, 0))
+                                       << 8 * (available - 4);
+  return available > 0 ? byte(0) | byte(available / 2) | byte(available - 1) : 0;
+}
+
+// Stores as many of eight bytes as there is room for.
+FW_INLINE void store_long(u8* to, u64 bytes, i64 room) {
+  if (room >= 8) {
+    set_word(to, 0, bytes);
+  } else if (room >= 4) {
+    set_word<u32>(to, 0, bytes), set_word<u32>(to + room - 4, 0, bytes >> 8 * (room - 4));
+  } else if (room > 0) {
+    to[0] = bytes, to[room / 2] = bytes >> room / 2 * 8, to[room - 1] = bytes >> 8 * (room - 1);
+  }
+}
+
 template <int WIDTH>
 struct Vectors {
   static constexpr int BYTES = WIDTH, LANES = BYTES / sizeof(u32), SHORTS = 2 * LANES,
@@ -48,9 +81,16 @@ struct Vectors {
 
   // Loads `count` bytes, from 1 to BYTES, and zeros after them.
   static FW_INLINE Vector load(const u8* from, i64 count) {
-    Vector whole, part = {};
-    if (count == BYTES) return std::memcpy(&whole, from, BYTES), whole;
-    return std::memcpy(&part, from, count), part;
+    return count == BYTES ? word_at<Vector>(from, 0) : load_part(from, count);
+  }
+
+  // A vector that went through memory in pieces would wait for them to reach the cache.
+  __attribute__((noinline)) static Vector load_part(const u8* from, i64 count) {
+    Longs part = {};
+    FW_UNROLL
+    for (int i = 0; i < BYTES / 8; i++)
+      if (8 * i < count) part[i] = load_long(from + 8 * i, count - 8 * i);
+    return Vector(part);
   }
 
   // Loads the sections of a vector from places that are `step` bytes apart.
@@ -59,13 +99,14 @@ struct Vectors {
     return load(from, BYTES);
   }
 
-  static FW_INLINE void store(u8* to, Vector whole, i64 count) {
-    if (count == BYTES) {
-      std::memcpy(to, &whole, BYTES);
-    } else {
-      const Vector part = whole;
-      std::memcpy(to, &part, count);
-    }
+  static FW_INLINE void store(u8* to, Vector vector, i64 count) {
+    count == BYTES ? set_word(to, 0, vector) : store_part(to, vector, count);
+  }
+
+  __attribute__((noinline)) static void store_part(u8* to, Vector vector, i64 count) {
+    FW_UNROLL
+    for (int i = 0; i < BYTES / 8; i++)
+      if (8 * i < count) store_long(to + 8 * i, Longs(vector)[i], count - 8 * i);
   }
 
   static FW_INLINE Vector multiply_high(Vector a, Vector b) {
@@ -100,6 +141,10 @@ struct Vectors {
     const Shorts x = Shorts(a), y = Shorts(b);
     return Vector(Shorts(sum) + (x & 0xFF) * (y & 0xFF) + (x >> 8) * (y >> 8));
   }
+
+  // This says whether those sums have 32 bits. The bytes of `a` may then be any, and those of `b`
+  // are signed.
+  static constexpr bool SUMS_WHOLE_QUADS = false;
 
   static FW_INLINE Vector total(Vector sums) { return (sums & 0xFFFF) + (sums >> 16); }
 
@@ -143,7 +188,6 @@ struct Vectors {
     std::memcpy(to, &bytes, SHORTS);
   }
 
-  static FW_INLINE Vector encode(Vector words) { return words; }
   static FW_INLINE Vector finish(Vector sum) { return sum; }
 
   // Keeps a vector in a register. A compiler left to itself regroups running sums until it runs out
@@ -195,18 +239,6 @@ FW_INLINE Vector last_bytes(i64 count) {
 template <class T>
 FW_INLINE T centred(gfp::Modulus modulus, T elements) {
   return elements > modulus.p / 2 ? elements - modulus.p : elements;
-}
-
-template <class Word>
-FW_INLINE Word word_at(const void* words, i64 index) {
-  Word word;
-  std::memcpy(&word, static_cast<const u8*>(words) + index * sizeof word, sizeof word);
-  return word;
-}
-
-template <class Word>
-FW_INLINE void set_word(void* words, i64 index, Word word) {
-  std::memcpy(static_cast<u8*>(words) + index * sizeof word, &word, sizeof word);
 }
 
 // Where loads bound the speed, this reads eight words with few of them.

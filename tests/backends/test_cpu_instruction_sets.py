@@ -20,7 +20,7 @@ def compiler(program):
 
 
 def digests(folder, compiler, name, *options, runner=()):
-    stems = "field", "fold", "plans", "powers", "windows", name
+    stems = "field", "fold", "plans", "powers", "tall", "windows", name
     sources = [ROOT / "csrc" / "field" / f"{stem}.cpp" for stem in stems]
     sources += [ROOT / "csrc" / "erasure" / f"{stem}.cpp" for stem in ("erasure", name)]
     sources.append(HARNESS / "erasure_digests.cpp")

@@ -6,18 +6,19 @@ from itertools import product
 
 import numpy as np
 import pytest
+import structured
 from cpu_harness.reference import FIELDS, Reference
 
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import Cpu
 from fieldwarp._backends.cpu.linalg import fields
+from fieldwarp._backends.cpu.linalg.gf2 import transposed_bits
 from fieldwarp._backends.protocols.linalg import Elementwise, Fold
 from fieldwarp._fields import describe
 from fieldwarp._fields.conway import POLYNOMIALS
 
 each_field = pytest.mark.parametrize("field", FIELDS, ids=str)
-binary_fields = pytest.mark.parametrize("field", FIELDS[1:4], ids=str)
 
 
 @pytest.fixture(params=_native.instruction_sets())
@@ -74,26 +75,113 @@ def test_products(kernels, field, pieces, shape):
     assert intact()
 
 
-# Both sides of each change of method: to doubles, to long primes, and to two limbs.
+def check_by_combinations(kernels, field, rng, a, b):
+    """Subtracts a @ b from a matrix and from itself, and checks random sums of the columns."""
+    c, x = field.random(rng, (len(a), b.shape[1])), field.random(rng, (b.shape[1], 3))
+    if field.order < 256:
+        x = field.random(rng, (b.shape[1], 24 // field.oracle.degree))
+    (left, _), (right, _), (out, intact) = (framed(field.pack(each)) for each in (a, b, c))
+    if field.order == 2:
+        left[:, -1] |= 0xFF << (len(b) - 1) % 8 + 1 & 0xFF
+    expected = field.matmul(a, field.matmul(b, x))
+    kernels.subtract_product(out, left, right)
+    difference = field.unpack(out)[:, : len(x)].copy()
+    kernels.multiply(out, left, right)
+    found = field.unpack(out)[:, : len(x)]
+    assert np.array_equal(field.matmul(found, x), expected)
+    assert np.array_equal(field.subtract(c, found), difference)
+    assert intact()
+
+
 @pytest.mark.parametrize(
-    "field",
-    [Reference(p) for p in (719, 727, 65521, 65537, 16777213, 16777259, 2**30 + 3, 2**31 - 1)],
+    ("field", "shape"),
+    [
+        *((Reference(2**m, POLYNOMIALS[2**m]), (150, 203, 510)) for m in range(2, 17)),
+        (FIELDS[3], (1030, 1030, 1030)),
+        (FIELDS[5], (130, 1030, 1030)),
+    ],
     ids=str,
+)
+def test_products_by_planes_of_bits(kernels, field, shape, rng):
+    a, b = field.oracle.random(rng, shape[:2]), field.oracle.random(rng, shape[1:])
+    check_by_combinations(kernels, field, rng, a, b)
+
+
+@pytest.mark.parametrize(
+    ("field", "shape"),
+    [
+        *product(FIELDS[:6], [(600, 2100, 1), (530, 140, 7), (9, 17_001, 2)]),
+        (FIELDS[0], (300, 16500, 120)),
+        (FIELDS[0], (9, 30_001, 11)),
+        (FIELDS[3], (70, 16500, 16)),
+    ],
+    ids=str,
+)
+def test_products_of_few_columns(kernels, field, shape, rng):
+    a, b = field.oracle.random(rng, shape[:2]), field.oracle.random(rng, shape[1:])
+    check_by_combinations(kernels, field, rng, a, b)
+
+
+@pytest.mark.parametrize("field", FIELDS[:1], ids=str)
+@pytest.mark.parametrize("shape", [(70, 1100, 1300), (3, 70, 33_000), (1100, 64, 600)], ids=str)
+@pytest.mark.parametrize("density", [0, 0.002, 0.05])
+def test_products_of_sparse_bits(kernels, field, shape, density, rng):
+    a = (rng.random(shape[:2]) < density).astype(np.uint8)
+    check_by_combinations(kernels, field, rng, a, field.oracle.random(rng, shape[1:]))
+
+
+@each_field
+@pytest.mark.parametrize("shape", [(64, 64, 64), (33, 65, 130), (70, 91, 67)], ids=str)
+def test_products_by_quarters(kernels, field, shape, monkeypatch):
+    monkeypatch.setattr(kernels, "_least_halved_side", 30)
+    monkeypatch.setattr(costs, "STRASSEN_BYTE", 0)
+    monkeypatch.setattr(fields, "_MOST_UNPLANNED", 0)
+    a, b, expected, c, _ = known_product(field, *shape)
+    (left, _), (right, _), (out, intact) = (framed(field.pack(x)) for x in (a, b, c))
+    kernels.multiply(out, left, right)
+    assert np.array_equal(out, field.pack(expected))
+    assert intact()
+
+
+# These lie on both sides of each change of method: from four elements in a lane to two and to one,
+# to doubles, to long primes, and to two limbs. With 26,209 and 1,717,986,953, a fold leaves most.
+_EDGE_PRIMES = (
+    11,
+    13,
+    89,
+    97,
+    251,
+    257,
+    719,
+    727,
+    26209,
+    28927,
+    28933,
+    65521,
+    65537,
+    16777213,
+    16777259,
+)
+
+
+@pytest.mark.parametrize(
+    "field", [Reference(p) for p in (*_EDGE_PRIMES, 2**30 + 3, 1717986953, 2**31 - 1)], ids=str
 )
 def test_the_largest_sums_are_exact(kernels, field):
     """Each row and column repeats one element, which is extreme whole, in a limb, or shifted."""
     p, depth = field.order, 2049
-    extremes = [p // 2 - less for less in range(4)]
+    extremes = [p - 1, 127, 128, *(p // 2 - less for less in range(4))]
     for bits in (8, _native.LIMB_BITS):
         middle = (p // 2 >> bits << bits) + (1 << bits - 1)
         extremes += [middle - less - (k << bits) for less in (0, 1) for k in (0, 1)]
         shifted = (p // 2 - np.arange(min(p, 1 << 16) // 8)) * pow(2, -bits, p) % p
         extremes += shifted[np.argsort(abs(shifted - p // 2))[:4]].tolist()
-    values = np.array([*extremes, *(-np.array(extremes))]) % p
+    values = np.resize([*extremes, *(-np.array(extremes))], 128) % p
     a = field.pack(np.repeat(values[:, None], depth, axis=1))
     out = np.empty((len(a), len(a)), np.int32)
-    kernels.multiply(out, a, a.T.copy())
-    assert np.array_equal(out, np.outer(values, values) % p * depth % p)
+    for rows in 7, len(a):  # Only the larger product may be in floating point.
+        kernels.multiply(out[:rows], a[:rows], a.T.copy())
+        assert np.array_equal(out[:rows], np.outer(values[:rows], values) % p * depth % p)
 
 
 @pytest.mark.parametrize(
@@ -314,7 +402,6 @@ def test_reduce_stack(kernels, field, rng, pieces, shape):
     a, b = field.random(rng, (count, rows, columns)), field.random(rng, (count, rows, right))
     a[1], a[2] = 0, field.of_rank(rng, (rows, columns), 2)
     words = field.pack(a), field.pack(b)
-    assert kernels.takes_stack(2, rows, *(each.shape[2] for each in words))
     reports = *kernels.solve_each(*words, columns), *kernels.measure_each(words[0])
     field.check_stack(a, b, kernels.reduce_each(words[0]), *reports)
     assert np.array_equal(words[0], field.pack(a))
@@ -345,14 +432,69 @@ def test_one_matrix_under_many_orders(kernels, field, rng, pieces, shape):
         kernels.reduce_each(stack, orders - 1000)
 
 
+@cache
+def known_system(make, shape):
+    """Returns bits a and b, an order of most columns, and the reduced forms in both orders."""
+    field, rng = FIELDS[0], np.random.default_rng(shape)
+    a = make(field.oracle, rng, *shape).astype(np.uint8)
+    order = rng.permutation(shape[1])[: 3 * shape[1] // 4].astype(np.int32)
+    b = field.matmul(a, field.random(rng, (shape[1], 70)))
+    forms = (field.reduce(np.hstack([a, b]), each)[:2] for each in (range(shape[1]), order))
+    return a, b, order, *forms
+
+
+@pytest.mark.parametrize("field", FIELDS[:1], ids=str)
+@pytest.mark.parametrize("make", structured.ALL)
+@pytest.mark.parametrize("shape", [(200, 200), (260, 130), (70, 700)], ids=str)
+def test_bits_are_reduced_by_whole_words(kernels, field, make, shape):
+    a, b, order, *known = known_system(make, shape)
+    words, sides, width = field.pack(a)[None].copy(), field.pack(b)[None], shape[1]
+    for orders, (both, found) in zip((None, order[None]), known, strict=True):
+        pivots, rank = np.empty((1, len(a)), np.int32), len(found)
+        assert np.array_equal(
+            kernels.reduce_each(words, orders, pivots)[0], field.pack(both[:, :width])
+        )
+        assert pivots[0].tolist() == found + [-1] * (len(a) - rank)
+        x, solved, ranks = kernels.solve_each(words, sides, width, orders)
+        assert (ranks[0], solved[0]) == (rank, not both[rank:, width:].any())
+        expected = np.zeros((width, b.shape[1]), np.uint8)
+        expected[found] = both[:rank, width:] * solved[0]
+        assert np.array_equal(x[0], field.pack(expected))
+
+
+@pytest.mark.parametrize("field", FIELDS[:1], ids=str)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 1100), (1100, 3), (513, 1031), (3, 70, 90)], ids=str)
+def test_transposed_bits(kernels, field, rng, pieces, shape):
+    bits = field.oracle.random(rng, shape)
+    for words in field.pack(bits), np.asfortranarray(field.pack(bits)):
+        assert np.array_equal(transposed_bits(words, shape[-1]), field.pack(bits.swapaxes(-1, -2)))
+
+
 @each_field
-def test_the_largest_stacks_that_are_promised_fit(kernels, field):
-    for words in (2, 17, 66, 1000):
-        rows = max(r for r in range(1, 5000) if kernels.takes_stack(2, r, words, 0))
-        a, b = (np.zeros((1, rows, w), field.dtype) for w in (words - 1, 1))
-        a[0, -1, 0] = 1
-        _, solved, ranks = kernels.solve_each(a, b, (words - 1) * (8 if field.order == 2 else 1))
-        assert (solved.tolist(), ranks.tolist()) == ([True], [1])
+def test_matrices_beyond_the_workspace(kernels, field):
+    a = np.zeros((1, 3, 3 << 20), np.uint8).view(field.dtype)
+    a[0, -1, -1] = 1
+    assert kernels.measure_each(a)[0].tolist() == [1]
+    too_tall = np.broadcast_to(a[:, :1, :1], (1, _native.MATRIX_BYTES // 64, 1))
+    assert not kernels.takes_stack(2, too_tall.shape[1], 1, 0)
+    with pytest.raises(ValueError, match="too large"):
+        kernels.measure_each(too_tall)
+
+
+@each_field
+@pytest.mark.parametrize("is_solvable", [False, True])
+def test_tall_matrices_go_in_pieces(kernels, field, rng, is_solvable):
+    """Each piece of the rows brings new pivots, and the first may have no solution."""
+    few = field.of_rank(rng, (8, 11), 6)
+    sides = field.matmul(few, field.random(rng, (11, 3)))
+    few[0], sides[0] = 0, not is_solvable
+    rows = np.sort(rng.integers(8, size=9000))
+    a, b = field.pack(few)[None, rows], field.pack(sides)[None, rows]
+    forms = kernels.reduce_each(a, None, pivots := np.empty((1, 11), np.int32))
+    reports = *kernels.solve_each(a, b, 11), *kernels.measure_each(a)
+    field.check_stack(few[None], sides[None], forms[:, :8], *reports)
+    assert not forms[:, 8:].any()
+    assert pivots[pivots >= 0].tolist() == field.reduce(few, range(11))[1]
 
 
 @each_field

@@ -213,6 +213,7 @@ def work(loaded=[]):
 @pytest.mark.parametrize("shape", [(2**15, 2**15, 2**15), (2**8, 2**24, 2**8), (2**24, 2**9, 2**9)])
 def test_no_piece_of_a_large_product_is_long(monkeypatch, order, polynomial, shape):
     kernels, per_word, macs = Cpu().field(describe(order, polynomial)), 8 if order == 2 else 1, []
+    monkeypatch.setattr(costs, "STRASSEN_BYTE", 1)  # Its sums would need real matrices.
     for name in ("_piece", "_piece_on_team"):
         monkeypatch.setattr(
             kernels, name, lambda out, a, b, *_: macs.append(out.size * per_word * len(b))
@@ -257,7 +258,7 @@ def test_blas_gets_its_threads_back_when_another_thread_leaves_last(blas):
 
 def test_blas_has_one_thread_for_the_whole_of_a_threaded_product(blas, monkeypatch):
     monkeypatch.setenv("FIELDWARP_THREADS", "3")
-    kernels, before, during = Cpu().field(describe(2**31 - 1, None)), threads_of(blas), []
+    kernels, before, during = Cpu().field(describe(2**24 - 3, None)), threads_of(blas), []
     monkeypatch.setattr(kernels, "_in_floats", lambda *_: during.append(threads_of(blas)))
     kernels.multiply(*np.zeros((3, 500, 500), np.int32))
     assert set(during) == {1}
@@ -273,8 +274,8 @@ import numpy as np
 import fieldwarp as fw
 from fieldwarp._backends.threads import split
 
-A = fw.GF(256).random((1024, 1024), seed=1, device="cpu")
 os.environ["FIELDWARP_THREADS"] = "1"
+A = fw.GF(256).random((1024, 1024), seed=1, device="cpu")
 expected = np.asarray(A @ A)
 
 def work():

@@ -83,7 +83,7 @@ def test_threads_that_share_a_keystream_get_different_bytes():
 
 def test_overlapping_products_leave_blas_its_threads(monkeypatch):
     monkeypatch.setenv("FIELDWARP_THREADS", "2")
-    A = fw.GF(2**31 - 1).random((200, 200), seed=1)
+    A = fw.GF(2**24 - 3).random((200, 200), seed=1)
     with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
         before = threadpoolctl.threadpool_info()
         products = list(pool.map(A.__matmul__, [A] * 12))

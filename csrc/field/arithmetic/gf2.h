@@ -23,7 +23,7 @@ struct Characteristic2 : Isa {
   }
 };
 
-// This multiplies in GF(2) by one bit at a time. Elimination uses it; products have faster ways.
+// This multiplies in GF(2) by one bit at a time. Only the smallest eliminations use it.
 template <class Isa>
 struct Gf2 : Characteristic2<Isa> {
   using Vector = typename Isa::Vector;
@@ -56,34 +56,6 @@ FW_INLINE void sum_subsets(Vector (&sums)[16], const Vector* terms) {
   for (int i = 1; i < 16; i++)  // In the order of Gray's code, one term changes at a time.
     sums[i ^ i / 2] = sum ^= terms[__builtin_ctz(i)];
 }
-
-// In the method of the Four Russians, a byte picks some of eight vectors to add. Each half of it
-// finds its sum in a table, which is small enough for the first-level cache. Loads bound its speed.
-template <class Base>
-struct SubsetSums : Base {
-  using Vector = typename Base::Vector;
-  using Base::Base;
-  static constexpr int TILE_ROWS = 2, TILE_VECTORS = 4;
-
-  struct Operand {
-    Vector sums[2][16];
-  };
-
-  static FW_INLINE void prepare(Operand& operand, const Vector (&terms)[8]) {
-    sum_subsets(operand.sums[0], terms);
-    sum_subsets(operand.sums[1], terms + 4);
-  }
-
-  static FW_INLINE u64 factor(u32 byte) { return byte; }
-
-  static FW_INLINE Vector add_product(Vector sum, u64 byte, const Operand& operand) {
-    sum = Base::held(sum ^ operand.sums[0][byte % 16]);
-    return Base::held(sum ^ operand.sums[1][byte / 16]);
-  }
-
-  static constexpr int MACS_PER_BOUND = Base::BYTES / 2 * Base::PER_WORD * Base::PER_WORD;
-  static FW_INLINE Vector bound(Vector a, const volatile Vector& b) { return a ^ b; }
-};
 
 }  // namespace
 }  // namespace field

@@ -53,7 +53,7 @@ template <class Isa, int ROWS, int VECTORS>
 struct Gf2mByShuffles : Gf2m<Isa> {
   using Vector = typename Isa::Vector;
   using Gf2m<Isa>::Gf2m;
-  static constexpr int TILE_ROWS = ROWS, TILE_VECTORS = VECTORS;
+  static constexpr int TILE_ROWS = ROWS, TILE_VECTORS = VECTORS, QUARTER_CYCLES = 5;
 
   struct Operand {
     Vector low, high;
@@ -78,19 +78,35 @@ struct Gf2mByShuffles : Gf2m<Isa> {
   static FW_INLINE Vector bound(Vector a, const Vector& b) { return Isa::look_up(b, a); }
 };
 
-// The eight terms are a vector times each power of x.
+// An element picks some of a vector's multiples by the powers of x, and each half of it finds their
+// sum in a table. Loads bound its speed.
 template <class Isa>
-struct Gf2mBySums : SubsetSums<Gf2m<Isa>> {
-  using Sums = SubsetSums<Gf2m<Isa>>;
+struct Gf2mBySums : Gf2m<Isa> {
   using Vector = typename Isa::Vector;
-  using Sums::Sums;
+  using Gf2m<Isa>::Gf2m;
+  static constexpr int TILE_ROWS = 2, TILE_VECTORS = 4, QUARTER_CYCLES = 7;
 
-  FW_INLINE void prepare(typename Sums::Operand& operand, Vector vector) const {
+  struct Operand {
+    Vector sums[2][16];
+  };
+
+  FW_INLINE void prepare(Operand& operand, Vector vector) const {
     Vector terms[8] = {vector};
     FW_UNROLL
     for (int i = 1; i < 8; i++) terms[i] = this->times_x(terms[i - 1]);
-    Sums::prepare(operand, terms);
+    sum_subsets(operand.sums[0], terms);
+    sum_subsets(operand.sums[1], terms + 4);
   }
+
+  static FW_INLINE u64 factor(u32 byte) { return byte; }
+
+  static FW_INLINE Vector add_product(Vector sum, u64 byte, const Operand& operand) {
+    sum = Isa::held(sum ^ operand.sums[0][byte % 16]);
+    return Isa::held(sum ^ operand.sums[1][byte / 16]);
+  }
+
+  static constexpr int MACS_PER_BOUND = Isa::BYTES / 2;
+  static FW_INLINE Vector bound(Vector a, const volatile Vector& b) { return a ^ b; }
 };
 
 }  // namespace

@@ -15,7 +15,6 @@ struct Gfp : Isa {
   using Words = typename Isa::Vector;
   using Vector = typename Isa::Vector;
   static constexpr int PER_WORD = 1, TILE_ROWS = 4, TILE_VECTORS = 1, STEP = 1;
-  static constexpr int MACS_PER_BOUND = 0;  // No one instruction bounds it.
 
   struct Operand {
     Vector value, quotient;
@@ -73,49 +72,6 @@ struct Gfp : Isa {
 
   const gfp::Modulus modulus;
   const Operand radix;  // This is 2^32 modulo p.
-};
-
-// In products over a prime below 2^16, one instruction multiplies and adds pairs of 16-bit
-// integers, and bounds the speed. With a = low + 256 high, a b = low b + high (256 b modulo p). All
-// four are taken nearest to zero, so that a term is below 2^23 in size and a band's sum needs no
-// reduction.
-template <class Isa, int ROWS, int VECTORS>
-struct GfpByPairs : Gfp<Isa> {
-  using Vector = typename Isa::Vector;
-  using Operand = Vector;
-  using Gfp<Isa>::modulus;
-  static constexpr int TILE_ROWS = ROWS, TILE_VECTORS = VECTORS;
-  static_assert(i64(Isa::BAND_WORDS) << 23 <= 1ll << 31);
-
-  explicit GfpByPairs(const Field& field) : Gfp<Isa>(field) {
-    Gfp<Isa>::prepare(one, this->factor(1));
-    Gfp<Isa>::prepare(shift, this->factor(256 % modulus.p));
-  }
-
-  FW_INLINE Vector encode(Vector words) const {
-    const Vector raised = centred(modulus, words) + 128;
-    return pair((raised & 0xFF) - 128, raised >> 8);
-  }
-
-  FW_INLINE void prepare(Operand& operand, Vector vector) const {
-    operand = pair(centred(modulus, vector), centred(modulus, this->times(vector, shift)));
-  }
-
-  static FW_INLINE Vector add_product(Vector sum, Vector factor, Operand operand) {
-    return Isa::add_pair_products(sum, factor, operand);
-  }
-
-  FW_INLINE Vector finish(Vector sum) const { return this->times(sum + offset, one); }
-
-  static FW_INLINE Vector pair(Vector low, Vector high) { return (low & 0xFFFF) | high << 16; }
-
-  static constexpr int MACS_PER_BOUND = Isa::LANES;
-  static FW_INLINE Vector bound(Vector a, const Vector& b) {
-    return Isa::add_pair_products(a, a, b);
-  }
-
-  typename Gfp<Isa>::Operand one, shift;
-  const u32 offset = (1u << 31) / modulus.p * modulus.p;  // This makes any sum positive.
 };
 
 }  // namespace

@@ -110,7 +110,10 @@ class Elimination:
 
     def into_reduced_form(self) -> Array:
         """Return the reduced row echelon form, which takes the place of T and U."""
-        is_pivot = np.zeros(self._width + 1, bool)
+        if not self.rank:
+            return self._work
+        end = self._end_of(_Pivots(0, self.rank))
+        is_pivot = np.zeros(end + 1, bool)
         is_pivot[self.pivots] = True
         for block in reversed(self._blocks[1:]):
             first = self._pivots[block.top]
@@ -118,11 +121,11 @@ class Elimination:
             if free < self._width:
                 target = self._columns(free, self._width)
                 self._substitute(block, target, overlaps=free < self._end_of(block))
-        if self.rank:
-            end = self._end_of(_Pivots(0, self.rank))
-            mask = self._layout.mask(~is_pivot[:end], self._work.dtype)
-            self._kernels.mask_rows(self._columns(0, end), mask)
-            self._layout.set_ones(self._on.xp, self._work, np.arange(self.rank), self.pivots)
+        columns, mask = self._columns(0, end), self._layout.mask(~is_pivot[:end], self._work.dtype)
+        self._kernels.mask_rows(columns[: self.rank], mask)
+        if self.rank < self._height:
+            columns[self.rank :] = 0
+        self._layout.set_ones(self._on.xp, self._work, np.arange(self.rank), self.pivots)
         return self._work
 
     def into_factors(self) -> tuple[Array, Array]:

@@ -62,19 +62,46 @@ SEARCH_STEP = 0.12e-6 / _LANES
 ROW = 3e-9
 ELEMENT = 0.5e-9
 RANDOM_BYTE = 0.5e-9
-#: A pivot of a small matrix takes this for each byte of the matrix.
-ELIMINATED_BYTE = 25e-12
-#: A multiply-add of a large product takes this, in each family of the extension's kernels.
+#: A pivot of a matrix that one kernel takes whole costs this for each byte of the matrix.
+ELIMINATED_BYTE = {
+    "GF2": {"gfni": 0.6e-12, "avx2": 1.5e-12, "neon": 3e-12, "portable": 3e-12},
+    "GF2M": {"gfni": 13e-12, "avx2": 23e-12, "neon": 45e-12, "portable": 60e-12},
+    "SHORT_GFP": {"gfni": 25e-12, "avx2": 45e-12, "neon": 90e-12, "portable": 150e-12},
+    "LONG_GFP": {"gfni": 25e-12, "avx2": 45e-12, "neon": 90e-12, "portable": 150e-12},
+    "GF2W": {"gfni": 25e-12, "avx2": 42e-12, "neon": 80e-12, "portable": 80e-12},
+    "GFP64": {"gfni": 95e-12, "avx2": 165e-12, "neon": 250e-12, "portable": 250e-12},
+    "GFPM": {"gfni": 250e-12, "avx2": 190e-12, "neon": 300e-12, "portable": 300e-12},
+}
+#: The products of a blocked elimination take this share of that time.
+PRODUCTS_SHARE = {
+    "GF2M": 0.4,
+    "SHORT_GFP": 0.15,
+    "LONG_GFP": 0.3,
+    "GF2W": 0.4,
+    "GFP64": 0.2,
+    "GFPM": 0.1,
+}
+#: Python takes this for each of its panels, and its passes over the matrix as much as a few pivots.
+PANEL, PIVOTS_IN_PASSES = 60e-6, 7
+#: Sparse input or a low rank makes those two so many times as dear, beside the whole.
+HARD_INPUT = 3
+#: Over GF(2), threads make up for the panels only on a matrix that takes one of them longer.
+LONGEST_UNSHARED_BITS = 15e-3
+#: A multiply-add of a large product takes this, in each family of the extension's kernels. In
+#: an extension field, it takes this for each term of the field's formula.
 MULTIPLY_ADD = {
-    "GF2": {"gfni": 0.06e-12, "avx2": 0.3e-12, "neon": 0.5e-12, "portable": 0.5e-12},
-    "GF2M": {"gfni": 3e-12, "avx2": 13e-12, "neon": 25e-12, "portable": 30e-12},
-    "SHORT_GFP": {"gfni": 15e-12, "avx2": 30e-12, "neon": 50e-12, "portable": 50e-12},
-    "LONG_GFP": {"gfni": 80e-12, "avx2": 100e-12, "neon": 100e-12, "portable": 100e-12},
-    "GF2W": {"gfni": 10e-12, "avx2": 40e-12, "neon": 80e-12, "portable": 100e-12},
+    "GF2": {"gfni": 0.06e-12, "avx2": 0.2e-12, "neon": 0.4e-12, "portable": 0.5e-12},
+    "GF2M": {"gfni": 0.1e-12, "avx2": 0.3e-12, "neon": 0.5e-12, "portable": 0.6e-12},
+    "SHORT_GFP": {"neon": 50e-12, "portable": 50e-12},
+    "LONG_GFP": {"gfni": 30e-12, "avx2": 60e-12, "neon": 100e-12, "portable": 100e-12},
+    "GF2W": {"gfni": 0.12e-12, "avx2": 0.35e-12, "neon": 0.6e-12, "portable": 0.7e-12},
     "GFP64": {"gfni": 70e-12, "avx2": 150e-12, "neon": 500e-12, "portable": 1000e-12},
-    # This is for each term of the field's formula.
     "GFPM": {"gfni": 5e-12, "avx2": 10e-12, "neon": 40e-12, "portable": 40e-12},
 }
+#: The product of integers modulo a prime takes this for the work of one round of its probe.
+INTEGER_ROUND = 2.5e-9
+#: Strassen's method takes this for each byte of its sums, and for what its smaller products repeat.
+STRASSEN_BYTE = 0.2e-9
 #: A shorter product of a stack does not repay the calls of BLAS from Python.
 LEAST_BLAS_PRODUCT = 100e-6
 

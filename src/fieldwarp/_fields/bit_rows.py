@@ -9,7 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fieldwarp._backends.cpu.linalg.gf2 import transposed_bits
 from fieldwarp._backends.protocols import Array
+
+# A few passes over a stack of matrices this small are done sooner than a kernel for each.
+_MOST_TINY_BYTES = 64
 
 
 def bytes_for(columns: int) -> int:
@@ -37,6 +41,8 @@ def padded(xp: Any, array: Array, axis: int) -> Array:
 
 def transposed(xp: Any, rows: Array, width: int) -> Array:
     """Return the transpose of each matrix."""
+    if xp is np and (rows.ndim == 2 or rows.shape[-2] * rows.shape[-1] > _MOST_TINY_BYTES):
+        return transposed_bits(rows, width)
     whole = padded(xp, rows, -2)
     stack, down, across = rows.shape[:-2], whole.shape[-2] // 8, rows.shape[-1]
     # Each square of 8 by 8 bits becomes one integer, whose halves, quarters and bits swap.

@@ -132,7 +132,7 @@ class _Bits(Layout):
         if not elements.ndim:
             return elements
         if xp is np:  # CuPy packs only flat arrays.
-            return _packbits(elements, -1, "little")
+            return np.ascontiguousarray(_packbits(elements, -1, "little"))
         if elements.ndim == 1 and 0 < len(elements) <= _MOST_WORDS_AT_ONCE:
             return xp.packbits(elements, bitorder="little")
         words = xp.empty(self.stored_shape(elements.shape), np.uint8)

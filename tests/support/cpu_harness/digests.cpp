@@ -155,6 +155,12 @@ struct Trial {
     print("columns", order, out.bytes);
   }
 
+  void transpose(i64 rows, i64 columns) {
+    Matrix a = random(rows, columns), out = random(columns, rows);
+    TESTED.transpose_bits(out, a);
+    print("transpose", order, out.bytes);
+  }
+
   void run() {
     const i64 word = field.per_word;
     product(1, 1, 1);
@@ -162,6 +168,9 @@ struct Trial {
     product(5, 259 * word - 1, 9);
     product(2051, 2, 3);
     product(49, 49, 49);
+    for (const int columns : {1, 13}) product(70, 67 * word, columns);
+    if (field.bit_plan.terms) product(67, 131, 261);
+    if (field.family == GF2) reduce_stack(1, 70, 200), transpose(515, 531), transpose(3, 9);
     reduce_block(30, 72 * word);
     reduce_block(30, 24);
     reduce_stack(35, 3, 3);
@@ -187,10 +196,14 @@ void print_erasure_digests();
 
 int main() {
   print_erasure_digests();
+  // This is Karatsuba's formula modulo x^2 + x + 1.
+  const i64 of_bits[] = {1, 0, 1, 1, 0, 1, 1, 0, 1, 1, 0, 1};
+  Trial(GF2M, 4, 0b111, 2, {of_bits, 3}).run();
   Trial(GF2M, 8, 0b1011, 2).run();
   Trial(GF2M, 256, 0x11D, 2).run();
   Trial(GF2, 2).run();
   Trial(SHORT_GFP, 3, 0, 2).run();
+  for (const u64 prime : {251, 12289}) Trial(SHORT_GFP, prime).product(9, 300, 70);
   Trial(SHORT_GFP, 65521).run();
   Trial(LONG_GFP, 2147483647).run();
   for (const u64 prime : {(1ull << 56) - 5, -59ull}) Trial(GFP64, prime).run();

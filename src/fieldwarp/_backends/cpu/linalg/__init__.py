@@ -3,7 +3,8 @@
 from functools import cache
 
 from fieldwarp._backends.cpu.linalg.extensions import CpuGf2w, CpuGfpm
-from fieldwarp._backends.cpu.linalg.fields import CpuField, CpuGf2, CpuGfp64
+from fieldwarp._backends.cpu.linalg.fields import CpuField, CpuGfp64
+from fieldwarp._backends.cpu.linalg.gf2 import CpuGf2
 from fieldwarp._backends.cpu.linalg.gf2m import CpuGf2m
 from fieldwarp._backends.cpu.linalg.gfp import CpuGfp
 from fieldwarp._backends.protocols.linalg import FieldSpec

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu.linalg import folds
+from fieldwarp._backends.cpu.linalg.strassen import multiply_by_quarters
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
+from fieldwarp._backends.formulas import forms_and_weights
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import (
     Elementwise,
@@ -19,7 +21,7 @@ from fieldwarp._backends.protocols.linalg import (
     ReducedBlock,
     Triangles,
 )
-from fieldwarp._backends.threads import is_brief, split, team_size
+from fieldwarp._backends.threads import is_brief, split, team_size, thread_count
 from fieldwarp._backends.variants import choose_variant
 from fieldwarp._native import Family, Update
 
@@ -31,8 +33,8 @@ _TILE_ROWS, _TILE_BYTES = 16, 256
 _LEAST_SIDE, _LEAST_DEPTH = 2048, 256
 # A product of so many words by elements is done sooner than planned.
 _MOST_UNPLANNED = 1 << 13
-# Up to here, and to a panel's rows, one kernel is done before a blocked elimination is under way.
-_MOST_BYTES_ALONE = 32 << 10
+# So is the elimination of a matrix that fills so many cache lines.
+_MOST_UNPLANNED_LINES = 64
 _PROBE_REPEATS = 1 << 21
 _BOOL, _INT32 = np.dtype(bool), np.dtype(np.int32)
 
@@ -53,11 +55,12 @@ class CpuField:
     dense, small_bytes = None, 0
     _family: Family
     _per_word = 1
-    #: Beyond this size, blocked elimination of each matrix of a stack is faster.
-    _stacked_matrix_bytes = 256 << 10
-    _eliminated_byte_seconds = costs.ELIMINATED_BYTE
-    #: This is the `Formula` of csrc/field/plans.h, if the family needs one.
-    _formula: NDArray[np.int64] = np.empty(0, np.int64)
+    #: Preparing a pivot's row takes as long as eliminating it from so many others.
+    _rows_to_prepare = 2
+    #: Threads lose as much by sharing a product in so few rows as in so few bytes of each.
+    _short_share = 256, 256
+    #: A product with a shorter side has quarters that are too small for full speed.
+    _least_halved_side = 1000
 
     def __init__(self, field: FieldSpec) -> None:
         self.most_panel_height, self._word_bytes = self.panel_height, field.dtype.itemsize
@@ -68,6 +71,11 @@ class CpuField:
             2 if field.polynomial else field.order.bit_length() / 4
         )
         self._field, self._build = field, cache(self._new_kernels)
+        #: This is the `Formula` of csrc/field/plans.h, which an extension field has.
+        self._formula: NDArray[np.int64] = np.empty(0, np.int64)
+        if field.polynomial:
+            terms = forms_and_weights(field.characteristic, field.degree, field.polynomial)
+            self._formula = np.hstack(terms)
 
     def _new_kernels(self, instruction_set: str, with_tables: bool = False) -> _native.Kernels:
         """Build the kernels. Those of an extension field always have tables of logarithms."""
@@ -87,7 +95,7 @@ class CpuField:
     @property
     def seconds_per_mac(self) -> float:
         """Return roughly what one thread takes for each multiply-add of a large product."""
-        return self._mac_seconds[instruction_set()]
+        return self._mac_seconds[instruction_set()] * max(len(self._formula), 1)
 
     def probe(self) -> int:
         """Run only what bounds the product, and return the multiply-adds that this equals."""
@@ -119,6 +127,8 @@ class CpuField:
     def multiply(self, out: Array, a: Array, b: Array) -> None:
         if out.size * len(b) <= _MOST_UNPLANNED:
             self._kernels.product(out, a, b, Update.SET)
+        elif self._repays_quarters(out, a, b):
+            self._multiply_by_quarters(out, a, b)
         else:
             self._product(out, a, b, Update.SET)
 
@@ -141,6 +151,38 @@ class CpuField:
                 multiple=1,
                 seconds=len(out) * each,
             )
+
+    def _repays_quarters(self, out: Array, a: Array, b: Array) -> bool:
+        """Return whether Strassen's method saves more than the traffic of its sums costs."""
+        if min(len(out), len(b), out.shape[1] * self._per_word) < self._least_halved_side:
+            return False
+        saved = out.size * self._per_word * len(b) * self.seconds_per_mac / 8
+        summed_bytes = a.nbytes + b.nbytes + 7 / 4 * out.nbytes
+        return bool(saved > summed_bytes * costs.STRASSEN_BYTE * thread_count())
+
+    def _multiply_by_quarters(self, out: Array, a: Array, b: Array) -> None:
+        """Use Strassen's method on all but the odd row or word at the end of each side."""
+        rows, columns, words = (size & -2 for size in (*out.shape, len(b) // self._per_word))
+        most, depth = out[:rows, :columns], words * self._per_word
+        multiply_by_quarters(
+            most, a[:rows, :words], b[:depth, :columns], self.multiply, self._on_rows
+        )
+        if depth < len(b):
+            self._product(most, a[:rows, words:], b[depth:, :columns], Update.ADD)
+        if columns < out.shape[1]:
+            self._product(out[:rows, columns:], a[:rows], b[:, columns:], Update.SET)
+        if rows < len(out):
+            self._product(out[rows:], a[rows:], b, Update.SET)
+
+    def _on_rows(self, operation: Elementwise, out: Array, a: Array, b: Array) -> None:
+        """Add or subtract matrices whose rows have any strides."""
+        kernels = self._kernels
+        split(
+            lambda part: kernels.elementwise_by_rows(int(operation), out[part], a[part], b[part]),
+            len(out),
+            multiple=1,
+            seconds=out.nbytes * costs.MEMORY_BYTE,
+        )
 
     def _goes_alone(self, seconds: float) -> bool:
         """Return whether a stack's products, each this long, are better taken one by one."""
@@ -177,9 +219,10 @@ class CpuField:
 
     def _side_to_cut(self, out: Array, a: Array) -> tuple[bool, int, int]:
         """Return whether to cut rows rather than words, their number, and a tile's share."""
-        if out is a or len(out) >= out[0].nbytes:
+        rows, row_bytes = self._short_share
+        if out is a or len(out) / rows >= out[0].nbytes / row_bytes:
             return True, len(out), _TILE_ROWS
-        return False, out.shape[1], _TILE_BYTES // self._word_bytes
+        return False, out.shape[1], row_bytes // self._word_bytes
 
     def _suits_floats(self, out: Array, b: Array) -> bool:
         """Return whether this product is NumPy's, and not the extension's."""
@@ -226,11 +269,47 @@ class CpuField:
         )
 
     def takes_stack(self, count: int, rows: int, words: int, more_words: int) -> bool:
-        # The rows of a matrix and of its right side are each padded to whole cache lines.
-        row_bytes = (words + more_words) * self._word_bytes
-        is_tiny = rows <= self.panel_width and rows * row_bytes <= _MOST_BYTES_ALONE
-        fits = rows * (row_bytes + 2 * CACHE_LINE) <= self._stacked_matrix_bytes
-        return fits and (is_tiny or count > 1)
+        lines = rows * sum(-(-each // self.row_alignment) for each in (words, more_words))
+        if lines <= _MOST_UNPLANNED_LINES:
+            return True
+        seconds = self._whole_seconds(rows, words, more_words)
+        return (
+            lines * CACHE_LINE < _native.MATRIX_BYTES
+            and seconds <= costs.LONGEST_PART
+            and self._beats_panels(seconds, count, rows, words, more_words)
+        )
+
+    def _beats_panels(
+        self, seconds: float, count: int, rows: int, words: int, more_words: int
+    ) -> bool:
+        """Return whether a kernel that takes this long for each matrix beats blocked elimination.
+
+        That does the same work sooner by products, but has costs of its own. Those grow on sparse
+        input or low ranks, where the kernel's shrink.
+        """
+        pivots, threads = min(rows, words), thread_count()
+        in_panels = pivots * min(rows, self.panel_height) * min(words, self.panel_width)
+        word_seconds = self._word_bytes * self._eliminated_byte_seconds
+        panels = -(-pivots // self.panel_width) * costs.PANEL + in_panels * word_seconds
+        if count > 1:  # A single matrix that they outweigh is done in a moment either way.
+            panels *= costs.HARD_INPUT
+        passed = words + more_words - pivots + costs.HARD_INPUT * (pivots + self.row_alignment)
+        passes = costs.PIVOTS_IN_PASSES * rows * passed * word_seconds
+        products = seconds * costs.PRODUCTS_SHARE[self._family.name] + passes
+        return seconds / min(count, threads) <= panels + products / threads
+
+    def _whole_seconds(self, rows: int, words: int, more_words: int) -> float:
+        """Return roughly what one thread takes to eliminate a matrix in one call of a kernel."""
+        pivots = min(rows, words * self._per_word)
+        # A pivot leaves the columns before it alone, and a row takes at least a vector.
+        row_bytes = (words + more_words - pivots / self._per_word / 2) * self._word_bytes
+        eliminated = pivots * (rows + self._rows_to_prepare) * (row_bytes + CACHE_LINE / 2)
+        copied = rows * (costs.ROW + row_bytes * costs.MEMORY_BYTE)
+        return eliminated * self._eliminated_byte_seconds + copied
+
+    @property
+    def _eliminated_byte_seconds(self) -> float:
+        return costs.ELIMINATED_BYTE[self._family.name][instruction_set()]
 
     def reduce_each(self, a: Array, orders: Array | None = None, pivots: Array = None) -> Array:
         forms = np.empty(a.shape, a.dtype)
@@ -264,10 +343,7 @@ class CpuField:
             kernel(*(None if each is None else each[part] for each in arrays))
 
         count, rows, words = a.shape
-        row_bytes = (words + more_words) * self._word_bytes + CACHE_LINE
-        row_operations = count * rows * min(rows, words * self._per_word)
-        seconds = row_operations * row_bytes * self._eliminated_byte_seconds
-        split(job, count, multiple=1, seconds=seconds)
+        split(job, count, multiple=1, seconds=count * self._whole_seconds(rows, words, more_words))
 
     # Rows and columns
 
@@ -310,21 +386,10 @@ class CpuField:
         return out
 
 
-class CpuGf2(CpuField):
-    """The kernels of GF(2), on packed bits."""
-
-    _family = Family.GF2
-    panel_width = 512
-    panel_height = 640
-    block_width = 1024
-    _per_word = 8
-
-
 class CpuGfp64(CpuField):
     """The kernels of a prime from 2^31 to 2^64."""
 
     _family = Family.GFP64
-    _eliminated_byte_seconds = 4 * costs.ELIMINATED_BYTE
     panel_width = 32
     panel_height = 40
     block_width = 256

@@ -11,3 +11,5 @@ class CpuGf2m(CpuField):
     panel_width = 128
     panel_height = 160
     block_width = 256
+    _short_share = 64, 512
+    _least_halved_side = 2000

@@ -1,7 +1,8 @@
 """GF(p) on the CPU.
 
-Large products are NumPy's, in floating point, cut so that they stay exact. The exception is primes
-below 2^16 on a processor that multiplies pairs of short integers, which is faster.
+A processor that multiplies pairs of short integers has kernels of ours for every prime. Otherwise,
+and for the primes above 2^16 whose products fit one floating-point number, large products are
+NumPy's, cut so that they stay exact.
 """
 
 from contextlib import nullcontext
@@ -16,8 +17,9 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._native import LIMB_BITS, Family, Kernels, Update
 
-# With a shorter side than this, converting a product costs more than floating point saves.
-_LEAST_SIDE = 32
+# With a shorter side, converting a product costs more than floating point saves. The second figure
+# holds against the kernels that multiply integers.
+_LEAST_SIDE, _LEAST_SIDE_AGAINST_INTEGERS = 32, 128
 # A format is worth its speed only if this many terms can be summed between reductions. It is
 # at least a panel's width, so a product in place reads each row of `a` whole before it writes.
 _LEAST_DEPTH = 128
@@ -48,8 +50,15 @@ class CpuGfp(CpuField):
 
     @property
     def _prefers_floats(self) -> bool:
-        """Return whether BLAS is faster, as it is unless one instruction bounds our product."""
-        return not self._kernels.has_probe
+        """Return whether BLAS is faster on a large product."""
+        return not self._kernels.has_probe or (self._family is Family.LONG_GFP and self._limbs == 1)
+
+    @property
+    def seconds_per_mac(self) -> float:
+        """The smaller the prime, the more multiply-adds a round of the probe is worth."""
+        if self._prefers_floats:
+            return super().seconds_per_mac
+        return costs.INTEGER_ROUND / self._kernels.probe(1)
 
     def probe(self) -> int:
         if not self._prefers_floats:
@@ -67,7 +76,8 @@ class CpuGfp(CpuField):
         )
 
     def _suits_floats(self, out: Array, b: Array) -> bool:
-        return min(*out.shape, len(b)) >= _LEAST_SIDE and self._prefers_floats
+        least = _LEAST_SIDE_AGAINST_INTEGERS if self._kernels.has_probe else _LEAST_SIDE
+        return min(*out.shape, len(b)) >= least and self._prefers_floats
 
     def _product(self, out: Array, a: Array, b: Array, update: Update) -> None:
         with one_blas_thread if self._suits_floats(out, b) else nullcontext():

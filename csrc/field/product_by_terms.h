@@ -1,0 +1,51 @@
+// A product with only a few terms in each row, which would not repay converting its operands.
+//
+// A few vectors of each row of B are prepared, and multiplied as in elimination. The arithmetic's
+// own multiplication bounds the speed.
+#pragma once
+#include "field/product.h"
+
+namespace field {
+namespace {
+
+// `product` takes the other shapes. Its conversions cost as much as so many terms here, for each
+// row and for each vector of C.
+template <class Arithmetic, int FOR_A_ROW, int FOR_A_VECTOR, decltype(Kernels::product) product>
+void product_by_terms(const Field& field, Window c, Window a, Window b, Update update) {
+  using Operand = typename Arithmetic::Operand;
+  using Vector = typename Arithmetic::Vector;
+  using Word = typename Arithmetic::Word;
+  // A square B, which is all that a product in place can have, is prepared at once.
+  constexpr int BYTES = Arithmetic::BYTES, MOST = FOR_A_ROW + 4 * FOR_A_VECTOR;
+  static_assert(MOST * sizeof(Operand) <= BLOCK_BYTES);
+  static_assert(FOR_A_ROW / 4 + FOR_A_VECTOR <= 4 * BYTES / sizeof(Word));
+  if ((b.rows - FOR_A_VECTOR) * divide_up(c.columns, BYTES) > FOR_A_ROW || !b.rows)
+    return product(field, c, a, b, update);
+
+  const Arithmetic arithmetic(field);
+  Operand* const operands = static_cast<Operand*>(workspace());
+  const i64 width = MOST / b.rows * BYTES;
+  for (i64 left = 0; left < c.columns; left += width) {
+    const i64 bytes = smaller(width, c.columns - left), vectors = divide_up(bytes, BYTES);
+    for (i64 v = 0; v < vectors; v++)
+      for (i64 k = 0; k < b.rows; k++)
+        arithmetic.prepare(operands[v * b.rows + k],
+                           load_within<Arithmetic>(b.row(k) + left, v * BYTES, bytes));
+    for (i64 row = 0; row < c.rows; row++) {
+      Vector sums[MOST];
+      for (i64 v = 0; v < vectors; v++) {
+        Vector sum = {};
+        for (i64 k = 0; k < b.rows; k++)
+          sum = arithmetic.add_product(sum, arithmetic.factor(word_at<Word>(a.row(row), k)),
+                                       operands[v * b.rows + k]);
+        sums[v] = sum;
+      }
+      for (i64 v = 0; v < vectors; v++)
+        update_vector(arithmetic, c.row(row) + left + v * BYTES,
+                      smaller<i64>(BYTES, bytes - v * BYTES), sums[v], update);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace field
