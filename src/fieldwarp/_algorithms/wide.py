@@ -13,7 +13,7 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import Indices
 
 # The search repays itself where rows start in this many times the panels that they could fill.
-_LEAST_SPREAD = 3
+_LEAST_SPREAD = 6
 _MOST_ROUNDS = 8
 # The copies may take this, or a quarter of the matrix. They are held twice while they grow.
 _MOST_COPIED_BYTES = 1 << 30
