@@ -102,7 +102,8 @@ struct ReducedBlock {
   Window transform, pivot_rows, annihilator, lower, upper;
 };
 
-// These are the results of eliminating a stack. Any that is empty or null is left out.
+// These are the results of eliminating a stack. Any that is empty or null is left out, and the
+// forms may lack rows at their end.
 struct StackResults {
   Stack forms, solutions;
   Window pivots;  // Each matrix has a row of ints: the columns of its pivots, and then -1.

@@ -68,15 +68,23 @@ FW_INLINE i64 even_share(i64 size, i64 most, i64 multiple) {
   return size <= most ? size : divide_up(size, divide_up(size, most) * multiple) * multiple;
 }
 
+template <int FIRST, class Longs, int... I>
+FW_INLINE auto some_longs(Longs longs, std::integer_sequence<int, I...>) {
+  return VectorOf<u64, 8 * sizeof...(I)>{longs[FIRST + I]...};
+}
+
 // Returns the union of a vector's 64-bit lanes, or their sum over GF(2).
 template <bool IS_SUM, class Vector>
 FW_INLINE u64 across_longs(Vector vector) {
-  using Half = std::conditional_t<sizeof vector == 16, u64, VectorOf<u64, sizeof vector / 2>>;
-  const Half first = word_at<Half>(&vector, 0), second = word_at<Half>(&vector, 1);
-  if constexpr (sizeof vector == 16)
-    return IS_SUM ? first ^ second : first | second;
-  else
+  constexpr int HALF = sizeof vector / 16;
+  const auto longs = VectorOf<u64, sizeof vector>(vector);
+  if constexpr (HALF == 1) {
+    return IS_SUM ? longs[0] ^ longs[1] : longs[0] | longs[1];
+  } else {
+    constexpr auto lanes = std::make_integer_sequence<int, HALF>();
+    const auto first = some_longs<0>(longs, lanes), second = some_longs<HALF>(longs, lanes);
     return across_longs<IS_SUM>(IS_SUM ? first ^ second : first | second);
+  }
 }
 
 // Loads the vector at this byte of a row of so many, with zeros after its end.

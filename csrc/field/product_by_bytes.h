@@ -38,7 +38,10 @@ class BandOfPlanes {
     for (i64 left = 0; left < c.columns; left += COLUMNS * sizeof(Word)) {
       const Window out = part(c, 0, left, c.rows, COLUMNS * sizeof(Word));
       spread(right_, part(b, 0, left, b.rows, out.columns));
-      sums_.first.rows = out.rows, sums_.first.columns = right_.first.columns;
+      // The planes have room for whole vectors, which are quicker unless the columns are few.
+      i64& columns = right_.first.columns;
+      if (2 * columns > BYTES) columns = divide_up(columns, BYTES) * BYTES;
+      sums_.first.rows = out.rows, sums_.first.columns = columns;
       for (int t = 0; t < plan_.terms; t++)
         product(*plan_.fields[t], sums_[t], left_[t], right_[t], Update::SET);
       gather(out, update);

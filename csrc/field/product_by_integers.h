@@ -123,7 +123,8 @@ class ProductByIntegers {
   template <int ROWS, int WIDTH>
   __attribute__((noinline)) void sum_tile(Operands* out, const Lanes* lanes,
                                           const Vector* operands) const {
-    Vector sums[ROWS][WIDTH] = {};
+    using Sum = typename Way::Sum;  // In any other type, GCC would copy each sum at each step.
+    Sum sums[ROWS][WIDTH] = {};
     const u32 *lane = *lanes, *const last = lane + steps_;
     for (;;) {
       const u32* const end = lane + smaller<u64>(way_.run, last - lane);
@@ -136,18 +137,19 @@ class ProductByIntegers {
           const Vector a = Way::held(Vector{} + lane[i * STEPS]);
           FW_UNROLL
           for (int v = 0; v < WIDTH; v++)
-            sums[i][v] = Way::held(Way::add_product(sums[i][v], a, b[v]));
+            sums[i][v] = Sum(Way::add_product(Vector(sums[i][v]), a, b[v]));
         }
       } while (operands += OPERANDS, ++lane < end);
+      hold<Way>(sums);
       if (lane == last) break;
       asm("" ::: "memory");  // The constants of a fold must not take registers before it.
       FW_UNROLL
       for (int i = 0; i < ROWS * WIDTH; i++)
-        sums[i / WIDTH][i % WIDTH] = Way::held(way_.fold(sums[i / WIDTH][i % WIDTH]));
+        sums[i / WIDTH][i % WIDTH] = Way::held(Sum(way_.fold(Vector(sums[i / WIDTH][i % WIDTH]))));
     }
-    hold<Way>(sums);
     FW_UNROLL
-    for (int i = 0; i < ROWS * WIDTH; i++) out[i / WIDTH][i % WIDTH] = sums[i / WIDTH][i % WIDTH];
+    for (int i = 0; i < ROWS * WIDTH; i++)
+      out[i / WIDTH][i % WIDTH] = Vector(sums[i / WIDTH][i % WIDTH]);
   }
 
   const Way way_;

@@ -25,7 +25,7 @@ class BandOfTables : public Characteristic2<Isa> {
 
   // Returns roughly the cycles of a product whose rows of B have so many vectors.
   static FW_INLINE i64 cycles(i64 rows, i64 depth, i64 vectors) {
-    return (rows * divide_up(depth, DEPTH) + depth) * (5 * vectors + 3) + 20 * rows + 200;
+    return (rows * divide_up(depth, DEPTH) + depth) * (5 * vectors + 3) + 32 * rows + 200;
   }
 
   FW_INLINE void pack(const Field&, Window a) {

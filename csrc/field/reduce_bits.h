@@ -36,10 +36,10 @@ class BitElimination {
 
   // Finds the pivots among the 64 columns that `word_of` gives of a row, from this step on. Each
   // comes from the first row that can give it, and `exchange` is told of the rows that trade
-  // places. Rows before `first` take no part. Afterwards the words hold in the other columns what
-  // elimination leaves there, and in the pivots' columns which of their rows it has added up.
+  // places. Afterwards the words from `top` on hold in the other columns what elimination leaves
+  // there, and in the pivots' columns which of their rows it has added up.
   template <class WordOf, class Exchange>
-  FW_INLINE void find_pivots(i64 step, i64 first, WordOf word_of, Exchange exchange) {
+  FW_INLINE void find_pivots(i64 step, WordOf word_of, Exchange exchange) {
     u64* const __restrict listed = listed_, any = 0;
     int* const __restrict places = places_;
     const Window rows = matrix;
@@ -51,7 +51,6 @@ class BitElimination {
     top = rank, pivots = 0;
     if (!any) return;
     end = places[count - 1] + 1;
-    for (i64 row = first; row < rank; row++) words[row] = word_of(rows.row(row));
     std::memset(words + rank, 0, (end - rank) * sizeof(u64));
     std::memset(listed + count, 0, BYTES);
     while (any) {
@@ -64,7 +63,7 @@ class BitElimination {
       const bool is_listed = places[front] == rank;
       listed[found] = is_listed ? listed[front] : 0;
       if (is_listed) listed[front++] = 0;
-      add_where(words, first, rank, column, pivot ^ bit);
+      add_where(words, top, rank, column, pivot ^ bit);
       any = add_where(listed, front, count, column, pivot ^ bit) & -(2 * bit);
       steps[rank] = step + column, words[rank++] = pivot, pivots |= bit;
     }
@@ -83,6 +82,15 @@ class BitElimination {
       set_word(words, v, each), any |= each;
     }
     return across_longs<false>(any);
+  }
+
+  // Replaces some of a list's words by what becomes of them, given what became of the pivots' own.
+  FW_INLINE void map_like_pivots(u64* list, i64 first, i64 end) const {
+    u64 changes[64] = {};
+    for (i64 row = top; row < rank; row++)
+      changes[steps[row] % 64] = list[row] ^ 1ull << steps[row] % 64;
+    const Window some = {reinterpret_cast<u8*>(list + first), end - first, 8, 8};
+    product_of_longs(some, some, {reinterpret_cast<u8*>(changes), 64, 8, 8}, Update::ADD);
   }
 
   // Exchanges two rows, from the vector that holds this byte on.
@@ -167,7 +175,7 @@ void reduce_bits(BitElimination<Bits>& state, i64 columns, const u8* order, i64 
   for (i64 step = 0; step < columns && state.rank < matrix.rows; step += 64) {
     const i64 left = order ? 0 : step / 8;
     const u64 needed = ~0ull >> (64 - smaller<i64>(64, columns - step));
-    state.find_pivots(step, state.rank, word_at_step(step, needed),
+    state.find_pivots(step, word_at_step(step, needed),
                       [&](i64 a, i64 b) { state.exchange(a, b, left); });
     if (state.pivots) state.eliminate(state.top, left, matrix.columns);
   }
@@ -234,7 +242,8 @@ void reduce_stack_of_bits(const Field& field, Stack a, Stack b, Window orders, S
       state.steps[i] = word_at<int>(order, state.steps[i]);
 
     if (out.forms.first.rows)
-      copy_window<Bits>(out.forms[index], part(state.matrix, 0, 0, rows, a.first.columns),
+      copy_window<Bits>(out.forms[index],
+                        part(state.matrix, 0, 0, out.forms.first.rows, a.first.columns),
                         a.first.columns);
     if (out.solved) out.solved[index] = write_solution(state, side, out.solutions[index]);
     for (i64 i = 0; i < out.pivots.columns / i64(sizeof(int)); i++)
@@ -249,15 +258,17 @@ void reduce_stack_of_bits(const Field& field, Stack a, Stack b, Window orders, S
 template <class Bits>
 FW_INLINE void keep_triangles(BitElimination<Bits>& state, i64 step, i64 lower, Window upper) {
   u64 sums[64] = {};
-  for (i64 row = state.top; row < state.end; row++)
-    state.picks[row] =
-        row < state.rank ? 1ull << state.steps[row] % 64 : state.words[row] & state.pivots;
+  for (i64 row = state.top; row < state.rank; row++)
+    state.picks[row] = 1ull << state.steps[row] % 64;
   for (i64 row = state.rank; row-- > state.top;) {
     const int column = state.steps[row] % 64;
     const u64 earlier = state.chosen[column] & state.pivots & ~(~0ull << column);
     sums[column] = earlier | 1ull << column;
-    state.add_where(state.picks, row, state.end, column, earlier);
+    state.add_where(state.picks, row, state.rank, column, earlier);
   }
+  for (i64 row = state.rank; row < state.end; row++)
+    state.picks[row] = state.words[row] & state.pivots;
+  state.map_like_pivots(state.picks, state.rank, state.end);
   for (i64 row = state.top; row < state.end; row++)
     set_word(state.matrix.row(row) + lower, step / 64, state.picks[row]);
   state.multiply(part(upper, step, step / 8, 64, upper.columns), sums, step / 8, Update::SET);
@@ -277,7 +288,7 @@ i64 reduce_block_of_bits(const Field& field, Window panel, const i64* chosen, i6
   }
   for (i64 step = 0; step < 8 * bytes; step += 64) {
     state.find_pivots(
-        step, 0, [&](const u8* row) { return word_at<u64>(row, step / 64); },
+        step, [&](const u8* row) { return word_at<u64>(row, step / 64); },
         [&](i64 a, i64 b) {
           state.exchange(a, b, 0);
           const i64 displaced = out.rows[a];
@@ -285,6 +296,9 @@ i64 reduce_block_of_bits(const Field& field, Window panel, const i64* chosen, i6
         });
     if (!state.pivots) continue;
     if (out.lower.data) keep_triangles(state, step, side, out.upper);
+    for (i64 row = 0; row < state.top; row++)
+      state.words[row] = word_at<u64>(matrix.row(row), step / 64);
+    state.map_like_pivots(state.words, 0, state.top);
     state.eliminate(0, 0, side);
     for (i64 row = 0; row < state.end; row++)
       set_word(matrix.row(row), step / 64, state.words[row]);
@@ -294,18 +308,24 @@ i64 reduce_block_of_bits(const Field& field, Window panel, const i64* chosen, i6
     out.columns[i] = state.steps[i], set_word<u8>(out.leading, i, 1);
     if (out.lower.data) std::memcpy(out.lower.row(out.columns[i]), matrix.row(i) + side, bytes);
   }
-  for (i64 left = 0; left < bytes; left += 8) {
-    const auto unit = [&](i64 column) { return u64(column / 64 == left / 8) << column % 64; };
-    u64 pivots = 0;
+  using Vector = typename Bits::Vector;
+  Vector lanes;
+  for (int i = 0; i < Bits::LANES; i++) lanes[i] = i;
+  for (i64 left = 0; left < bytes; left += Bits::BYTES) {
+    const i64 size = smaller<i64>(Bits::BYTES, bytes - left);
+    const auto unit = [&](u64 column) FW_INLINED {
+      return Vector(lanes == u32(column / 32 - left / 4)) & 1u << column % 32;
+    };
+    Vector pivots = {};
     for (i64 i = 0; i < state.rank; i++) pivots |= unit(out.columns[i]);
     for (i64 column = 0, i = 0; column < 8 * bytes; column++) {
-      u64 word = unit(column);
+      Vector row = unit(column);
       if (i < state.rank && out.columns[i] == column) {
-        word = word_at<u64>(matrix.row(i), left / 8);
-        store_long(out.pivot_rows.row(i++) + left, word ^ unit(column), bytes - left);
+        row = word_at<Vector>(matrix.row(i) + left, 0);
+        Bits::store(out.pivot_rows.row(i++) + left, row ^ unit(column), size);
       }
-      store_long(out.transform.row(column) + left, word, bytes - left);
-      store_long(out.annihilator.row(column) + left, word & ~pivots, bytes - left);
+      Bits::store(out.transform.row(column) + left, row, size);
+      Bits::store(out.annihilator.row(column) + left, row & ~pivots, size);
     }
   }
   return state.rank;

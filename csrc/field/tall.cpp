@@ -63,9 +63,9 @@ void reduce_in_pieces(const Field& field, const Kernels& kernels, Stack a, Stack
                 part(a[index], top, 0, count, left.columns));
       copy_rows(part(right, rank, 0, count, right.columns),
                 part(b[index], top, 0, count, right.columns));
-      const Stack piece = left.first_rows(rank + count);
-      kernels.reduce_stack(field, piece, right.first_rows(rank + count), {},
-                           {piece, x.first_rows(width), pivots, &is_solved, &rank, nullptr});
+      kernels.reduce_stack(field, left.first_rows(rank + count), right.first_rows(rank + count), {},
+                           {left.first_rows(smaller(width, rank + count)), x.first_rows(width),
+                            pivots, &is_solved, &rank, nullptr});
       for (int i = 0; i < rank; i++)
         copy_rows(part(right, i, 0, 1, x.columns), part(x, columns[i], 0, 1, x.columns));
     }

@@ -192,7 +192,8 @@ struct Vectors {
 
   // Keeps a vector in a register. A compiler left to itself regroups running sums until it runs out
   // of registers, and loads an operand again for each use.
-  static FW_INLINE Vector held(Vector vector) {
+  template <class Lanes>
+  static FW_INLINE Lanes held(Lanes vector) {
 #if defined(__x86_64__)
     asm("" : "+v"(vector));
 #elif defined(__aarch64__)

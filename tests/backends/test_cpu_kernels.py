@@ -9,7 +9,9 @@ import pytest
 import structured
 from cpu_harness.reference import FIELDS, Reference
 
+import fieldwarp as fw
 from fieldwarp import _native
+from fieldwarp._algorithms.stacks import go_together
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import Cpu
 from fieldwarp._backends.cpu.linalg import fields
@@ -468,6 +470,14 @@ def test_transposed_bits(kernels, field, rng, pieces, shape):
     bits = field.oracle.random(rng, shape)
     for words in field.pack(bits), np.asfortranarray(field.pack(bits)):
         assert np.array_equal(transposed_bits(words, shape[-1]), field.pack(bits.swapaxes(-1, -2)))
+
+
+@pytest.mark.parametrize("field", FIELDS[:1], ids=str)
+def test_threads_leave_sparse_bits_to_one_kernel(kernels, field, monkeypatch):
+    monkeypatch.setenv("FIELDWARP_THREADS", "16")
+    sparse, dense = fw.GF(2).identity(5000), fw.GF(2).ones((5000, 5000))
+    with sparse._context() as on:
+        assert [go_together(on, each._words) for each in (sparse, dense)] == [True, False]
 
 
 @each_field

@@ -35,12 +35,6 @@ def kernels(F, device):
     return F._kernels(_backends.choose_device(device))
 
 
-@pytest.fixture
-def by_panels(F, monkeypatch):
-    """The CPU would take most of these matrices whole."""
-    monkeypatch.setattr(kernels(F, "cpu"), "takes_stack", lambda *sizes: False)
-
-
 def check_reduction(F, make, shape, device):
     matrix, echelon = example(F, make, shape)
     A = F(matrix, device=device)
@@ -72,7 +66,6 @@ def check_solution(F, make, shape, device):
 
 @THREE_KINDS
 @pytest.mark.parametrize("make", structured.ALL)
-@pytest.mark.usefixtures("by_panels")
 def test_structured_matrices(device, F, make):
     width = kernels(F, device).panel_width
     check_reduction(F, make, (width + 62, 2 * width + 35), device)
@@ -80,7 +73,6 @@ def test_structured_matrices(device, F, make):
     check_solution(F, make, (2 * width + 74, width + 14), device)
 
 
-@pytest.mark.usefixtures("by_panels")
 def test_each_product_kernel(product_device, F):
     check_reduction(F, structured.repeated_columns, (190, 391), product_device)
 
@@ -173,7 +165,6 @@ def test_a_dense_block_of_whole_panels(device, F, reference, rng):
 
 @THREE_KINDS
 @pytest.mark.parametrize("make", structured.WITH_PIVOTS_FAR_APART)
-@pytest.mark.usefixtures("by_panels")
 def test_wide_matrices_take_few_panels(device, F, make, monkeypatch):
     shape, ours = (45, 17_003), kernels(F, device)
     check_solution(F, make, shape, device)
@@ -208,7 +199,6 @@ def test_where_rows_start(device, F, columns, rng):
     assert found.tolist() == starts.tolist()
 
 
-@pytest.mark.usefixtures("by_panels")
 def test_sizes_around_a_panel(device, F):
     width, height = kernels(F, device).panel_width, kernels(F, device).panel_height
     for shape in [(1, 1), (1, 600), (600, 1), (width, width + 1), (height + 1, width)]:
@@ -217,7 +207,6 @@ def test_sizes_around_a_panel(device, F):
 
 @THREE_KINDS
 @pytest.mark.parametrize("extra", [0, 1])
-@pytest.mark.usefixtures("by_panels")
 def test_the_most_nonzero_rows_that_one_block_takes(device, F, reference, extra, rng):
     ours = kernels(F, device)
     matrix = reference.random(rng, (ours.panel_height + ours.most_panel_height + extra, 64))

@@ -4,6 +4,7 @@
 //   GROUP, PARTS                 a 32-bit lane holds GROUP elements, whose products go into one
 //   sum;
 //                                a vector of columns has PARTS vectors of operands, and of sums
+//   Sum                          the lanes in which sums are added
 //   left(vectors)                GROUP vectors of the left factor as one
 //   right(parts, vectors)        and of the right factor as its operands
 //   add_product(sum, a, b)       the instruction that bounds the speed
@@ -49,6 +50,7 @@ struct GfpByQuads : GfpByIntegers<Isa> {
   using Shorts = typename Isa::Shorts;
   using GfpByIntegers<Isa>::GfpByIntegers;
   using Gfp<Isa>::modulus;
+  using Sum = std::conditional_t<Isa::SUMS_WHOLE_QUADS, Vector, Shorts>;
   static constexpr int GROUP = 4, MACS_PER_BOUND = GROUP * Isa::LANES;
 
   // Without whole sums, each half of a lane gets two of the products, and a fold leaves it below 2
@@ -153,6 +155,7 @@ struct GfpByLongs : GfpByIntegers<Isa> {
   using Longs = typename Isa::Longs;
   using GfpByIntegers<Isa>::GfpByIntegers;
   using Gfp<Isa>::modulus;
+  using Sum = Longs;
   static constexpr int GROUP = 1, PARTS = 2, MACS_PER_BOUND = Isa::LANES / PARTS;
 
   FW_INLINE Vector left(const Vector* x) const { return centred(modulus, *x); }

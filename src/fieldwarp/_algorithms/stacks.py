@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fieldwarp._algorithms.context import Context
-from fieldwarp._backends import CPU, costs
+from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._fields.layouts import copy_of
 
@@ -58,15 +58,10 @@ def go_together(on: Context, words: Array, more_words: int = 0) -> bool:
     if not size:
         return False
     rows, row_words = words.shape[-2:]
-    kernels, count = on.kernels, size // (rows * row_words)
-    if kernels.takes_stack(count, rows, row_words, more_words):
+    sizes = size // (rows * row_words), rows, row_words, more_words
+    if on.kernels.takes_stack(*sizes, False):
         return True
-    # Sparse input defeats the guesses of dense blocks, and costs the kernels for stacks no more.
-    return (
-        kernels.dense is not None
-        and kernels.takes_stack(costs.SPARSE_AS_DENSE * count, rows, row_words, more_words)
-        and _is_sparse(on, words[(0,) * (words.ndim - 2)])
-    )
+    return on.kernels.takes_stack(*sizes, True) and _is_sparse(on, words[(0,) * (words.ndim - 2)])
 
 
 def _is_sparse(on: Context, matrix: Array) -> bool:

@@ -62,31 +62,39 @@ SEARCH_STEP = 0.12e-6 / _LANES
 ROW = 3e-9
 ELEMENT = 0.5e-9
 RANDOM_BYTE = 0.5e-9
-#: A pivot of a matrix that one kernel takes whole costs this for each byte of the matrix.
-ELIMINATED_BYTE = {
-    "GF2": {"gfni": 0.6e-12, "avx2": 1.5e-12, "neon": 3e-12, "portable": 3e-12},
-    "GF2M": {"gfni": 13e-12, "avx2": 23e-12, "neon": 45e-12, "portable": 60e-12},
-    "SHORT_GFP": {"gfni": 25e-12, "avx2": 45e-12, "neon": 90e-12, "portable": 150e-12},
-    "LONG_GFP": {"gfni": 25e-12, "avx2": 45e-12, "neon": 90e-12, "portable": 150e-12},
-    "GF2W": {"gfni": 25e-12, "avx2": 42e-12, "neon": 80e-12, "portable": 80e-12},
-    "GFP64": {"gfni": 95e-12, "avx2": 165e-12, "neon": 250e-12, "portable": 250e-12},
-    "GFPM": {"gfni": 250e-12, "avx2": 190e-12, "neon": 300e-12, "portable": 300e-12},
+
+
+class EliminationSteps(NamedTuple):
+    """The costs of eliminating in one family of the extension's kernels."""
+
+    #: In a matrix that one kernel takes whole, a pivot takes this for each byte.
+    byte: dict[str, float]
+    #: The products of a blocked elimination take this share of that time.
+    products_share: float
+    #: Each of its panels takes this, in Python and in its kernel.
+    panel: float
+    #: Its passes over the matrix take as long as so many pivots.
+    pivots_in_passes: int = 7
+    #: Preparing a pivot's row takes as long as eliminating it from so many others.
+    rows_to_prepare: int = 2
+
+
+def _by_set(*picoseconds: float) -> dict[str, float]:
+    names = "gfni", "avx2", "neon", "portable"
+    return {name: 1e-12 * each for name, each in zip(names, picoseconds, strict=True)}
+
+
+ELIMINATION_STEPS = {
+    "GF2": EliminationSteps(_by_set(1.2, 2, 4, 4), 0.4, 150e-6, pivots_in_passes=130),
+    "GF2M": EliminationSteps(_by_set(13, 23, 45, 60), 0.4, 110e-6),
+    "SHORT_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.15, 110e-6),
+    "LONG_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.3, 110e-6),
+    "GF2W": EliminationSteps(_by_set(25, 42, 80, 80), 0.4, 100e-6, rows_to_prepare=30),
+    "GFP64": EliminationSteps(_by_set(95, 165, 250, 250), 0.2, 100e-6),
+    "GFPM": EliminationSteps(_by_set(250, 190, 300, 300), 0.1, 80e-6),
 }
-#: The products of a blocked elimination take this share of that time.
-PRODUCTS_SHARE = {
-    "GF2M": 0.4,
-    "SHORT_GFP": 0.15,
-    "LONG_GFP": 0.3,
-    "GF2W": 0.4,
-    "GFP64": 0.2,
-    "GFPM": 0.1,
-}
-#: Python takes this for each of its panels, and its passes over the matrix as much as a few pivots.
-PANEL, PIVOTS_IN_PASSES = 60e-6, 7
-#: Sparse input or a low rank makes those two so many times as dear, beside the whole.
-HARD_INPUT = 3
-#: Over GF(2), threads make up for the panels only on a matrix that takes one of them longer.
-LONGEST_UNSHARED_BITS = 15e-3
+#: Sparse input or a low rank makes those panels and passes so many times as dear, beside the whole.
+HARD_INPUT = 3.5
 #: A multiply-add of a large product takes this, in each family of the extension's kernels. In
 #: an extension field, it takes this for each term of the field's formula.
 MULTIPLY_ADD = {

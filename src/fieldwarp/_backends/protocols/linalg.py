@@ -192,7 +192,9 @@ class FieldKernels(Protocol):
         first for dense input.
         """
 
-    def takes_stack(self, count: int, rows: int, words: int, more_words: int, /) -> bool:
+    def takes_stack(
+        self, count: int, rows: int, words: int, more_words: int, is_sparse: bool = False, /
+    ) -> bool:
         """Return whether the next three methods beat a blocked elimination of each matrix.
 
         The matrices have right sides of `more_words`. The methods take one contiguous matrix, or a

@@ -11,7 +11,6 @@ class CpuGf2w(CpuField):
     panel_width = 64
     panel_height = 80
     block_width = 256
-    _rows_to_prepare = 30
     _short_share = 64, 1024
     _least_halved_side = 2000
 

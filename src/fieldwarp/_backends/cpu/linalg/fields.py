@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu.linalg import folds
+from fieldwarp._backends.cpu.linalg.elimination_costs import EliminationCosts
 from fieldwarp._backends.cpu.linalg.strassen import multiply_by_quarters
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
 from fieldwarp._backends.formulas import forms_and_weights
@@ -33,8 +34,10 @@ _TILE_ROWS, _TILE_BYTES = 16, 256
 _LEAST_SIDE, _LEAST_DEPTH = 2048, 256
 # A product of so many words by elements is done sooner than planned.
 _MOST_UNPLANNED = 1 << 13
-# So is the elimination of a matrix that fills so many cache lines.
-_MOST_UNPLANNED_LINES = 64
+# So is the elimination of a matrix of so many words.
+_MOST_UNPLANNED_WORDS = 1 << 10
+# With so many rows more than columns, a random panel nearly always has full rank, even in GF(2).
+_SPARE_ROWS = 16
 _PROBE_REPEATS = 1 << 21
 _BOOL, _INT32 = np.dtype(bool), np.dtype(np.int32)
 
@@ -55,8 +58,6 @@ class CpuField:
     dense, small_bytes = None, 0
     _family: Family
     _per_word = 1
-    #: Preparing a pivot's row takes as long as eliminating it from so many others.
-    _rows_to_prepare = 2
     #: Threads lose as much by sharing a product in so few rows as in so few bytes of each.
     _short_share = 256, 256
     #: A product with a shorter side has quarters that are too small for full speed.
@@ -249,9 +250,10 @@ class CpuField:
     def reduce_block(
         self, panel: Array, rows: Indices | None, keep_factors: bool = False, /
     ) -> ReducedBlock:
-        if rows is None:
-            rows = np.arange(min(len(panel), self.panel_height))
         words, width = panel.shape[1], panel.shape[1] * self._per_word
+        if rows is None:
+            enough = min(self.panel_height, width + _SPARE_ROWS)
+            rows = np.arange(len(panel) if len(panel) <= self.panel_height else enough)
         found, columns = np.empty((2, len(rows)), np.intp)
         leading = np.empty(len(rows), panel.dtype)
         matrices = np.empty((5 if keep_factors else 3, width, words), panel.dtype)
@@ -268,48 +270,17 @@ class CpuField:
             Triangles(*triangles) if keep_factors else None,
         )
 
-    def takes_stack(self, count: int, rows: int, words: int, more_words: int) -> bool:
-        lines = rows * sum(-(-each // self.row_alignment) for each in (words, more_words))
-        if lines <= _MOST_UNPLANNED_LINES:
-            return True
-        seconds = self._whole_seconds(rows, words, more_words)
-        return (
-            lines * CACHE_LINE < _native.MATRIX_BYTES
-            and seconds <= costs.LONGEST_PART
-            and self._beats_panels(seconds, count, rows, words, more_words)
-        )
-
-    def _beats_panels(
-        self, seconds: float, count: int, rows: int, words: int, more_words: int
+    def takes_stack(
+        self, count: int, rows: int, words: int, more_words: int, is_sparse: bool = False
     ) -> bool:
-        """Return whether a kernel that takes this long for each matrix beats blocked elimination.
+        if rows * (words + more_words) <= _MOST_UNPLANNED_WORDS:
+            return True
+        return self._elimination_costs(rows, words, more_words).go_whole(count, is_sparse)
 
-        That does the same work sooner by products, but has costs of its own. Those grow on sparse
-        input or low ranks, where the kernel's shrink.
-        """
-        pivots, threads = min(rows, words), thread_count()
-        in_panels = pivots * min(rows, self.panel_height) * min(words, self.panel_width)
-        word_seconds = self._word_bytes * self._eliminated_byte_seconds
-        panels = -(-pivots // self.panel_width) * costs.PANEL + in_panels * word_seconds
-        if count > 1:  # A single matrix that they outweigh is done in a moment either way.
-            panels *= costs.HARD_INPUT
-        passed = words + more_words - pivots + costs.HARD_INPUT * (pivots + self.row_alignment)
-        passes = costs.PIVOTS_IN_PASSES * rows * passed * word_seconds
-        products = seconds * costs.PRODUCTS_SHARE[self._family.name] + passes
-        return seconds / min(count, threads) <= panels + products / threads
-
-    def _whole_seconds(self, rows: int, words: int, more_words: int) -> float:
-        """Return roughly what one thread takes to eliminate a matrix in one call of a kernel."""
-        pivots = min(rows, words * self._per_word)
-        # A pivot leaves the columns before it alone, and a row takes at least a vector.
-        row_bytes = (words + more_words - pivots / self._per_word / 2) * self._word_bytes
-        eliminated = pivots * (rows + self._rows_to_prepare) * (row_bytes + CACHE_LINE / 2)
-        copied = rows * (costs.ROW + row_bytes * costs.MEMORY_BYTE)
-        return eliminated * self._eliminated_byte_seconds + copied
-
-    @property
-    def _eliminated_byte_seconds(self) -> float:
-        return costs.ELIMINATED_BYTE[self._family.name][instruction_set()]
+    def _elimination_costs(self, *sizes: int) -> EliminationCosts:
+        steps = costs.ELIMINATION_STEPS[self._family.name]
+        layout = self._per_word, self.panel_width, self._word_bytes
+        return EliminationCosts(steps, instruction_set(), *layout, *sizes)
 
     def reduce_each(self, a: Array, orders: Array | None = None, pivots: Array = None) -> Array:
         forms = np.empty(a.shape, a.dtype)
@@ -343,7 +314,8 @@ class CpuField:
             kernel(*(None if each is None else each[part] for each in arrays))
 
         count, rows, words = a.shape
-        split(job, count, multiple=1, seconds=count * self._whole_seconds(rows, words, more_words))
+        each = self._elimination_costs(rows, words, more_words).whole_seconds()
+        split(job, count, multiple=1, seconds=count * each)
 
     # Rows and columns
 

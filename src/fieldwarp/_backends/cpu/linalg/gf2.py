@@ -8,7 +8,7 @@ from fieldwarp._backends import costs
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
 from fieldwarp._backends.protocols import Array
-from fieldwarp._backends.threads import split, thread_count
+from fieldwarp._backends.threads import split
 from fieldwarp._native import Family, transpose_bits
 
 
@@ -21,10 +21,6 @@ class CpuGf2(CpuField):
     block_width = 1024
     _least_halved_side = 2000
     _per_word = 8
-
-    def _beats_panels(self, seconds: float, count: int, *_: int) -> bool:
-        # The kernel works by products too, and skips zeros, so it loses only to more threads.
-        return count >= thread_count() or seconds <= costs.LONGEST_UNSHARED_BITS
 
 
 def transposed_bits(rows: Array, width: int) -> Array:

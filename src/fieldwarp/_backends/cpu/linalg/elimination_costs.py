@@ -1,0 +1,67 @@
+"""The choice between one kernel for each whole matrix, and a blocked elimination of each.
+
+Blocked elimination does the same work sooner by products, which threads share, but has costs of its
+own. Those grow on sparse input and low ranks, where the kernel's shrink. So the kernel is kept
+until it loses clearly, and the time does not jump where the way changes.
+"""
+
+from typing import NamedTuple
+
+from fieldwarp import _native
+from fieldwarp._backends import costs
+from fieldwarp._backends.cpu.memory import CACHE_LINE
+from fieldwarp._backends.threads import thread_count
+
+
+class EliminationCosts(NamedTuple):
+    """The estimates for matrices of one shape, in one family and instruction set."""
+
+    steps: costs.EliminationSteps
+    instruction_set: str
+    per_word: int
+    panel_width: int
+    word_bytes: int
+    rows: int
+    words: int
+    more_words: int
+
+    def whole_seconds(self) -> float:
+        """Return roughly what one thread takes for a matrix in one call of a kernel."""
+        # A pivot leaves the columns before it alone, and a row takes at least a vector.
+        row_bytes = self._row_bytes - self._pivot_bytes / 2
+        rows = self.rows + self.steps.rows_to_prepare
+        eliminated = self._pivots * rows * (row_bytes + CACHE_LINE / 2) * self._byte_seconds
+        return eliminated + self.rows * (costs.ROW + row_bytes * costs.MEMORY_BYTE)
+
+    def go_whole(self, count: int, is_sparse: bool) -> bool:
+        """Return whether the kernel can take so many matrices, and should."""
+        seconds, threads = self.whole_seconds(), thread_count()
+        most_bytes = self.rows * (self._row_bytes + 2 * CACHE_LINE)
+        if seconds > costs.LONGEST_PART or most_bytes > _native.MATRIX_BYTES:
+            return False
+        if is_sparse and self.per_word > 1:  # The kernel for bits skips zeros.
+            return True
+        panels = (self._pivots / self.panel_width + 1 / 2) * self.steps.panel
+        if count > 1:  # A single matrix that its panels outweigh is done in a moment either way.
+            panels *= costs.HARD_INPUT
+        passed = self._row_bytes - self._pivot_bytes
+        passed += costs.HARD_INPUT * (self._pivot_bytes + CACHE_LINE)
+        passes = self.steps.pivots_in_passes * self.rows * passed * self._byte_seconds
+        shared = seconds * self.steps.products_share + passes
+        return seconds / min(count, threads) <= panels + shared / threads
+
+    @property
+    def _byte_seconds(self) -> float:
+        return self.steps.byte[self.instruction_set]
+
+    @property
+    def _pivots(self) -> int:
+        return min(self.rows, self.words * self.per_word)
+
+    @property
+    def _pivot_bytes(self) -> float:
+        return self._pivots / self.per_word * self.word_bytes
+
+    @property
+    def _row_bytes(self) -> int:
+        return (self.words + self.more_words) * self.word_bytes
