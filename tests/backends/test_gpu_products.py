@@ -7,8 +7,9 @@ from oracles import Reference
 import fieldwarp as fw
 from fieldwarp import _backends
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
+from fieldwarp._backends.cuda.linalg.product_route import Sizes
 
-EACH_FAMILY = [2, 256, 2**16, 2**31 - 1, 2**64 - 59, 7**3]
+EACH_FAMILY = [2, 256, 2**16, 2**31 - 1, 2**64 - 59, 3**10]
 
 
 @pytest.fixture(params=["emulated_gpu", "gpu"])
@@ -23,33 +24,88 @@ def products(reference, a, b):
     return np.stack([*map(reference.matmul, a, b)])
 
 
+def aligned(F, values):
+    return F(values, device="cuda")._words
+
+
 def window(F, values):
     """Words on the GPU, whose rows have all alignments, and neighbours that are not zero."""
-    words = F(values, device="cuda")._words
+    words = aligned(F, values)
     count, rows, width = words.shape
     around = F.ones((count, rows + 1, (width + 3) * F._kind.layout.per_word), device="cuda")._words
     around[:, 1:, 1:-2] = words
     return around[:, 1:, 1:-2]
 
 
-@pytest.mark.parametrize("order", EACH_FAMILY)
-@pytest.mark.parametrize(
-    ("counts", "rows", "depth", "columns"),
-    [((1, 1), 3, 700, 5), ((3, 3), 9, 37, 24), ((1, 2), 2, 70, 75), ((2, 1), 67, 33, 3)],
-    ids=str,
-)
-def test_every_route(card, monkeypatch, order, counts, rows, depth, columns, rng):
-    F, count = fw.GF(order), max(counts)
+def check_routes(card, F, a, b, place, is_wanted, rng):
+    """Subtracts the product in each wanted way, with the fewest and the most pieces."""
     reference, product = Reference(F), F._kernels(card)._product
-    monkeypatch.setattr(card, "multiprocessors", max(card.multiprocessors, 4))
-    a = reference.random(rng, (counts[0], rows, depth))
-    b = reference.random(rng, (counts[1], depth, columns))
-    c = reference.random(rng, (count, rows, columns))
+    c = reference.random(rng, (max(len(a), len(b)), a.shape[1], b.shape[2]))
     expected = F(reference.subtract(c, products(reference, a, b)))._words
-    A, B = (card.xp.broadcast_to(x, (count, *x.shape[1:])) for x in (window(F, a), window(F, b)))
-    for route in product.routes(sizes := product.sizes(window(F, c), A, B)):
-        product.follow(route, sizes, C := window(F, c), A, B, Mode.SUBTRACT)
-        np.testing.assert_array_equal(card.download(C), expected, str(route))
+    A, B = (card.xp.broadcast_to(x, (len(c), *x.shape[1:])) for x in (place(F, a), place(F, b)))
+    sizes, by_name = product.sizes(place(F, c), A, B), {}
+    for route in sorted(product.routes(sizes), key=lambda route: route.pieces):
+        by_name.setdefault(route.name, []).append(route)
+    routes = {each[end] for name, each in by_name.items() if is_wanted(name) for end in (0, -1)}
+    assert routes
+    for route in routes:
+        product.follow(route, sizes, C := place(F, c), A, B, Mode.SUBTRACT)
+        np.testing.assert_array_equal(card.download(C), expected, f"{route.name}, {route.pieces}")
+
+
+def check_sizes(card, order, counts, sizes, place, is_wanted, rng):
+    reference = Reference(F := fw.GF(order))
+    a, b = (reference.random(rng, (counts[i], *sizes[i : i + 2])) for i in (0, 1))
+    check_routes(card, F, a, b, place, is_wanted, rng)
+
+
+def two_steps(order):
+    """A depth that the thin product takes in two steps."""
+    return 128 * fw.GF(order)._kind.layout.per_word // fw.GF(order).dtype.itemsize
+
+
+@pytest.mark.parametrize("order", EACH_FAMILY)
+@pytest.mark.parametrize("counts", [(2, 2), (1, 2), (2, 1)], ids=str)
+def test_stacks_in_pieces(card, monkeypatch, order, counts, rng):
+    monkeypatch.setattr(card, "multiprocessors", max(card.multiprocessors, 4))
+    sizes = 9, 300 if order % 2 == 0 else 43, 21
+    check_sizes(card, order, counts, sizes, window, lambda name: "thin" not in name, rng)
+
+
+@pytest.mark.parametrize("order", EACH_FAMILY)
+@pytest.mark.parametrize("side", ["rows", "columns"])
+@pytest.mark.parametrize("place", [aligned, window])
+def test_thin_products(card, order, side, place, rng):
+    if order == 2 and side == "columns":
+        side = "direct"
+    lines, depth = (16, two_steps(order)) if place is aligned else (67, two_steps(order) - 3)
+    few = {2: 41, 256: 5, 2**16: 3, 2**31 - 1: 5, 2**64 - 59: 3}.get(order, 2)
+    sizes = (lines, depth, few) if side == "rows" else (few, depth, lines)
+    counts = (1, 1) if place is window else (2, 2) if side == "rows" else (1, 2)
+    check_sizes(card, order, counts, sizes, place, lambda name: side in name, rng)
+
+
+@pytest.mark.parametrize("order", [4, 2**9, 3, 65537, 2**31 + 11, 251**2, 7**3, 13**4, 3**5, 3**8])
+def test_thin_products_in_each_field(card, order, rng):
+    check_sizes(card, order, (1, 1), (5, 30, 1), window, lambda name: "rows" in name, rng)
+
+
+@pytest.mark.parametrize("order", EACH_FAMILY)
+def test_thin_products_without_tensor_cores(card, monkeypatch, order, rng):
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "portable")
+    sizes = 64, two_steps(order) // 2, {2: 11, 256: 2, 2**31 - 1: 2}.get(order, 1)
+    check_sizes(card, order, (1, 1), sizes, aligned, lambda name: "rows" in name, rng)
+
+
+@pytest.mark.parametrize("order", [2**31 - 1, 2**64 - 59])
+def test_thin_sums_that_would_overflow(card, order, rng):
+    F, depth = fw.GF(order), 2**14 + 99 if order < 2**32 else 2**13 + 99
+    product, a = F._kernels(card)._product, np.full((1, 1, depth), order - 1, F.dtype)
+    A, B, C = aligned(F, a), aligned(F, a.reshape(1, -1, 1)), aligned(F, a[..., :1])
+    sizes = product.sizes(C, A, B)
+    thin = (route for route in product.routes(sizes) if "rows" in route.name)
+    product.follow(min(thin, key=lambda route: route.pieces), sizes, C, A, B, Mode.ASSIGN)
+    assert card.download(C).item() == depth
 
 
 @pytest.mark.parametrize("order", [2, 65521, 7**3])
@@ -62,8 +118,34 @@ def test_a_stack_holds_its_operands(card, monkeypatch, order, variant, workspace
     monkeypatch.setattr(card, "memory_bytes", 8 * workspace)
     F = fw.GF(order)
     reference, per_word = Reference(F), F._kind.layout.per_word
-    c = reference.random(rng, (3, 140, 264 if workspace > 1 << 20 else 40))
+    c = reference.random(rng, (2, 140, 264) if workspace > 1 << 20 else (3, 30, 40))
     C = window(F, c)
     F._kernels(card).subtract_product(C, C[..., 8 // per_word : 24 // per_word], C[:, 5:21])
     expected = reference.subtract(c, products(reference, c[..., 8:24], c[:, 5:21]))
     np.testing.assert_array_equal(card.download(C), F(expected)._words)
+
+
+def test_every_route_keeps_the_operands_that_the_result_holds(card, rng):
+    reference, product = Reference(F := fw.GF(256)), F._kernels(card)._product
+    c = reference.random(rng, (1, 7, 7))
+    sizes = product.sizes(C := window(F, c), C, C)
+    for route in product.routes(sizes):
+        product.follow(route, sizes, C := window(F, c), C, C, Mode.SUBTRACT)
+        np.testing.assert_array_equal(card.download(C), c ^ products(reference, c, c), route.name)
+
+
+@pytest.mark.parametrize("order", EACH_FAMILY)
+def test_no_estimate_has_a_cliff(emulated_gpu, monkeypatch, order, rng):
+    """A jump in the fastest route's time would show a shape that none serves."""
+    monkeypatch.setattr(emulated_gpu, "multiprocessors", 132)
+    product, word_bytes = fw.GF(order)._kernels(emulated_gpu)._product, fw.GF(order).dtype.itemsize
+
+    def seconds(batch, rows, depth, words):
+        sizes = Sizes(batch, rows, depth, words * word_bytes, batch, batch, False, False)
+        return min(route.seconds for route in product.routes(sizes))
+
+    for shares in rng.dirichlet([1] * 4, 60):
+        sizes = [1 << int(36 * share) for share in shares]
+        for axis, size in enumerate(sizes):
+            larger = [*sizes[:axis], size + size // 10, *sizes[axis + 1 :]]
+            assert seconds(*larger) < 2.2 * seconds(*sizes), (sizes, larger)

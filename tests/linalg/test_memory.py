@@ -69,6 +69,12 @@ def test_few_rows_of_a_wide_matrix_are_copied(monkeypatch):
     assert A.pivots() == tuple(starts[:100])
 
 
+def test_a_transposed_matrix_is_not_copied_for_a_vector():
+    A, x = GF256.random((1000, 1000), seed=1), GF256.random(1000, seed=2)
+    assert peak(lambda: A.T @ x) < A.size / 4
+    assert peak(lambda: x @ A.T) < A.size / 4
+
+
 def test_one_matrix_is_not_copied_for_each_of_a_stack():
     A, columns = GF256.random((200, 200), seed=1).T, GF256.random((500, 200, 1), seed=2)
     assert peak(lambda: A @ columns) < 10 * 500 * 200

@@ -97,6 +97,14 @@ def test_views_as_operands(product_device, F, reference, rng):
         np.testing.assert_array_equal(np.asarray(A @ A), reference.matmul(view(a), view(a)))
 
 
+@pytest.mark.parametrize("few", [(), (3,)], ids=str)
+def test_a_transposed_matrix_times_a_few_vectors(device, F, reference, few, rng):
+    a, x = reference.random(rng, (37, 37)), reference.random(rng, (37, *few))
+    A, X, columns = F(a, device=device), F(x, device=device), x.reshape(37, -1)
+    assert np.array_equal(A.T @ X, reference.matmul(a.T, columns).reshape(x.shape))
+    assert np.array_equal(X.transpose() @ A.T, reference.matmul(a, columns).reshape(x.shape).T)
+
+
 def subtract_in_place(F, device, sizes, left, rng):
     """The product's right factor is some rows of a window, whose surroundings must stay."""
     (rows, depth, words), reference, step = sizes, oracles.Reference(F), F._kind.layout.per_word

@@ -47,6 +47,8 @@ def matmul(on: Context, a: Array, b: Array, stack: Shape) -> Array:
     out = on.device.empty((*stack, *a.shape[-2:-1], b.shape[-1]), b.dtype)
     if not (out.size and b.size):
         out.fill(0)
+    elif _is_better_transposed(on, a, b):
+        _rows(out)[...] = matmul(on, b.T, _rows(a).T, stack).T
     elif b.ndim == 2:
         _multiply_rows(on, _rows(out), _with_adjacent_words(_rows(a)), _with_adjacent_words(b))
     else:
@@ -54,6 +56,26 @@ def matmul(on: Context, a: Array, b: Array, stack: Shape) -> Array:
         x, y = as_stack(on, x, stack), as_stack(on, y, stack)
         on.kernels.multiply_stacks(out.reshape(*x.shape[:2], -1), x, y)
     return out
+
+
+def times_vector(on: Context, a: Array, x: Array, length: Shape) -> Array:
+    """Return a @ x for a matrix or a stack, and a vector of this shape."""
+    column = on.layout.unpack(on.xp, x, length)[:, None]
+    return on.layout.pack(on.xp, matmul(on, a, column, a.shape[:-2])[..., 0])
+
+
+def _is_better_transposed(on: Context, a: Array, b: Array) -> bool:
+    """Return whether the product of the transposes, transposed again, takes less copying."""
+    if on.layout.per_word > 1 or b.ndim != 2 or a.ndim > 2:
+        return False
+    if _has_adjacent_words(a) and _has_adjacent_words(b):
+        return False
+    a = _rows(a)
+    as_they_are, transposed = (
+        sum(each.size for each in pair if not _has_adjacent_words(each))
+        for pair in ((a, b), (a.T, b.T))
+    )
+    return bool(transposed + len(a) * b.shape[1] < as_they_are)
 
 
 def _multiply_rows(on: Context, out: Array, a: Array, b: Array) -> None:
@@ -75,6 +97,9 @@ def _rows(words: Array) -> Array:
     return words if words.ndim == 2 else words.reshape(-1, words.shape[-1])
 
 
+def _has_adjacent_words(words: Array) -> bool:
+    return bool(words.shape[-1] <= 1 or words.strides[-1] == words.itemsize)
+
+
 def _with_adjacent_words(words: Array) -> Array:
-    adjacent = words.shape[-1] <= 1 or words.strides[-1] == words.itemsize
-    return words if adjacent else words.copy(order="C")
+    return words if _has_adjacent_words(words) else words.copy(order="C")

@@ -93,7 +93,9 @@ class MatrixOperators(MatrixSelections):
         if len(left) == len(right) == 1:  # A product of one column would use one lane of a vector.
             return (self * other).sum()
         if len(right) == 1:
-            return (self @ other[:, None])[..., 0]._as_result()
+            with self._context(other) as on:
+                words = arithmetic.times_vector(on, self._words, other._words, right)
+            return self._like(words, left[:-1])
         stack = shapes.common_stack(left, right)
         with self._context(other) as on:
             words = arithmetic.matmul(on, self._words, other._words, stack)

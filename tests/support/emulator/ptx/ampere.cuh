@@ -35,8 +35,7 @@ void wait_for_copies() {
 }
 
 template <bool OF_BYTES>
-void add_tile_product(u32* counts, const u32* lines, const u32* column) {
-  static_assert(!OF_BYTES, "bytes are multiplied only by add_warp_product");
+__attribute__((noinline)) void add_tile_product(u32* counts, const u32* lines, const u32* column) {
   static u64 given[32][2][3][32];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
   emulator::Barrier& barrier = emulator::warps[warp].barrier;
@@ -45,9 +44,12 @@ void add_tile_product(u32* counts, const u32* lines, const u32* column) {
   columns[lane] = joined(column[0], column[1]);
   barrier.wait(32);
   for (int i = 0; i < 4; i++)
-    for (int q = 0; q < 4; q++)
-      counts[i] += __builtin_popcountll((i < 2 ? uppers : lowers)[lane / 4 * 4 + q] &
-                                        columns[(lane % 4 * 2 + i % 2) * 4 + q]);
+    for (int q = 0; q < 4; q++) {
+      const u64 a = (i < 2 ? uppers : lowers)[lane / 4 * 4 + q];
+      const u64 b = columns[(lane % 4 * 2 + i % 2) * 4 + q];
+      counts[i] +=
+          OF_BYTES ? __dp4a(a, b, __dp4a(a >> 32, b >> 32, 0)) : __builtin_popcountll(a & b);
+    }
 }
 
 template <bool OF_BYTES>

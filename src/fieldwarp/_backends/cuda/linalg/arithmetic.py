@@ -2,6 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
+from fieldwarp._backends.costs import ProductSeconds
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
@@ -20,6 +21,15 @@ class Plan(NamedTuple):
     weights: bytes = b""
 
 
+class Convolution(NamedTuple):
+    """A field's product as one of polynomials, for product/thin.cu."""
+
+    #: These are its `ThinWeights`.
+    weights: bytes
+    #: In GF(2^m), these are the `tops` of product/gather.cu.
+    tops: int = 0
+
+
 class Arithmetic(NamedTuple):
     """One field, as the arguments of its family's kernels."""
 
@@ -27,8 +37,8 @@ class Arithmetic(NamedTuple):
     #: This is a kernel's `Field` argument.
     constants: bytes
     plan: Plan
-    #: The direct product multiplies a word by an element in so many seconds.
-    word_seconds: float
+    convolution: Convolution
+    seconds: ProductSeconds
     #: This keeps alive what `constants` points to.
     tables: tuple[Array, ...] = ()
 
@@ -65,6 +75,8 @@ class Family:
     has_residues = False
     #: Up to this inner dimension, the tensor cores' counts are exact where it matters.
     most_depth: ClassVar[int]
+    #: These are OCTETS and WORD_LINES of its `Convolution`.
+    octets = word_lines = 1
     #: A panel takes the first of these that holds it. The last one holds the largest.
     panel_shapes: ClassVar[tuple[PanelShape, ...]]
     #: So many threads of stack.cu, which has one for each row, get enough registers.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._backends import costs
-from fieldwarp._backends.cuda.linalg import plans
+from fieldwarp._backends.cuda.linalg import convolutions, plans
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family, PanelShape
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.tables import multipliers
@@ -21,17 +21,23 @@ _DIFFERENCES, _BOTH_TABLES = 1 << 15, 1 << 17
 
 class _Gf2(Family):
     name, bits, operand_bytes = "Gf2", 1, 4
-    most_products, most_depth = 1, 1 << 30
+    most_products, most_depth, word_lines = 1, 1 << 30, 8
     panel_width, panel_height, block_width = 512, 640, 8192
     panel_shapes = PanelShape(1, 32, 768), PanelShape(1, 64, 1024)
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
-        return Arithmetic(self, b"\0", plans.of_bits(self), costs.DIRECT_BINARY_WORD)
+        return Arithmetic(
+            self,
+            b"\0",
+            plans.of_bits(self),
+            convolutions.of_columns_of_bits(),
+            costs.PRODUCT[self.name],
+        )
 
 
 class _Gf2m(Family):
     name, bits, operand_bytes, table_bytes = "Gf2m", 8, 12, 8 << 10
-    most_products, most_depth = 24, 1 << 26
+    most_products, most_depth, word_lines = 24, 1 << 26, 2
     panel_width, panel_height, block_width = 128, 256, 2048
     panel_shapes = PanelShape(4, 32, 768), PanelShape(2, 64, 512)
 
@@ -40,12 +46,14 @@ class _Gf2m(Family):
         table = gpu.upload(multipliers(field.polynomial))
         constants = struct.pack("q2I", gpu.address(table), field.polynomial, field.degree)
         plan = plans.of_bit_planes(self, field.degree, field.polynomial)
-        return Arithmetic(self, constants, plan, costs.DIRECT_WORD, (table,))
+        thin = convolutions.of_bits(field.degree, field.polynomial)
+        return Arithmetic(self, constants, plan, thin, costs.PRODUCT[self.name], (table,))
 
 
 class _Gf2w(Family):
     name, bits, operand_bytes = "Gf2w", 16, 64
     most_products, most_depth, most_stack_rows = 63, 1 << 25, 768
+    octets = word_lines = 2
     panel_width, panel_height, block_width = 64, 128, 2048
     panel_shapes = (PanelShape(4, 32, 512),)
 
@@ -57,7 +65,8 @@ class _Gf2w(Family):
         table = gpu.upload(inverses)
         constants = struct.pack("q2I", gpu.address(table), field.polynomial, field.degree)
         plan = plans.of_bit_planes(self, field.degree, field.polynomial)
-        return Arithmetic(self, constants, plan, 4 * costs.DIRECT_WORD, (table,))
+        thin = convolutions.of_bits(field.degree, field.polynomial)
+        return Arithmetic(self, constants, plan, thin, costs.PRODUCT[self.name], (table,))
 
 
 class _Gfp(Family):
@@ -69,7 +78,13 @@ class _Gfp(Family):
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
         p = field.order
         constants = struct.pack("3I", p, pow(p, -1, 2**32), 2**64 % p)
-        return Arithmetic(self, constants, plans.of_bytes(self, p), costs.DIRECT_WORD)
+        return Arithmetic(
+            self,
+            constants,
+            plans.of_bytes(self, p),
+            convolutions.of_bytes(p),
+            costs.PRODUCT[self.name],
+        )
 
 
 class _WithResidues(Family):
@@ -78,18 +93,24 @@ class _WithResidues(Family):
 
 
 class _Gfp64(_WithResidues):
-    name, bits, word_bytes, operand_bytes = "Gfp64", 64, 8, 8
+    name, bits, word_bytes, operand_bytes, octets = "Gfp64", 64, 8, 8, 2
     panel_width, panel_height, block_width = 64, 96, 2048
     panel_shapes, most_stack_rows = (PanelShape(8, 64, 768),), 768
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
         p = field.order
         constants = struct.pack("3Q", p, pow(p, -1, 2**64), 2**128 % p)
-        return Arithmetic(self, constants, plans.of_coprime_moduli(self, p), 3 * costs.DIRECT_WORD)
+        return Arithmetic(
+            self,
+            constants,
+            plans.of_coprime_moduli(self, p),
+            convolutions.of_bytes(p),
+            costs.PRODUCT[self.name],
+        )
 
 
 class _Gfpm(_WithResidues):
-    name, bits, operand_bytes = "Gfpm", 16, 8
+    name, bits, operand_bytes, octets = "Gfpm", 16, 8, 4
     panel_width, panel_height, block_width = 64, 128, 2048
     panel_shapes, most_stack_rows = (PanelShape(4, 32, 768),), 768
 
@@ -112,9 +133,19 @@ class _Gfpm(_WithResidues):
         worths = [*(p**i for i in range(1, 10)), *(p ** (group * i) for i in (1, 2, 3))]
         constants = struct.pack("5q9Ii12f", *addresses, *sizes, *groups, *map(_reciprocal, worths))
         plan = plans.of_digits(self, p, degree, field.polynomial)
-        # The look-ups of a warp in a large table go one after another.
-        word_seconds = 3 * costs.DIRECT_WORD * min(1 + field.order // 2048, 5)
-        return Arithmetic(self, constants, plan, word_seconds, tables)
+        thin = convolutions.of_digits(p, degree, field.polynomial)
+        return Arithmetic(self, constants, plan, thin, self._seconds(field), tables)
+
+    def _seconds(self, field: FieldSpec) -> costs.ProductSeconds:
+        usual = costs.PRODUCT[self.name]
+        slowdown = min(1 + field.order / costs.TABLE_ELEMENTS, costs.LARGE_TABLE_SLOWDOWN)
+        return usual._replace(
+            direct_product=slowdown * usual.direct_product,
+            direct_operand=slowdown * usual.direct_operand,
+            thin_store=field.degree * usual.thin_store,
+            thin_step=usual.thin_step + field.degree * costs.THIN_DIGIT,
+            thin_rounds=-(-field.degree // 4),
+        )
 
 
 def _sums_and_differences(p: int, digits: int) -> tuple[int, NDArray[np.uint8]]:

@@ -62,8 +62,8 @@ class MatrixKernels:
     def subtract_product(self, out: Array, a: Array, b: Array) -> None:
         self._product(out, a, b, Mode.SUBTRACT)
 
-    def multiply_stacks(self, out: Array, a: Array, b: Array) -> None:
-        self._product(out, a, b, Mode.ASSIGN)
+    # Both products take stacks as they take matrices.
+    multiply_stacks = multiply
 
     def take_columns(self, matrix: Array, columns: Indices) -> Array:
         taken = self.empty(len(matrix), divide_up(len(columns), self.family.per_word), matrix.dtype)

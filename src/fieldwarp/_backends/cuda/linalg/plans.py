@@ -57,10 +57,8 @@ def of_bytes(family: Family, p: int) -> Plan:
     """Return a plan of gfp.cuh."""
     limbs = range(-(-p.bit_length() // 8))
     pairs = sorted(((i, j) for i in limbs for j in limbs), key=sum, reverse=True)
-    following = [*map(sum, pairs[1:]), 0]
-    products = [
-        (i, j, 256 ** (i + j - lower)) for (i, j), lower in zip(pairs, following, strict=True)
-    ]
+    weights = [256 * (sum(pair) > sum(following)) for pair, following in pairwise(pairs)]
+    products = [(i, j, weight) for (i, j), weight in zip(pairs, [*weights, 1], strict=True)]
     return _packed(family, [[limb] for limb in limbs], products)
 
 

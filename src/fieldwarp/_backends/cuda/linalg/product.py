@@ -1,16 +1,17 @@
-"""The product on a GPU: which kernels a card has, and which suit a shape."""
+"""The product on a GPU: which kernels a card has, and which route suits a shape."""
 
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import chain
 from operator import attrgetter
 
 from fieldwarp import _native
 from fieldwarp._backends import costs
-from fieldwarp._backends.cuda.linalg import product_direct, product_tiled
+from fieldwarp._backends.cuda.linalg import product_direct, product_thin, product_tiled
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
-from fieldwarp._backends.cuda.linalg.product_route import Route, Sizes, copy_of, stack_argument
+from fieldwarp._backends.cuda.linalg.product_route import Route, Sizes, stack_argument
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import (
     CHUNK,
@@ -28,7 +29,7 @@ _LEAST_PART = 256
 # An elimination comes back to a few hundred sizes.
 _REMEMBERED_SIZES = 4096
 # A thread of sum.cu adds up to so many terms, while its block has threads to share them with.
-_TERMS_OF_THREAD = 16
+_TERMS_OF_THREAD, _SUM_THREADS = 16, 256
 
 
 def product_variants(architecture: int, family: Family) -> tuple[str, ...]:
@@ -46,12 +47,20 @@ def product_variant(gpu: Gpu, family: Family = FAMILIES["gf2m"]) -> str:
 
 @cache
 def _sum(family: Family) -> Kernel:
-    return Kernel("linalg/product/sum.cu", instance("product::sum", family.name), 256)
+    return Kernel("linalg/product/sum.cu", instance("product::sum", family.name), _SUM_THREADS)
+
+
+def _sharing(pieces: int) -> int:
+    """Return how many threads of sum.cu share the terms of one word."""
+    return min(1 << (pieces // _TERMS_OF_THREAD).bit_length(), _SUM_THREADS)
 
 
 def kernels(architecture: int, family: Family) -> Iterator[Kernel]:
     yield _sum(family)
     yield from product_direct.kernels(family)
+    yield from product_thin.kernels(family, on_tensor_cores=False)
+    if len(product_variants(architecture, family)) > 1:
+        yield from product_thin.kernels(family, on_tensor_cores=True)
     for variant in product_variants(architecture, family)[:-1]:
         yield from product_tiled.kernels(family, variant)
 
@@ -94,17 +103,19 @@ class Product:
     def routes(self, sizes: Sizes, forced: str | None = None) -> Iterator[Route]:
         """Yield the ways to make a product, with the costs of summing their pieces."""
         gpu, field = self._gpu, self._field
-        variant, routes = product_variant(gpu, field.family), list[Route]()
-        if variant != "portable":
-            routes += product_tiled.TiledProduct(gpu, field, variant).routes(sizes)
+        variant, routes = product_variant(gpu, field.family), list[Iterator[Route]]()
         if variant == "portable" or not forced:
-            routes += product_direct.DirectProduct(gpu, field).routes(sizes)
-        result_bytes = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, CHUNK) * CHUNK
-        for seconds, workspace, pieces, launch in routes:
+            routes.append(product_direct.DirectProduct(gpu, field).routes(sizes))
+            routes.append(product_thin.ThinProduct(gpu, field, variant != "portable").routes(sizes))
+        if variant != "portable":
+            routes.append(product_tiled.TiledProduct(gpu, field, variant).routes(sizes))
+        term_bytes = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, CHUNK) * CHUNK
+        for name, seconds, workspace, pieces, launch in chain(*routes):
             if pieces > 1:
-                workspace += pieces * result_bytes
-                seconds += costs.LAUNCH + pieces * result_bytes * costs.WORKSPACE_BYTE
-            yield Route(seconds, workspace, pieces, launch)
+                workspace += pieces * term_bytes
+                seconds += costs.LAUNCH + pieces * term_bytes * costs.JOINED_BYTE
+                seconds += pieces / _sharing(pieces) * costs.SUM_LATENCY
+            yield Route(name, seconds, workspace, pieces, launch)
 
     def _find_fastest(self, sizes: Sizes, forced: str | None) -> Route:
         return min(self.routes(sizes, forced), key=attrgetter("seconds"))
@@ -121,7 +132,7 @@ class Product:
         terms = gpu.empty((sizes.batch * pieces, sizes.rows, padded), out.dtype)[..., :words]
         route.launch(terms, a, b, Mode.ASSIGN)
         kernel, stacks = _sum(family), (stack_argument(gpu, out), stack_argument(gpu, terms))
-        sharing = min(1 << (pieces // _TERMS_OF_THREAD).bit_length(), kernel.threads)
+        sharing = _sharing(pieces)
         sums = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, family.word_bytes)
         blocks, counts = divide_up(sums * sharing, kernel.threads), (sizes.batch, pieces, sharing)
         gpu.launch(kernel, blocks, *stacks, *counts, int(mode), self._field.constants)
@@ -138,9 +149,9 @@ class Product:
             return False
         middle = divide_up(size, 2 * _LEAST_PART) * _LEAST_PART
         if size != columns and sizes.holds_b:
-            b = copy_of(b)
+            b = b.copy()
         if size in (columns, sizes.depth) and sizes.holds_a:
-            a = copy_of(a)
+            a = a.copy()
         for half in (slice(middle), slice(middle, None)):
             words = slice(*(end and end // per_word for end in (half.start, half.stop)))
             if size == columns:

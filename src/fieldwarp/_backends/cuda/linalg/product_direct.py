@@ -10,12 +10,12 @@ from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.linalg.product_route import (
     Route,
     Sizes,
-    copy_of,
     filling_pieces,
+    overlapped,
     stack_argument,
 )
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array
 
 
@@ -26,14 +26,14 @@ class _Patch(NamedTuple):
     words: int
 
 
-_THREADS = 128
+_THREADS, _CACHE_LINE = 128, 128
 # A piece of the inner dimension is a multiple of this, which is whole bytes of A in any field.
 _STEP = 32
 
 
 def _patches(family: Family) -> tuple[_Patch, ...]:
     words = CHUNK // family.word_bytes
-    return _Patch(8, words), _Patch(4, words), _Patch(2, 1)
+    return _Patch(8, words), _Patch(2, 1)
 
 
 @cache
@@ -47,44 +47,74 @@ def kernels(family: Family) -> Iterator[Kernel]:
     return (_kernel(family, patch) for patch in _patches(family))
 
 
+class _Layout(NamedTuple):
+    """How a product is cut among threads."""
+
+    patch: _Patch
+    #: A row of patches has so many, and all pieces of all matrices have the second number.
+    across: int
+    threads: int
+    pieces: int
+    depth: int
+
+
 class DirectProduct:
+    """An operand that the result holds is copied, unless the pieces' products go elsewhere."""
+
     def __init__(self, gpu: Gpu, field: Arithmetic) -> None:
         self._gpu, self._field = gpu, field
 
     def routes(self, sizes: Sizes) -> Iterator[Route]:
         family, steps = self._field.family, divide_up(sizes.depth, _STEP)
-        a_bytes = sizes.holds_a * sizes.rows * divide_up(sizes.depth * family.bits, 8)
-        copied = sizes.batch * (a_bytes + sizes.holds_b * sizes.depth * sizes.row_bytes)
+        held = sizes._replace(a_count=sizes.holds_a, b_count=sizes.holds_b)
+        copied = sizes.batch * held.operand_bytes(family)
+        copying = (
+            sizes.holds_a + sizes.holds_b
+        ) * 2 * costs.LAUNCH + 2 * copied * costs.PRODUCT_BYTE
         for patch in _patches(family):
             across = divide_up(sizes.row_bytes, family.word_bytes * patch.words)
             threads = sizes.batch * divide_up(sizes.rows, patch.rows) * across
-            room = _THREADS * self._gpu.multiprocessors * (6 if patch.words == 1 else 3)
-            for pieces in {1, *filling_pieces(threads, room, steps)}:
+            for pieces in filling_pieces(threads, self._room(patch), steps):
                 depth = min(divide_up(steps, pieces) * _STEP, sizes.depth)
-                each = self._field.word_seconds * patch.rows * patch.words
-                each *= 2 if patch.words == 1 else 8 / 5 if patch.rows == 4 else 1
-                seconds = depth * each * max(threads * pieces, room) + costs.LAUNCH
-                if pieces == 1:
-                    seconds += 2 * costs.LAUNCH * (sizes.holds_a + sizes.holds_b)
-                launch = partial(self._launch, sizes, patch, threads, pieces, depth)
-                yield Route(seconds, copied if pieces == 1 else 0, pieces, launch)
+                layout, is_whole = (
+                    _Layout(patch, across, threads * pieces, pieces, depth),
+                    pieces == 1,
+                )
+                seconds = self._seconds(sizes, layout) + is_whole * copying
+                yield Route(
+                    f"direct, {patch.rows} high",
+                    seconds,
+                    is_whole * copied,
+                    pieces,
+                    partial(self._launch, sizes, layout),
+                )
+
+    def _room(self, patch: _Patch) -> int:
+        return self._gpu.multiprocessors * _THREADS * (4 if patch.words == 1 else 3)
+
+    def _seconds(self, sizes: Sizes, layout: _Layout) -> float:
+        (patch, across, threads, pieces, depth), field = layout, self._field
+        family, each = field.family, field.seconds
+        # The kernel leaves out half of a large patch that has no more rows than that.
+        height = patch.rows // 2 if 2 < patch.rows >= 2 * sizes.rows else patch.rows
+        apart = min(sizes.a_row_bytes(family) * patch.rows / _CACHE_LINE, 1) / min(across, WARP)
+        row = patch.words * (height * each.direct_product + each.direct_operand)
+        row += height * apart * costs.DIRECT_SCATTERED / family.per_word
+        is_ragged = sizes.row_bytes % (patch.words * family.word_bytes) > 0
+        stored = patch.words * each.direct_store + is_ragged * costs.DIRECT_RAGGED
+        work = depth * row + min(patch.rows, sizes.rows) * stored
+        group = 8 if patch.words == 1 or family.bits == 1 else 2
+        wait = costs.DIRECT_START + depth / group * costs.DIRECT_LATENCY
+        traffic = sizes.operand_bytes(family) + pieces * sizes.result_bytes
+        return costs.LAUNCH + overlapped(self._gpu, threads, self._room(patch), work, wait, traffic)
 
     def _launch(
-        self,
-        sizes: Sizes,
-        patch: _Patch,
-        threads: int,
-        pieces: int,
-        depth: int,
-        out: Array,
-        a: Array,
-        b: Array,
-        mode: Mode,
+        self, sizes: Sizes, layout: _Layout, out: Array, a: Array, b: Array, mode: Mode
     ) -> None:
-        gpu, field = self._gpu, self._field
+        gpu, field, (patch, _, threads, pieces, depth) = self._gpu, self._field, layout
         if pieces == 1:
-            a, b = copy_of(a) if sizes.holds_a else a, copy_of(b) if sizes.holds_b else b
+            a, b = a.copy() if sizes.holds_a else a, b.copy() if sizes.holds_b else b
         stacks = stack_argument(gpu, out), stack_argument(gpu, a), stack_argument(gpu, b)
-        kernel, blocks = _kernel(field.family, patch), divide_up(threads * pieces, _THREADS)
+        kernel, blocks = _kernel(field.family, patch), divide_up(threads, _THREADS)
         count = sizes.batch * pieces
         gpu.launch(kernel, blocks, *stacks, count, pieces, depth, int(mode), field.constants)

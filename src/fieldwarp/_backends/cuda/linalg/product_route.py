@@ -1,11 +1,15 @@
 """What the ways to multiply matrices have in common: sizes, estimates and arguments."""
 
+import math
 import struct
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fieldwarp._backends import costs
+from fieldwarp._backends.cuda.linalg.arithmetic import Family
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
+from fieldwarp._backends.cuda.runtime.kernel import divide_up
 from fieldwarp._backends.protocols import Array
 
 #: This is the layout of the `Stack` structure of product/operands.cuh.
@@ -27,10 +31,22 @@ class Sizes(NamedTuple):
     holds_a: bool
     holds_b: bool
 
+    def a_row_bytes(self, family: Family) -> int:
+        return divide_up(self.depth * family.bits, 8)
+
+    def operand_bytes(self, family: Family) -> int:
+        a_bytes, b_bytes = self.rows * self.a_row_bytes(family), self.depth * self.row_bytes
+        return self.a_count * a_bytes + self.b_count * b_bytes
+
+    @property
+    def result_bytes(self) -> int:
+        return self.batch * self.rows * self.row_bytes
+
 
 class Route(NamedTuple):
     """One way to make a product of given sizes."""
 
+    name: str
     seconds: float
     workspace_bytes: int
     #: The inner dimension is cut into so many pieces.
@@ -46,22 +62,21 @@ def stack_argument(gpu: Gpu, matrices: Array) -> bytes:
     return STACK.pack(gpu.address(matrices), rows, row_bytes, strides[-2], strides[0])
 
 
-def copy_of(matrices: Array) -> Array:
-    """Return a copy of an operand that the result holds."""
-    return matrices.copy(order="C")
+def filling_pieces(parts: int, room: int, steps: int, fewest: int = 1) -> set[int]:
+    """Return the numbers of pieces, from `fewest` on, that are worth an estimate.
 
-
-def filling_pieces(parts: int, room: int, steps: int) -> set[int]:
-    """Return the numbers of pieces that are worth an estimate, besides one.
-
-    With them, so many parts of a result fill a card that has `room` for so many, once or a few
-    times. The inner dimension has so many `steps`, and no piece is empty.
+    With them, so many parts of a result fill a card that has `room` for so many: partly, once or a
+    few times. The pieces of the inner dimension's `steps` are equal, but for a shorter last one.
     """
-    wanted = (room // (4 * parts), *(waves * room // parts for waves in (1, 2, 4)))
-    return {even_pieces(pieces, steps) for pieces in wanted}
+    wanted = (quarters * room // (4 * parts) for quarters in (1, 4, 8, 16))
+    lengths = {divide_up(steps, pieces) for pieces in wanted if pieces > fewest}
+    return {fewest, *(max(divide_up(steps, length), fewest) for length in lengths)}
 
 
-def even_pieces(wanted: int, steps: int) -> int:
-    """Return the most pieces up to `wanted` that have equal lengths, but for a shorter last one."""
-    length = -(-steps // max(wanted, 1))
-    return -(-steps // length)
+def overlapped(gpu: Gpu, parts: int, room: int, work: float, wait: float, traffic: int) -> float:
+    """Return the time of a kernel whose work, waits and so many bytes of traffic overlap.
+
+    Each of its parts keeps a multiprocessor at `work` for so long, and lasts `wait` at least.
+    """
+    busy = work * max(parts, costs.FILLING_SHARE * room) / gpu.multiprocessors
+    return math.hypot(busy, wait * divide_up(parts, room), traffic * costs.PRODUCT_BYTE)

@@ -1,5 +1,6 @@
 """Launching the tensor cores' product, of product/tiles.cuh."""
 
+import math
 import struct
 from collections.abc import Iterator
 from functools import cache, partial
@@ -16,7 +17,7 @@ from fieldwarp._backends.cuda.linalg.product_route import (
     stack_argument,
 )
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import Array
 
 _TILE_ROWS, _TILE_COLUMNS, _LINE_BYTES = 128, 256, 32
@@ -26,8 +27,6 @@ _JOB = struct.Struct("40s2q6I2q")
 _STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (1,)}
 # Tiles go faster in pairs, one above the other. Past so many, that repays a row of empty ones.
 _MOST_UNPAIRED = 16
-# Storing and joining a tile of residues takes about as long as so many steps.
-_STEPS_OF_RESIDUES = 8
 # A thread of join.cu makes so many words.
 _JOINED_WORDS = 4
 
@@ -88,12 +87,11 @@ class TiledProduct:
         down, steps = divide_up(sizes.rows, _TILE_ROWS), divide_up(sizes.depth, family.step)
         down += down % 2 * (down > _MOST_UNPAIRED)
         fewest = divide_up(sizes.depth, family.most_depth)
-        for pieces in {fewest, *filling_pieces(sizes.batch * down * across, room, steps)}:
-            if pieces >= fewest:
-                layout = self._layout(sizes, down, across, pieces, divide_up(steps, pieces))
-                workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
-                launch = partial(self._launch, sizes, layout)
-                yield Route(self._seconds(sizes, layout), workspace, pieces, launch)
+        for pieces in filling_pieces(sizes.batch * down * across, room, steps, fewest):
+            layout = self._layout(sizes, down, across, pieces, divide_up(steps, pieces))
+            workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
+            launch = partial(self._launch, sizes, layout)
+            yield Route(self._variant, self._seconds(sizes, layout), workspace, pieces, launch)
 
     def _layout(self, sizes: Sizes, down: int, across: int, pieces: int, steps: int) -> _Layout:
         # Longer stages run faster, but the depth is padded to a whole number of them.
@@ -106,16 +104,26 @@ class TiledProduct:
         return _Layout(down, across, pieces, steps, stage, *slabs, residues)
 
     def _seconds(self, sizes: Sizes, layout: _Layout) -> float:
-        tiles = sizes.batch * layout.pieces * layout.down * layout.across
-        each = layout.steps * self._field.plan.products + _STEPS_OF_RESIDUES * self._residues
-        products = divide_up(tiles, self._gpu.multiprocessors) * each
-        workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
-        launches = 2 + self._field.family.has_residues
-        return (
-            products * costs.SLAB_PRODUCT
-            + workspace * costs.WORKSPACE_BYTE
-            + launches * costs.LAUNCH
+        (family, _, plan, _, each, _), room = self._field, self._gpu.multiprocessors
+        down, across, pieces, steps, _, a_bytes, b_bytes, residue_bytes = layout
+        # Only whole warps save their time on the lines past an operand's end.
+        of_a = a_bytes * divide_up(sizes.rows, WARP) * WARP / (down * _TILE_ROWS)
+        of_b = b_bytes * sizes.row_bytes * 8 / (family.bits * across * _TILE_COLUMNS)
+        traffic = (sizes.operand_bytes(family) + of_a + of_b) * costs.PRODUCT_BYTE
+        spreading = math.hypot((of_a + b_bytes) * each.spread_byte / room, traffic)
+        tile = plan.products * (steps * costs.SLAB_PRODUCT[self._variant] + each.tile_product)
+        tile += each.tile_store * (2 if sizes.row_bytes % CHUNK else 1)
+        waves, stored = (
+            divide_up(sizes.batch * pieces * down * across, room),
+            pieces * sizes.result_bytes,
         )
+        traffic = (a_bytes + b_bytes + (residue_bytes or stored)) * costs.PRODUCT_BYTE
+        seconds = 2 * costs.LAUNCH + spreading + math.hypot(waves * tile, traffic)
+        if residue_bytes:
+            seconds += (
+                costs.LAUNCH + stored * (1 + self._residues * 8 / family.bits) * costs.JOINED_BYTE
+            )
+        return seconds
 
     def _launch(
         self, sizes: Sizes, layout: _Layout, out: Array, a: Array, b: Array, mode: Mode
@@ -131,7 +139,8 @@ class TiledProduct:
             target = STACK.pack(b_slabs + b_bytes, rows, columns, columns, residue_bytes // count)
         counts = sizes.a_count, sizes.b_count, down, across, tiles, pieces, steps
         job, spread = _JOB.pack(target, a_slabs, b_slabs, *counts, mode), _spread(family)
-        blocks = (a_bytes + b_bytes) // (plan.terms * spread.threads * CHUNK)
+        block_bytes = plan.terms * spread.threads * CHUNK
+        blocks = a_bytes // block_bytes + divide_up(b_bytes, block_bytes * family.per_word)
         operands = stack_argument(gpu, a), stack_argument(gpu, b)
         gpu.launch(spread, blocks, job, *operands, plan.parts, field.constants)
         if self._variant == "wgmma":

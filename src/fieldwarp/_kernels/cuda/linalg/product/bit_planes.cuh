@@ -7,23 +7,6 @@
 
 namespace product {
 
-// Turns 32 elements into BITS bit planes, and back. Element y of word j is bit BITS y + j of each
-// plane.
-template <int BITS>
-FW_INLINE void transpose_bits(u32* words) {
-  FW_UNROLL
-  for (int distance = 1; distance < BITS; distance *= 2) {
-    const u32 mask = ~0u / ((1u << distance) + 1);  // This has the lower half of each 2 `distance`.
-    FW_UNROLL
-    for (int j = 0; j < BITS; j++)
-      if (!(j & distance)) {
-        const u32 changed = (words[j] >> distance ^ words[j + distance]) & mask;
-        words[j + distance] ^= changed;
-        words[j] ^= changed << distance;
-      }
-  }
-}
-
 template <class Field, int MOST>
 struct BitPlaneTerms {
   static constexpr bool OF_BYTES = false;

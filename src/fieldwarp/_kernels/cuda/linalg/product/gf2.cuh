@@ -10,7 +10,6 @@ struct Terms<Gf2> {
   static constexpr int ELEMENTS = 128, MOST_PRODUCTS = 1;
   using Part = u32;
 
-  static FW_INLINE int column_of_line(int line) { return adjacent_column(line); }
   static FW_INLINE const u32* prepare(const Gf2&, const u32* words) { return words; }
   static FW_INLINE u32 term(const u32* words, u32, int w) { return words[w]; }
 

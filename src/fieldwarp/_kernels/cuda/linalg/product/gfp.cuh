@@ -1,7 +1,7 @@
 // GF(p) on the 8-bit tensor cores. The terms are the bytes of a residue, and each of A meets each
 // of B. Horner's rule joins the products in the counts themselves, from the highest power of 256.
 //
-// A count is below p after each product, so the next may add 2^15 products of bytes to it.
+// A count is below p after each reduction, so 2^15 products of bytes may be added to it.
 #pragma once
 #include "linalg/product/tiles.cuh"
 
@@ -23,9 +23,11 @@ struct Terms<Gfp> {
     return __byte_perm(pair(4 * w), pair(4 * w + 2), 0x5410);
   }
 
-  // The weight is 256 if the next product belongs to a lower power, and else 1.
-  FW_INLINE void add(const Gfp& field, Counts& counts, u32 weight, const Job&, u32) {
-    const Gfp::Operand by = field.operand(weight);
+  // The weight is 256 if the next product belongs to a lower power, 0 if it belongs to the same,
+  // and 1 after the last. A power has up to four products, which if short share one reduction.
+  FW_INLINE void add(const Gfp& field, Counts& counts, u32 weight, const Job& job, u32) {
+    if (!weight && 4 * job.steps * LINE_BYTES <= 1 << 15) return;
+    const Gfp::Operand by = field.operand(weight ? weight : 1);
     FW_UNROLL
     for (int r = 0; r < 128; r++) counts[r] = field.times(counts[r], by);
   }

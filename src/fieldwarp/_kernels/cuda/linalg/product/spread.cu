@@ -17,31 +17,22 @@ FW_INLINE void load_from_row(u32 (&words)[WORDS], const Window& a, i64 row, i64 
   }
 }
 
-template <int BITS, int WORDS>
-FW_INLINE void load_from_column(u32 (&words)[WORDS], const Window& b, i64 column, i64 first) {
-  using Elements = Packing<BITS>;
-  constexpr int ELEMENTS = WORDS * 32 / BITS;
-  // A group's loads are under way together, and its words enter at the top.
-  constexpr int GROUP = smaller(ELEMENTS, 32), KEPT = WORDS - GROUP * BITS / 32;
-  if (first >= b.rows) return;
-  const int rows = smaller<i64>(ELEMENTS, b.rows - first), place = column * BITS % 8;
-  // Past the last row, that is read again. Loads under a condition would go only a few at a time.
-  const u8* at = b.row(first) + column * BITS / 8;
-  FW_NO_UNROLL
-  for (int left = rows, group = 0; group < ELEMENTS / GROUP; group++, left -= GROUP) {
-    FW_UNROLL
-    for (int w = 0; w < WORDS; w++) words[w] = w < KEPT ? words[(w + WORDS - KEPT) % WORDS] : 0;
-    FW_UNROLL
-    for (int i = 0; i < GROUP; i++, at += i < left ? b.stride : 0) {
-      const auto element = Elements::element(at, place & 7);
-      words[KEPT + i * BITS / 32] |= element << i * BITS % 32;
-      if constexpr (BITS > 32) words[KEPT + i * BITS / 32 + 1] = element >> 32;
-    }
-  }
+// In GF(2), a thread makes half a line for each of the eight columns in a byte of B, and so a warp
+// makes half a slab. Those of B's tiles are numbered as they lie in memory.
+FW_INLINE void spread_bit_columns(const Job& job, const Stack& bs, u32 half_slab) {
+  const u32 halves = 2 * job.term_steps(), half = half_slab % halves, tile = half_slab / halves;
+  const i64 byte = i64(tile % job.across) * WARP + lane();
+  if (tile / job.across >= job.b_count || byte >= bs.first.columns) return;
+  Chunk<8> columns[4];
   FW_UNROLL
-  for (int w = 0; w < WORDS; w++)
-    if (const int bits = rows * BITS - 32 * w; bits < 32)
-      words[w] &= bits > 0 ? (1u << bits) - 1 : 0;
+  for (int w = 0; w < 4; w++)
+    columns[w] = load_bit_columns(bs[tile / job.across], (4 * i64(half) + w) * 32, byte);
+  u8* slab = job.b + i64(half_slab / 2) * B_SLAB;
+  FW_UNROLL
+  for (int i = 0; i < 8; i++)
+    *reinterpret_cast<Chunk<4>*>(slab +
+                                 slab_offset(line_of_adjacent(8 * lane() + i), half % 2 * 16)) = {
+        {columns[0].word[i], columns[1].word[i], columns[2].word[i], columns[3].word[i]}};
 }
 
 // The grid covers the lines of A's tiles and then those of B's, once for each half of a step.
@@ -62,6 +53,9 @@ __global__ void __launch_bounds__(LINES, Terms<Field>::ELEMENTS* Field::BITS > 1
   if (of_a) {
     if (start + line >= as.first.rows) return;
     load_from_row<Field::BITS>(words, as[matrix], start + line, first);
+  } else if constexpr (Field::BITS == 1) {
+    const u32 block = blockIdx.x - a_tiles * halves;
+    return spread_bit_columns(job, bs, (block * LINES + threadIdx.x) / WARP);
   } else {
     const i64 column = start + Form::column_of_line(line);
     if (column >= Packing<Field::BITS>::elements_in(bs.first.columns)) return;

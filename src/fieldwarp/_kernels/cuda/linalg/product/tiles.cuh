@@ -30,7 +30,7 @@ FW_INLINE constexpr int slab_offset(int line, int byte) {
 //   OF_BYTES          whether terms are bytes, not bits
 //   ELEMENTS          how many elements make half a line of a slab
 //   MOST_PRODUCTS     the length of its longest plan
-//   column_of_line    which column of its tile a line of B holds
+//   column_of_line    which column of its tile a line of B holds; in GF(2), `adjacent_column`
 //   Part              what a term takes of an element, such as some of its bits or one byte
 //   prepare, term     word w of a term of those elements, once they are prepared
 //   add, store        a thread's part of a tile, from the counts after each product
@@ -108,6 +108,11 @@ using Counts = u32[128];
 // Returns the column that gives a lane 64 adjacent ones, in the order of its counts.
 FW_INLINE constexpr int adjacent_column(int line) {
   return line / 2 % 4 * 64 + line / 8 * 2 + line % 2;
+}
+
+// This is the inverse of `adjacent_column`.
+FW_INLINE constexpr int line_of_adjacent(int column) {
+  return column % 64 / 2 * 8 + column / 64 * 2 + column % 2;
 }
 
 // Returns the low bits of the counts, as two rows of twice 32 columns.
