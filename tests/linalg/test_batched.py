@@ -120,12 +120,21 @@ def test_columns_and_rows_far_apart(F, reference, device, rng):
         assert np.array_equal(F(stack, device=device).row_reduce(), [*map(reference.rref, stack)])
 
 
-@fields(2, 256)
-def test_the_kernel_for_whole_matrices_agrees(F, reference, device, kernels, monkeypatch, rng):
-    A = F(mixed(reference, rng, 9, 300), device=device)
-    batched = A.row_reduce()
+@fields(2, 256, 2**64 - 59)
+@pytest.mark.parametrize("shape", [(9, 300), (1100, 7), (70, 70)], ids=str)
+def test_whole_matrices_that_overflow(F, reference, device, kernels, shape, monkeypatch, rng):
+    """They are too tall for a thread block, or too large for its shared memory."""
     monkeypatch.setattr(kernels, "goes_whole", lambda *sizes: True)
-    assert np.array_equal(A.row_reduce(), batched)
+    room = {2: 1500, 256: 11_000}.get(F.order, 6000)
+    monkeypatch.setattr(choose_device(device), "shared_bytes", room)
+    makers = [structured.low_rank, structured.only_the_last_rows, structured.few_in_a_row]
+    stack, in_order = mixed(reference, rng, *shape, makers), [range(shape[1])] * 3
+    stack[1, :1050] *= shape[0] < 1050
+    sides = reference.matmul(stack, reference.random(rng, (shape[1], 3)))
+    sides[2, -1] = 1
+    A = F(stack, device=device)
+    check_echelon(reference, echelon(A), stack, in_order)
+    check_solutions(reference, solve_each(A, F(sides, device=device)), stack, sides, in_order)
 
 
 @fields(256)

@@ -218,6 +218,9 @@ ELIMINATION = {
 LONE_WARP_SLOWDOWN = 3.6
 #: A thread of the kernel for whole matrices loads and stores a word in this time.
 WHOLE_LOAD = 0.8e-6
+#: A matrix that does not fit it takes so many times as long, and this for a pass over each byte
+#: that is outside shared memory.
+OVERFLOWING_SLOWDOWN, OVERFLOWING_BYTE = 1.3, 40e-12
 #: The other two ways copy, search and sort a byte in this time.
 ELIMINATED_GPU_BYTE = 6e-12
 #: The host takes this for a batched elimination, and this for each of its steps.

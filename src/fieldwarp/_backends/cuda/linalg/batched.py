@@ -147,7 +147,7 @@ class BatchedElimination:
             if takes_starts := self._may_take_starts and pace.favours_starts(rows_left):
                 self._mark_starts(survey)
                 self._choose_columns(survey, panel)
-            words = min(padded(divide_up(width, per_word), size), widest // per_word)
+            words = divide_up(min(width, widest), per_word)
             factors = self._take_columns(self._left, columns[:, : words * per_word])
             chosen = self._choose_rows(factors, rows_left, takes_starts)
             inverses, rows = self._reduce(panel, factors, chosen, rows_left)

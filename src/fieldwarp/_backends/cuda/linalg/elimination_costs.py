@@ -53,16 +53,33 @@ class EliminationCosts:
         return whole < costs.BATCHED_CALL or min(whole, self.batched()) < self.one_by_one()
 
     def whole(self) -> float:
-        family, (_, rows, words, more_words) = self._field.family, self._sizes
+        family, (count, rows, words, more_words) = self._field.family, self._sizes
         room, warps = self._gpu.shared_bytes, divide_up(rows, WARP)
-        if not stack.fits(family, rows, words + more_words, room):
-            return math.inf
-        needed = stack.shared_bytes(family, rows, words + more_words)
-        waves = divide_up(self._each_multiprocessor, min(_RESIDENT_WARPS // warps, room // needed))
-        loads = rows * self._row_bytes / (family.word_bytes * warps * WARP)
         changed = (self._changed_bytes + CHUNK) / family.word_bytes * self._seconds.whole_word
-        pivot = self._seconds.whole_pivot + changed * costs.LONE_WARP_SLOWDOWN
-        waiting = waves * (self._pivots * pivot + loads * costs.WHOLE_LOAD)
+        if stack.fits(family, rows, words + more_words, room):
+            needed = stack.shared_bytes(family, rows, words + more_words)
+            resident, threads, traffic = (
+                min(_RESIDENT_WARPS // warps, room // needed),
+                warps * WARP,
+                0.0,
+            )
+        elif large := stack.overflow(family, rows, words, more_words, room):
+            resident, threads, outside = 1, large.kernel.threads, large.outside * CHUNK
+            if outside * min(count, self._gpu.multiprocessors) > self._gpu.workspace_bytes:
+                return math.inf
+            # The first columns overflow, and on average a pivot among them changes half.
+            passes = 1 + min(self._pivots, outside * 8 / (family.bits * rows) / 2)
+            traffic = passes * outside * costs.OVERFLOWING_BYTE
+            changed *= costs.OVERFLOWING_SLOWDOWN
+        else:
+            return math.inf
+        loads = rows * (self._row_bytes + CHUNK) / (family.word_bytes * threads)
+        pivot = (
+            self._seconds.whole_pivot
+            + changed * divide_up(rows, threads) * costs.LONE_WARP_SLOWDOWN
+        )
+        each = self._pivots * pivot + loads * costs.WHOLE_LOAD + traffic
+        waiting = divide_up(self._each_multiprocessor, resident) * each
         return math.hypot(waiting, self._each_multiprocessor * warps * self._pivots * changed)
 
     def batched(self) -> float:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
@@ -18,7 +19,10 @@ from fieldwarp._backends.protocols import Array
 
 # Each row notes the column of its pivot in an int.
 _COLUMN_BYTES = 4
-_RESULTS = struct.Struct("9q")
+# The kernel itself declares no more shared memory than this.
+_DECLARED_BYTES = 1 << 10
+_RESULTS, _OVERFLOW = struct.Struct("9q"), struct.Struct("3q")
+_NO_OVERFLOW = bytes(_OVERFLOW.size)
 _NO_ORDERS = bytes(WINDOW.size)
 # So many blocks even out the last wave, and still repay each block's copy of the field's table.
 _BLOCKS_PER_MULTIPROCESSOR = 256
@@ -29,17 +33,41 @@ def _kernel(family: Family, rows: int, row_bytes: int, is_ordered: bool = False)
     chunks = divide_up(row_bytes, CHUNK)
     pivot_row = chunks * CHUNK // family.word_bytes * family.operand_bytes
     size = rows * ((chunks | 1) * CHUNK + _COLUMN_BYTES) + pivot_row
-    name = instance("stack::reduce", family.name, family.most_stack_rows, is_ordered)
+    name = instance("stack::reduce", family.name, family.most_stack_rows, is_ordered, False)
     return Kernel("linalg/stack.cu", name, divide_up(rows, WARP) * WARP, size)
+
+
+class Overflow(NamedTuple):
+    """Where a block keeps a matrix that does not fit: so many chunks in shared and in global memory."""
+
+    kernel: Kernel
+    in_shared: int
+    outside: int
+
+
+@lru_cache
+def overflow(family: Family, rows: int, words: int, more_words: int, room: int) -> Overflow | None:
+    """Return how a block takes such a matrix, unless the pivot's row would crowd it out."""
+    size, word = divide_up(family.bits, 8), family.word_bytes
+    chunks = divide_up(sum(divide_up(n * size, word) for n in (words, more_words)) * word, CHUNK)
+    pivots = min(rows, words * family.per_word) * _COLUMN_BYTES
+    lists, whole = chunks * CHUNK // word * family.operand_bytes + pivots, chunks * (rows | 1)
+    if (left := room - lists - family.table_bytes - _DECLARED_BYTES) < 0:
+        return None
+    in_shared = min(left // CHUNK, whole)
+    name = instance("stack::reduce", family.name, family.most_stack_rows, False, True)
+    kernel = Kernel("linalg/stack.cu", name, family.most_stack_rows, in_shared * CHUNK + lists)
+    return Overflow(kernel, in_shared, whole - in_shared)
 
 
 def shared_bytes(family: Family, rows: int, words: int) -> int:
     """Return the shared memory that a matrix takes with its right side."""
-    # The two are each padded to whole words of the kernel's, which declares under 1 KiB itself.
+    # The two are each padded to whole words of the kernel's.
     row_bytes = words * divide_up(family.bits, 8) + 2 * (family.word_bytes - 1)
-    return _kernel(family, rows, row_bytes).shared_bytes + family.table_bytes + (1 << 10)
+    return _kernel(family, rows, row_bytes).shared_bytes + family.table_bytes + _DECLARED_BYTES
 
 
+@lru_cache
 def fits(family: Family, rows: int, words: int, room: int) -> bool:
     """Return whether a block with so much shared memory holds a matrix with its right side."""
     return rows <= family.most_stack_rows and shared_bytes(family, rows, words) <= room
@@ -52,6 +80,8 @@ def kernels(family: Family, room: int) -> Iterator[Kernel]:
     rows = max(n for n in heights if fits(family, n, words, room))
     for is_ordered in False, True:
         yield _kernel(family, rows, family.panel_width * family.bits // 8, is_ordered)
+    if large := overflow(family, room, words, 0, room):
+        yield large.kernel
 
 
 def reduce(
@@ -69,7 +99,10 @@ def reduce(
     pivots: Array | None = None,
     labels: Array | None = None,
 ) -> None:
-    """Fill the results that are given. With `solutions` but no `b`, invert the matrices."""
+    """Fill the results that are given. With `solutions` but no `b`, invert the matrices.
+
+    With `orders`, each matrix must fit.
+    """
     rows, words = a.shape[-2:]
     unknowns, b_words = (0, 0) if solutions is None else solutions.shape[-2:]
     count, word = a.size // (rows * words), field.family.word_bytes
@@ -80,13 +113,23 @@ def reduce(
     a_rows = b_rows = count * rows
     if orders is not None:
         a_rows, b_rows = (a_rows if each is None or each.strides[0] else rows for each in (a, b))
+    if fits(field.family, rows, words + b_words, gpu.shared_bytes):
+        kernel = _kernel(field.family, rows, row_bytes, orders is not None)
+        blocks, places = min(count, _BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors), _NO_OVERFLOW
+    else:
+        large = overflow(field.family, rows, words, b_words, gpu.shared_bytes)
+        assert large
+        kernel, blocks = large.kernel, min(count, gpu.multiprocessors)
+        memory = gpu.empty((blocks, large.outside, CHUNK))
+        places = _OVERFLOW.pack(gpu.address(memory), large.in_shared, large.outside)
     gpu.launch(
-        _kernel(field.family, rows, row_bytes, orders is not None),
-        min(count, _BLOCKS_PER_MULTIPROCESSOR * gpu.multiprocessors),
+        kernel,
+        blocks,
         WINDOW.pack(gpu.address(a), a_rows, a_bytes, a_bytes),
         WINDOW.pack(b_address, b_rows, b_bytes, b_bytes),
         _NO_ORDERS if orders is None else gpu.window(orders),
         rows,
+        places,
         _RESULTS.pack(*results, unknowns, 0 if pivots is None else pivots.shape[-1]),
         field.constants,
     )

@@ -40,7 +40,7 @@ class StackKernels(MatrixKernels):
 
     def reduce_each(self, a: Array, orders: Array | None = None, pivots: Array = None) -> Array:
         gpu, forms = self._gpu, self._gpu.empty(a.shape, a.dtype)
-        if self.goes_whole(*_sizes(a)):
+        if self._is_whole(a, 0, orders):
             stack.reduce(gpu, self.arithmetic, a, orders=orders, forms=forms, pivots=pivots)
         else:
             self._in_parts(self._reduce, a, 0, orders, forms, pivots)
@@ -48,7 +48,7 @@ class StackKernels(MatrixKernels):
 
     def measure_each(self, a: Array) -> tuple[Array, Array]:
         ranks, values = (self._gpu.empty(a.shape[:-2], dtype) for dtype in (np.int32, a.dtype))
-        if self.goes_whole(*_sizes(a)):
+        if self._is_whole(a, 0, None):
             stack.reduce(self._gpu, self.arithmetic, a, ranks=ranks, determinants=values)
         else:
             self._in_parts(self._measure, a, 0, ranks, values)
@@ -60,7 +60,7 @@ class StackKernels(MatrixKernels):
         gpu, each, words = self._gpu, a.shape[:-2], (a if b is None else b).shape[-1]
         x = gpu.empty((*each, unknowns, words), a.dtype)
         solved, ranks = gpu.empty(each, bool), gpu.empty(each, np.int32)
-        if self.goes_whole(*_sizes(a, words)):
+        if self._is_whole(a, words, orders):
             stack.reduce(
                 gpu, self.arithmetic, a, b, orders, solutions=x, solved=solved, ranks=ranks
             )
@@ -68,6 +68,13 @@ class StackKernels(MatrixKernels):
             sides = self._identities(a) if b is None else b
             self._in_parts(self._solve, a, words, sides, orders, x, solved, ranks)
         return x, solved, ranks
+
+    def _is_whole(self, a: Array, more_words: int, orders: Array | None) -> bool:
+        _, rows, words, _ = sizes = _sizes(a, more_words)
+        return self.goes_whole(*sizes) and (
+            orders is None
+            or stack.fits(self.family, rows, words + more_words, self._gpu.shared_bytes)
+        )
 
     # The batched elimination
 

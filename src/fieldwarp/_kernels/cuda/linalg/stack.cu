@@ -3,13 +3,22 @@
 // A thread block keeps one matrix and its right side in shared memory, and a thread has one row.
 // The columns go one after another, with two barriers each. Other blocks fill the waits, so the
 // integer units bound the speed.
+//
+// A LARGE matrix has more rows than the block has threads, or overflows from shared into global
+// memory. So a matrix that is a little too large takes only a little longer.
 #include <ptx/shared_memory.cuh>
 #include "linalg/arithmetic/fields.cuh"
 #include "threads.cuh"
 
 namespace stack {
 
-template <class Field>
+// A block has so many chunks of a LARGE matrix in shared memory, and so many more of its own here.
+struct Overflow {
+  u8* memory;
+  i64 in_shared, outside;
+};
+
+template <class Field, bool LARGE>
 class Rows {
  public:
   using Elements = Packing<Field::BITS>;
@@ -17,10 +26,17 @@ class Rows {
   static constexpr int PER_CHUNK = 16 / sizeof(Word);
 
   // An odd number of 16-byte chunks between rows keeps the threads of a warp on different banks.
-  FW_INLINE Rows(int height, int words)
-      : height_(height), chunks_(divide_up(words, PER_CHUNK)), stride_(chunks_ | 1) {}
+  FW_INLINE Rows(int height, int words, const Overflow& overflow)
+      : height_(height),
+        chunks_(divide_up(words, PER_CHUNK)),
+        stride_((LARGE ? height : chunks_) | 1),
+        in_shared_(LARGE ? overflow.in_shared : height * stride_),
+        outside_(reinterpret_cast<Piece*>(overflow.memory) + blockIdx.x * overflow.outside) {}
 
-  FW_INLINE Word& word(int row, int i) const { return reinterpret_cast<Word*>(chunks(row))[i]; }
+  FW_INLINE Word& word(int row, int i) const {
+    if constexpr (LARGE) return chunk(row, u32(i) / PER_CHUNK).word[u32(i) % PER_CHUNK];
+    return reinterpret_cast<Word*>(&chunk(row, 0))[i];
+  }
 
   // This is set for each row that has a pivot.
   FW_INLINE int& pivot_column(int row) const {
@@ -49,18 +65,25 @@ class Rows {
     for (int turn = 0; turn < columns && rank < height_; turn++) {
       const int column = ORDERED ? order[turn] : turn;
       const int first_chunk = ORDERED ? 0 : column / (PER_CHUNK * Elements::PER_WORD);
-      Word entry = own < height_ ? element(own, column) : 0;
-      const Word value = own >= rank ? entry : 0;
-      const u32 holders = __ballot_sync(ALL_LANES, value != 0);
-      if (lane() == __ffs(holders | 1u << 31) - 1) offers[own / WARP] = {own, value};
-      __syncthreads();
+      int top = LARGE ? rank - rank % blockDim.x : 0;
+      Word entry;
+      u32 offering;
+      while (true) {
+        const int row = top + own;
+        entry = row < height_ ? element(row, column) : 0;
+        const Word value = row >= rank ? entry : 0;
+        const u32 holders = __ballot_sync(ALL_LANES, value != 0);
+        if (lane() == __ffs(holders | 1u << 31) - 1) offers[own / WARP] = {row, value};
+        __syncthreads();
+        offering = __ballot_sync(ALL_LANES, lane() < blockDim.x / WARP && offers[lane()].value);
+        if (!LARGE || offering || (top += blockDim.x) >= height_) break;
+        __syncthreads();
+      }
 
-      const u32 offering =
-          __ballot_sync(ALL_LANES, lane() < blockDim.x / WARP && offers[lane()].value);
       if (offering) {
         const Pivot pivot = offers[__ffs(offering) - 1];
         // The row that gives way to the pivot's has a zero here.
-        if (own == pivot.row) entry = 0, pivot_column(rank) = column;
+        if (top + own == pivot.row) entry = 0, pivot_column(rank) = column;
         if (ORDERED && labels && own == pivot.row) {
           const i64 displaced = labels[rank];
           labels[rank] = labels[own], labels[own] = displaced;
@@ -80,7 +103,10 @@ class Rows {
       if (!offering) continue;
       // With an order or a table, other GPUs than Hopper lack the registers for pairs.
       constexpr bool IN_PAIRS = (!ORDERED && Field::BITS != 8) || __CUDA_ARCH__ == 900;
-      if (entry) subtract_pivot_row<IN_PAIRS>(field, factor, own, first_chunk);
+      if constexpr (LARGE)
+        subtract_from_own_rows(field, column, rank, first_chunk);
+      else if (entry)
+        subtract_pivot_row<IN_PAIRS>(field, factor, own, first_chunk);
       rank++;
     }
     __syncthreads();
@@ -99,15 +125,24 @@ class Rows {
     typename Field::Operand of_word[PER_CHUNK];
   };
 
-  FW_INLINE Piece* chunks(int row) const {
-    return reinterpret_cast<Piece*>(dynamic_shared()) + row * stride_;
+  // A LARGE matrix lies by columns of chunks, from the last. So those that overflow are the first,
+  // which the fewest pivots change.
+  FW_INLINE Piece& chunk(int row, int i) const {
+    const int index = LARGE ? (chunks_ - 1 - i) * stride_ + row : row * stride_ + i;
+    return LARGE && index >= in_shared_ ? outside_[index - in_shared_]
+                                        : reinterpret_cast<Piece*>(dynamic_shared())[index];
   }
 
-  // Returns the pivot's row, prepared for products. It follows the last row.
-  FW_INLINE Operands* operands() const { return reinterpret_cast<Operands*>(chunks(height_)); }
+  // Returns the pivot's row, prepared for products. It follows the matrix.
+  FW_INLINE Operands* operands() const {
+    return reinterpret_cast<Operands*>(reinterpret_cast<Piece*>(dynamic_shared()) + in_shared_);
+  }
 
   FW_INLINE Word element(int row, int column) const {
-    return Elements::element(reinterpret_cast<const u8*>(chunks(row)), column);
+    constexpr u32 COLUMNS = PER_CHUNK * Elements::PER_WORD;
+    const Piece& first = chunk(row, LARGE ? column / COLUMNS : 0);
+    return Elements::element(reinterpret_cast<const u8*>(&first),
+                             LARGE ? int(column % COLUMNS) : column);
   }
 
   // Returns the first column that is not zero from row `top` down, or else `columns`. This lets a
@@ -116,14 +151,17 @@ class Rows {
     __shared__ int first;
     if (!threadIdx.x) first = columns;
     __syncthreads();
-    const int own = threadIdx.x;
-    const int end = top <= own && own < height_ ? PER_CHUNK * chunks_ : 0;
-    int i = PER_CHUNK * first_chunk;
     FW_NO_UNROLL
-    while (i < end && !word(own, i)) i++;
-    if (i < end) {
-      const int bit = Elements::PER_WORD == 1 ? 0 : __ffs(word(own, i)) - 1;
-      atomicMin(&first, i * Elements::PER_WORD + bit / Field::BITS);
+    for (int row = threadIdx.x; row < height_; row += blockDim.x) {
+      const int end = row < top ? 0 : PER_CHUNK * chunks_;
+      int i = PER_CHUNK * first_chunk;
+      FW_NO_UNROLL
+      while (i < end && !word(row, i)) i++;
+      if (i < end) {
+        const int bit = Elements::PER_WORD == 1 ? 0 : __ffs(word(row, i)) - 1;
+        atomicMin(&first, i * Elements::PER_WORD + bit / Field::BITS);
+      }
+      if (!LARGE) break;
     }
     __syncthreads();
     return first;
@@ -140,33 +178,49 @@ class Rows {
     }
   }
 
+  static FW_INLINE Piece difference(const Field& field, const typename Field::Factor& factor,
+                                    Piece chunk, const Operands operands) {
+    FW_UNROLL
+    for (int w = 0; w < PER_CHUNK; w++)
+      chunk.word[w] = field.subtract(chunk.word[w], field.times(factor, operands.of_word[w]));
+    return chunk;
+  }
+
+  FW_INLINE void subtract_from_own_rows(const Field& field, int column, int rank,
+                                        int first_chunk) const {
+    FW_NO_UNROLL
+    for (int row = threadIdx.x; row < height_; row += blockDim.x) {
+      const Word entry = element(row, column);
+      if (!entry || row == rank) continue;
+      const auto factor = field.factor(entry);
+      FW_NO_UNROLL
+      for (int i = first_chunk; i < chunks_; i++)
+        chunk(row, i) = difference(field, factor, chunk(row, i), operands()[i]);
+    }
+  }
+
   template <bool IN_PAIRS>
   FW_INLINE void subtract_pivot_row(const Field& field, const typename Field::Factor& factor,
                                     int row, int first_chunk) const {
-    Piece* __restrict__ own = chunks(row);
+    Piece* __restrict__ own = &chunk(row, 0);
     const Operands* __restrict__ pivot_row = operands();
-    const auto difference = [&](Piece chunk, const Operands operands) {
-      FW_UNROLL
-      for (int w = 0; w < PER_CHUNK; w++)
-        chunk.word[w] = field.subtract(chunk.word[w], field.times(factor, operands.of_word[w]));
-      return chunk;
-    };
     // Chunks go in pairs, so that the loads of one hide behind the arithmetic of the other.
     int i = first_chunk;
     FW_NO_UNROLL
     for (; IN_PAIRS && i + 1 < chunks_; i += 2) {
-      const Piece first = difference(own[i], pivot_row[i]);
-      own[i + 1] = difference(own[i + 1], pivot_row[i + 1]);
+      const Piece first = difference(field, factor, own[i], pivot_row[i]);
+      own[i + 1] = difference(field, factor, own[i + 1], pivot_row[i + 1]);
       own[i] = first;
     }
     FW_NO_UNROLL
     for (; i < chunks_; i++) {
-      own[i] = difference(own[i], pivot_row[i]);
+      own[i] = difference(field, factor, own[i], pivot_row[i]);
       if (IN_PAIRS) break;
     }
   }
 
-  int height_, chunks_, stride_;
+  int height_, chunks_, stride_, in_shared_;
+  Piece* outside_;
 };
 
 // A result that is null is left out. Each solution has `unknowns` rows, and each matrix has
@@ -185,10 +239,11 @@ struct Results {
 // columns, and stands for the identity if it has columns but no data.
 //
 // If ORDERED, `orders` has a row of ints for each matrix, and there are no determinants. Either
-// window may then hold a single matrix, which serves every order.
-template <class Field, int MOST_ROWS, bool ORDERED>
+// window may then hold a single matrix, which serves every order. No such matrix is LARGE.
+template <class Field, int MOST_ROWS, bool ORDERED, bool LARGE>
 __global__ void __launch_bounds__(MOST_ROWS, 1)
-    reduce(Window a, Window b, Window orders, i64 height, Results out, Field constants) {
+    reduce(Window a, Window b, Window orders, i64 height, Overflow overflow, Results out,
+           Field constants) {
   using Elements = Packing<Field::BITS>;
   __shared__ bool solved;
   __shared__ WordOf<Field> product;
@@ -196,7 +251,7 @@ __global__ void __launch_bounds__(MOST_ROWS, 1)
   const bool measures = !ORDERED && out.determinants;
   const int a_words = divide_up(a.columns, Elements::WORD_BYTES);
   const int b_words = divide_up(b.columns, Elements::WORD_BYTES);
-  const Rows<Field> rows(height, a_words + b_words);
+  const Rows<Field, LARGE> rows(height, a_words + b_words, overflow);
   for (i64 matrix = blockIdx.x; ORDERED ? matrix < orders.rows : matrix * height < a.rows;
        matrix += gridDim.x) {
     const i64 top = matrix * height;
