@@ -68,13 +68,14 @@ def test_on_a_gpu(gpu_kernel, k, m, stripes, length, rng):
 
 
 @pytest.mark.parametrize("device", ["emulated"], indirect=True)
-def test_a_gpu_takes_shards_at_any_address(gpu_kernel, emulated_gpu, monkeypatch, rng):
+@pytest.mark.parametrize("k", [20, 100])
+def test_a_gpu_takes_shards_at_any_address(gpu_kernel, emulated_gpu, k, monkeypatch, rng):
     """The emulator reaches the host's memory. Here its shared memory holds only some targets."""
-    monkeypatch.setattr(emulated_gpu, "shared_bytes", 33 << 10)
-    shards = all_shards(ReedSolomon(100, 40), rng, 2, 101).swapaxes(0, 1)
-    wanted = (139, 3, *range(39), 50)
-    read, recipe = Recipes("cauchy", 100, 140).making(tuple(range(40, 140)), wanted)
-    framed = np.zeros((len(wanted), 2, 103), np.uint8)
+    monkeypatch.setattr(emulated_gpu, "shared_bytes", 50 << 10)
+    shards = all_shards(ReedSolomon(k, 40), rng, 2, 271).swapaxes(0, 1)
+    wanted = (k + 39, 3, *range(39), 50)
+    read, recipe = Recipes("cauchy", k, k + 40).making(tuple(range(40, k + 40)), wanted)
+    framed = np.zeros((len(wanted), 2, 273), np.uint8)
     emulated_gpu.shards.make(framed[..., 1:-1], [shards[i] for i in read], recipe)
     assert np.array_equal(framed, np.pad(shards[list(wanted)], [(0, 0), (0, 0), (1, 1)]))
 
@@ -106,3 +107,11 @@ def test_overlaps_are_those_of_every_pair(rng):
         pairs = {(i, j) for i in range(4) for j in range(i + 1, 6)}
         expected = {(i, j) for i, j in pairs if np.shares_memory(arrays[i], arrays[j])}
         assert set(overlapping(arrays, 4, CPU)) == expected
+
+
+@pytest.mark.parametrize("device", ["emulated"], indirect=True)
+def test_a_gpu_reads_a_rectangle_of_its_sources(gpu_kernel, emulated_gpu, rng):
+    shards = all_shards(ReedSolomon(5, 3), rng, 4, 1500).swapaxes(0, 1)
+    made, at = np.zeros((3, 2, 1301), np.uint8), (slice(1, 3), slice(64, 1365))
+    emulated_gpu.shards.make(made, shards[:5], Recipes("cauchy", 5, 8).encoding, at)
+    assert np.array_equal(made, shards[5:, *at])

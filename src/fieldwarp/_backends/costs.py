@@ -244,6 +244,6 @@ DIRECT_SHARD_PRODUCT = 0.1e-12
 DIRECT_SHARD_LATENCY = 0.3e-6
 #: The tensor cores take this for each weight, and this for each target.
 TENSOR_SHARD_PRODUCT = 0.014e-12
-TENSOR_SHARD_TARGET = 0.6e-12
+TENSOR_SHARD_TARGET = 0.8e-12
 #: Making and uploading their tables takes this for a launch.
 SHARD_TABLES = 40e-6

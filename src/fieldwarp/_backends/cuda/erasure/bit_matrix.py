@@ -18,15 +18,17 @@ from fieldwarp._backends.cuda.runtime.kernel import (
 from fieldwarp._backends.protocols import HostBytes
 
 _STEP, _GROUP, _MOST_STEPS, _MOST_WARPS, _PIECES_OF_A_WARP = 32, 8, 4, 16, 4
-# A block's shared memory holds a span for each target of each warp, and the bits of the weights.
-_STAGED_BYTES, _BYTES_OF_A_WEIGHT = _MOST_WARPS * _GROUP * 80, 8
+# A block's shared memory holds the bits of the weights, and a `Staged` for each target of each warp.
+_STAGED_BYTES, _BYTES_OF_A_WEIGHT = 144 * _GROUP * _MOST_WARPS, 8
+# A warp takes so many spans at a time, for each number of steps.
+_SPANS = (2, 1, 1, 1)
 
 
 @cache
 def kernels(architecture: int) -> list[Kernel]:
     """Return the kernel for each number of steps. Only Hopper has the registers for most warps."""
     threads = (_MOST_WARPS if architecture == 90 else 12) * WARP
-    names = (instance("erasure::multiply_bits", steps + 1) for steps in range(_MOST_STEPS))
+    names = (instance("erasure::multiply_bits", i + 1, _SPANS[i]) for i in range(_MOST_STEPS))
     return [Kernel("erasure/bit_matrix.cu", name, threads) for name in names]
 
 

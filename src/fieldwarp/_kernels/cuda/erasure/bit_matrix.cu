@@ -2,8 +2,8 @@
 //
 // A weight is an 8 x 8 matrix of bits, and the bytes of 32 sources at one place are a column of 256
 // bits as they stand. Each block first writes the weights' bits to its shared memory. Then each of
-// its warps takes a span of 64 bytes of every source at a time, holds them in registers, and makes
-// that span of eight targets after another. The lowest bit of a count is a bit of a target.
+// its warps takes one or two spans of 64 bytes of every source, holds them in registers, and makes
+// those spans of eight targets after another. The lowest bit of a count is a bit of a target.
 //
 // The instructions bound the speed. Gathering those bits takes as long as one step of 32 sources.
 #include <ptx/ampere.cuh>
@@ -20,12 +20,10 @@ namespace erasure {
 // One product has a step of sources, and two bits of a group of targets. A warp has eight products
 // side by side, and column r of product j is byte 8 r + j of its span.
 constexpr int STEP = 32, GROUP = 8, PAIRS_OF_BITS = 4, PRODUCTS = 8, SPAN = 64;
-constexpr int MOST_WARPS = 16;
+constexpr int THREADS = FW_BLOCKS(16, 12) * WARP;
 using Bytes = Chunk<4>;
 // A lane's share of the left operand, as `add_tile_product` takes it.
 using Lines = Chunk<4>;
-// A span in shared memory. The spare bytes put those of a group into different banks.
-using Staged = Bytes[SPAN / Bytes::BYTES + 1];
 
 struct BitMatrix {
   // The sources are padded to whole steps with any of them, and the targets to whole groups with
@@ -94,7 +92,7 @@ FW_INLINE u32 lowest_bits(u32 a, u32 b, u32 c, u32 d) {
 template <int STEPS>
 FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][PRODUCTS][2]) {
   Bytes sum = {};
-#pragma unroll(STEPS > 2 ? 1 : PAIRS_OF_BITS)
+#pragma unroll(STEPS > 2 ? 1 : PAIRS_OF_BITS / STEPS)
   for (u32 pair = 0, bit = 1; pair < PAIRS_OF_BITS; pair++, bit *= 4) {
     u32 counts[PRODUCTS][4] = {};
     FW_UNROLL
@@ -115,67 +113,87 @@ FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][P
   return sum;
 }
 
-// Four lanes store a span at any address, as three aligned chunks and 16 bytes around them. On
-// their own, they would touch each sector several times, and the cache would bound the speed.
-FW_INLINE void store_span(u8* to, const Staged& staged, int quarter) {
-  const u8* const from = reinterpret_cast<const u8*>(staged);
-  const int head = -u64(to) % Bytes::BYTES, at = head + quarter * Bytes::BYTES;
-  if (quarter < 3) {
-    const u32* const words = reinterpret_cast<const u32*>(from) + at / 4;
-    Bytes chunk;
-    FW_UNROLL
-    for (int i = 0; i < 4; i++) chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * at);
-    *reinterpret_cast<Bytes*>(to + at) = chunk;
-  }
+// A warp's spans of one target, on their way to an address that is not aligned.
+template <int SPANS>
+struct Staged {
+  Bytes pieces[SPANS * SPAN / Bytes::BYTES];
+  u8* to;
+};
+
+// Stores a group's spans so that one instruction covers all the whole words of a target, and one
+// the bytes at the ends of all. The cache takes about as long for a few bytes as for a whole line.
+template <int SPANS>
+FW_INLINE void store_staged(const Staged<SPANS>* group) {
+  constexpr int WORDS = SPANS * SPAN / 4;
   FW_UNROLL
-  for (int i = 0; i < 4; i++) {
-    const int edge = 4 * i + quarter, byte = edge < head ? edge : edge + SPAN - Bytes::BYTES;
-    to[byte] = from[byte];
+  for (int i = 0; i < GROUP * WORDS; i += WARP) {
+    const Staged<SPANS>& staged = group[i / WORDS + lane() / WORDS];
+    const u32* const words = reinterpret_cast<const u32*>(&staged);
+    const int head = -u64(staged.to) % 4, w = lane() % WORDS;
+    const u32 word = __funnelshift_r(words[w], words[w + 1], 8 * head);
+    if (staged.to && (w < WORDS - 1 || !head)) reinterpret_cast<u32*>(staged.to + head)[w] = word;
   }
+  const Staged<SPANS>& staged = group[lane() / 4];
+  const int head = -u64(staged.to) % 4, edge = lane() % 4;
+  const int byte = edge < head ? edge : edge + 4 * (WORDS - 1);
+  if (head) staged.to[byte] = reinterpret_cast<const u8*>(&staged)[byte];
 }
 
-template <int STEPS>
-__global__ void __launch_bounds__(FW_BLOCKS(MOST_WARPS, 12) * WARP, 1)
-    multiply_bits(BitMatrix job, Shape shape) {
+template <int STEPS, int SPANS>
+__global__ void __launch_bounds__(THREADS, 1) multiply_bits(BitMatrix job, Shape shape) {
   const int row = lane() / 4, quarter = lane() % 4;
-  Staged* const stages = reinterpret_cast<Staged*>(dynamic_shared());
-  Shard* const sources = reinterpret_cast<Shard*>(stages + MOST_WARPS * GROUP);
-  Lines* const lines = reinterpret_cast<Lines*>(sources + STEPS * STEP);
+  Shard* const sources = reinterpret_cast<Shard*>(dynamic_shared());
+  Staged<SPANS>* const stage = reinterpret_cast<Staged<SPANS>*>(sources + STEPS * STEP);
+  Lines* const lines = reinterpret_cast<Lines*>(stage + THREADS / WARP * GROUP);
   if (threadIdx.x < STEPS * STEP) sources[threadIdx.x] = job.sources[threadIdx.x];
   spread_weights<STEPS>(lines, job);
   __syncthreads();
 
   // A span is four pieces, which may lie in different stripes.
   const i64 pieces = shape.stripes * divide_up(shape.length, Bytes::BYTES);
-  for (i64 first = grid_thread() / WARP * 4; first < pieces; first += grid_warps() * 4) {
-    Place place = shape.place_of(first + row / 2, Bytes::BYTES);
-    place.at = smaller(place.at + row % 2 * 8, shape.length - 1);
-    const int count = smaller<i64>(shape.length - place.at, 8);
-    u32 columns[STEPS][PRODUCTS][2];
+  constexpr int TAKEN = 4 * SPANS;
+  for (i64 first = grid_thread() / WARP * TAKEN; first < pieces; first += grid_warps() * TAKEN) {
+    u32 columns[SPANS][STEPS][PRODUCTS][2];
+    Place places[SPANS];
     FW_UNROLL
-    for (int i = 0; i < 2 * STEPS; i++)
-      load_columns(columns[i / 2], i % 2, sources + i * 16 + quarter * 4, place, count);
+    for (int span = 0; span < SPANS; span++) {
+      Place place = shape.place_of(first + 4 * span + row / 2, Bytes::BYTES);
+      place.at = smaller(place.at + row % 2 * 8, shape.length - 1);
+      const int count = smaller<i64>(shape.length - place.at, 8);
+      FW_UNROLL
+      for (int i = 0; i < 2 * STEPS; i++)
+        load_columns(columns[span][i / 2], i % 2, sources + i * 16 + quarter * 4, place, count);
+    }
+    FW_UNROLL
+    for (int span = 0; span < SPANS; span++)
+      places[span] = shape.place_of(first + 4 * span + quarter, Bytes::BYTES);
+    const i64 start = places[0].at - quarter * Bytes::BYTES;
+    const bool is_broken = __any_sync(ALL_LANES, start < 0 || start + SPANS * SPAN > shape.length);
 
-    place = shape.place_of(first + quarter, Bytes::BYTES);
-    const bool is_broken = __any_sync(
-        ALL_LANES, place.at + Bytes::BYTES > shape.length || place.at < quarter * Bytes::BYTES);
     FW_NO_UNROLL
     for (int group = 0; group < int(job.groups); group++) {
       const Shard target = job.targets[group * GROUP + row];
-      Bytes sum = multiply_group(lines + group * PAIRS_OF_BITS * STEPS * WARP, columns);
-      if (job.addends && target.data) {
-        const Shard addend = job.addends[group * GROUP + row];
-        sum = sum ^ Bytes::load(addend.stripe(place.stripe), shape.length, place.at);
+      u8* const stripe = target.data ? target.stripe(places[0].stripe) : nullptr;
+      const bool is_staged = !is_broken && __any_sync(ALL_LANES, u64(stripe) % Bytes::BYTES);
+      Staged<SPANS>& staged = stage[threadIdx.x / 4];
+      FW_UNROLL
+      for (int span = 0; span < SPANS; span++) {
+        const Place place = places[span];
+        Bytes sum = multiply_group(lines + group * PAIRS_OF_BITS * STEPS * WARP, columns[span]);
+        if (job.addends && stripe) {
+          const Shard addend = job.addends[group * GROUP + row];
+          sum = sum ^ Bytes::load(addend.stripe(place.stripe), shape.length, place.at);
+        }
+        if (is_staged)
+          staged.pieces[4 * span + quarter] = sum;
+        else if (stripe)
+          sum.store(target.stripe(place.stripe), shape.length, place.at);
       }
-      u8* const stripe = target.stripe(place.stripe);
-      if (!is_broken && __any_sync(ALL_LANES, u64(stripe) % Bytes::BYTES)) {
-        Staged& staged = stages[threadIdx.x / 4];
-        staged[quarter] = sum;
+      if (is_staged) {
+        if (!quarter) staged.to = stripe ? stripe + start : nullptr;
         __syncwarp();
-        if (target.data) store_span(stripe + place.at - quarter * Bytes::BYTES, staged, quarter);
+        store_staged(stage + threadIdx.x / WARP * GROUP);
         __syncwarp();
-      } else if (target.data) {
-        sum.store(stripe, shape.length, place.at);
       }
     }
   }
