@@ -12,6 +12,7 @@ __all__ = [
     "aes",
     "blake3",
     "cobblestone",
+    "codes",
     "ed25519",
     "erasure",
     "linalg",

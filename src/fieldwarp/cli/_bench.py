@@ -14,7 +14,7 @@ from fieldwarp.cli._options import Json, device_option
 
 _GIB = 1 << 30
 
-Part = StrEnum("Part", "aes linalg fields erasure ed25519 vanity sealed calls hard sizes")
+Part = StrEnum("Part", "aes linalg fields erasure codes ed25519 vanity sealed calls hard sizes")
 
 
 def bench(
