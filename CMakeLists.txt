@@ -11,6 +11,8 @@ find_package(Threads REQUIRED)
 nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/aes/bindings.cpp
   csrc/aes/dispatch.cpp
+  csrc/codes/decoder/bindings.cpp
+  csrc/codes/decoder/portable.cpp
   csrc/runtime/entry.cpp
   csrc/field/bindings.cpp
   csrc/curve/bindings.cpp
@@ -34,6 +36,7 @@ target_compile_options(_native PRIVATE -Wall -Wextra)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(_native PRIVATE
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
+    csrc/codes/decoder/avx2.cpp csrc/codes/decoder/gfni.cpp
     csrc/curve/avx2.cpp csrc/curve/ifma.cpp
     csrc/field/avx2.cpp csrc/field/gfni.cpp)
   set_source_files_properties(csrc/aes/aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
@@ -41,6 +44,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
   set_source_files_properties(csrc/aes/vaes.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
+  set_source_files_properties(csrc/codes/decoder/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(csrc/codes/decoder/gfni.cpp PROPERTIES COMPILE_OPTIONS -mavx512bw)
   set_source_files_properties(csrc/curve/ifma.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512vl;-mavx512ifma")
   set_source_files_properties(csrc/curve/avx2.cpp csrc/field/avx2.cpp

@@ -33,6 +33,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   bind_aes(module);
   bind_curve(module);
+  bind_decoder(module);
   bind_entry(module);
   bind_fields(module);
   bind_driver(module);

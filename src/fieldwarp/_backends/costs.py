@@ -78,6 +78,13 @@ LEAST_BLAS_PRODUCT = 100e-6
 #: An erasure code multiplies a byte of a shard by a weight in this time.
 SHARD_PRODUCT = MULTIPLY_ADD["GF2M"][_native.instruction_sets()[0]]
 
+# Decoding on the CPU
+
+#: An iteration of belief propagation takes this for each one of H.
+BELIEF_MESSAGE = {"gfni": 0.15e-9, "avx2": 0.3e-9}.get(_native.instruction_sets()[0], 1e-9)
+#: A candidate of the combination sweep takes this for each row of H.
+SWEPT_BIT = 0.1e-9
+
 # Fields on a GPU
 
 LAUNCH = 10e-6

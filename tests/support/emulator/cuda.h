@@ -73,6 +73,15 @@ Outcome launch(void (*kernel)(Parameters...), const Launch& description) {
 
 inline void __syncthreads() { emulator::block_barrier.wait(blockDim.x); }
 
+inline int __syncthreads_or(int vote) {
+  static bool any[2];
+  const unsigned turn = emulator::block_barrier.generation % 2;
+  if (!emulator::block_barrier.arrived) any[turn] = false;
+  any[turn] |= vote != 0;
+  __syncthreads();
+  return any[turn];
+}
+
 inline void __syncwarp() { emulator::warps[threadIdx.x / 32].barrier.wait(32); }
 
 inline unsigned __shfl_sync(unsigned, unsigned value, int lane) {
@@ -102,6 +111,10 @@ inline unsigned long long atomicCAS(unsigned long long* target, unsigned long lo
                                     unsigned long long value) {
   return std::exchange(*target, *target == expected ? value : *target);
 }
+
+inline void atomicMin(int* target, int value) { *target = std::min(*target, value); }
+
+inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
 
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 

@@ -10,11 +10,13 @@ from numpy.typing import DTypeLike, NDArray
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import curve
+from fieldwarp._backends.cpu.codes.decoder import CpuDecoder
 from fieldwarp._backends.cpu.linalg import field_kernels
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.protocols import Job, Shape, Transfer
 from fieldwarp._backends.protocols.aes import AesKernels
+from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.threads import split, thread_count
@@ -50,6 +52,9 @@ class Cpu:
 
         for digest, message in zip(out, messages, strict=True):
             digest.data[:] = blake3(message.data).digest()
+
+    def decoder(self, model: Model) -> CpuDecoder:
+        return CpuDecoder(model)
 
     def field(self, spec: FieldSpec) -> CpuField:
         return field_kernels(spec)

@@ -4,10 +4,12 @@ from functools import cache, partial
 
 from fieldwarp._backends.cuda import blake3
 from fieldwarp._backends.cuda.aes import CudaAes
+from fieldwarp._backends.cuda.codes.decoder import CudaDecoder
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
+from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._forks import cached_property
@@ -31,6 +33,9 @@ class CudaDevice(Gpu):
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         blake3.launch(self, out, messages)
+
+    def decoder(self, model: Model) -> CudaDecoder:
+        return CudaDecoder(self, model)
 
     def field(self, spec: FieldSpec) -> CudaField:
         return self._fields(spec)

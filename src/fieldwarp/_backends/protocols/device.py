@@ -15,6 +15,7 @@ from fieldwarp._backends.protocols.spans import Spans
 if TYPE_CHECKING:
     from fieldwarp._backends.protocols.aes import AesKernels
     from fieldwarp._backends.protocols.curve import Curve
+    from fieldwarp._backends.protocols.decoder import Decoder, Model
     from fieldwarp._backends.protocols.linalg import FieldKernels, FieldSpec
 
 Array = Any
@@ -95,6 +96,9 @@ class Device(Memory, Protocol):
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""
+
+    def decoder(self, model: "Model") -> "Decoder":
+        """Return a decoder of syndromes, with its tables on this device."""
 
     def field(self, spec: "FieldSpec") -> "FieldKernels":
         """Return the kernels of a field, from the family that it names."""

@@ -1,0 +1,1 @@
+"""Launching the kernels of `fieldwarp.codes`."""
