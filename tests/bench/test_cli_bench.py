@@ -75,7 +75,7 @@ def test_every_peer_is_timed(report, missing, program):
         except ModuleNotFoundError as error:
             missing("tools", str(error))
     assert {name for name in peers_of(report("--device cpu")) if "ours" not in name} == {
-        *("cryptography", "PyNaCl", "ISA-L", "zfec"),
+        *("cryptography", "PyNaCl", "ISA-L", "zfec", "ldpc"),
         *("galois", "M4RI", "M4RIE", "python-flint", "random", "age + zfec + minisign"),
         *("bytes", "an array", "row_reduce", "*", "a copy"),  # These are baselines.
     }

@@ -36,15 +36,15 @@ def matrices_of(dem: Any) -> ErrorModel:
             elif target.is_logical_observable_id():
                 observables ^= {target.val}
         alike, flipped = errors[frozenset(detectors)], frozenset(observables)
-        alike[flipped] = _odd_chance([alike[flipped], *instruction.args_copy()])
+        alike[flipped] = odd_chance([alike[flipped], *instruction.args_copy()])
     return ErrorModel(
-        _with_columns(errors, dem.num_detectors),
-        _with_columns([max(x, key=x.__getitem__) for x in errors.values()], dem.num_observables),
-        np.array([_odd_chance(alike.values()) for alike in errors.values()], np.float64),
+        with_columns(errors, dem.num_detectors),
+        with_columns([max(x, key=x.__getitem__) for x in errors.values()], dem.num_observables),
+        np.array([odd_chance(alike.values()) for alike in errors.values()], np.float64),
     )
 
 
-def _odd_chance(chances: Iterable[float]) -> float:
+def odd_chance(chances: Iterable[float]) -> float:
     """Return the probability that an odd number of these independent events occur."""
     odd = 0.0
     for chance in chances:
@@ -52,7 +52,7 @@ def _odd_chance(chances: Iterable[float]) -> float:
     return odd
 
 
-def _with_columns(columns: Iterable[_Numbers], height: int) -> Any:
+def with_columns(columns: Iterable[_Numbers], height: int) -> Any:
     """Return the sparse matrix whose columns have ones in these rows."""
     from scipy import sparse
 
