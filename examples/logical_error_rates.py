@@ -67,6 +67,7 @@ def main() -> None:
         custom_decoders=fw.codes.sinter_decoders(),
         max_shots=options.shots,
         max_errors=ENOUGH_ERRORS,
+        max_batch_size=16_384 if on_gpu else None,
     )
     for each in sorted(statistics, key=lambda x: (x.json_metadata["d"], x.json_metadata["p"])):
         d, p = each.json_metadata["d"], each.json_metadata["p"]

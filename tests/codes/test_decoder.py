@@ -1,6 +1,8 @@
 """BpOsd against ldpc, on every device and through every library."""
 
 import pickle
+import signal
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from scipy import sparse
 
 import fieldwarp as fw
 from fieldwarp import _backends, _native
+from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.codes import decoder as gpu_decoder
 from fieldwarp.codes import BpOsd
 
@@ -109,7 +112,8 @@ def test_a_model_too_large_for_shared_memory(gpu, rng, order):
     assert (errors == BpOsd(H, priors, order=order).decode(syndromes)).all()
 
 
-def test_a_shot_does_not_depend_on_its_batch(each_partition, rng):
+def test_a_shot_does_not_depend_on_its_batch(each_partition, monkeypatch, rng):
+    monkeypatch.setattr(costs, "LONGEST_PART", 1e-6)  # The workers pause after each step.
     H, priors, syndromes = random_model(rng, 30, 100, 70, errors=0.15)
     decoder = BpOsd(H, priors, scaling=0, order=4)
     alone = np.array([decoder.decode(syndrome) for syndrome in syndromes])
@@ -251,3 +255,12 @@ def test_each_library(library, rng):
         assert library.same_kind(errors, given)
         assert (library.read(errors) == expected).all()
     assert library.read(BpOsd(H, library.make(priors)).decode(given[0])).shape == (50,)
+
+
+def test_ctrl_c_stops_a_long_run(rng):
+    H, priors, syndromes = random_model(rng, 300, 3000, 100, errors=0.4)
+    decoder = BpOsd(H, priors, iterations=2**20)  # This would take minutes.
+    timer = threading.Timer(0.05, signal.raise_signal, [signal.SIGINT])
+    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        timer.start()
+        decoder.decode(syndromes)

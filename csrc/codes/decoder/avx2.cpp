@@ -2,4 +2,4 @@
 #define DECODER_VECTOR_BYTES 32
 #include "codes/decoder/propagate.h"
 
-const decoding::InstructionSet decoding::AVX2 = {"avx2", LANES, decode};
+const decoding::InstructionSet decoding::AVX2 = {"avx2", LANES, new_worker};

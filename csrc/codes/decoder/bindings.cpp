@@ -1,11 +1,20 @@
 // The Python face of the decoder.
-#include "runtime/bindings.h"
+#include <atomic>
+#include <chrono>
+#include <memory>
+
 #include "codes/decoder/decoder.h"
 #include "field/field.h"
+#include "runtime/bindings.h"
+#include "runtime/team.h"
 
 namespace decoding {
+
+Worker::~Worker() = default;
+
 namespace {
 
+using Clock = std::chrono::steady_clock;
 using Table = Flat<const int>;
 
 // The decoder follows the choice among the kernels of fields. NEON is in its portable kernel.
@@ -47,13 +56,29 @@ class Decoder {
             "an index of the tables is out of range");
   }
 
-  void decode(const std::string& set, const Buffer<u8>& out, const Buffer<const u8>& given) const {
+  // Looks for Ctrl-C whenever it has worked for so many seconds. Parts of the batch would not do
+  // for that, since most lanes would idle at the end of each while a few shots run on.
+  void decode(const std::string& name, const Buffer<u8>& out, const Buffer<const u8>& given,
+              int most_threads, double seconds) const {
     const Window answers = out.rows(), syndromes = given.rows();
     require(answers.rows == syndromes.rows && syndromes.columns == divide_up(model_.rows, 8) &&
                 answers.columns == i64(sizeof(u32)) * (model_.answer_words() + 1) &&
                 (reinterpret_cast<size_t>(answers.data) | answers.stride) % sizeof(u32) == 0,
             "the operands do not fit the model");
-    kernels_of(set).decode(model_, answers, syndromes);
+    const InstructionSet& set = kernels_of(name);
+    Batch batch = {answers, syndromes};
+    const int threads = std::clamp<i64>(most_threads, 1, answers.rows / set.lanes + 1);
+    std::vector<std::unique_ptr<Worker>> workers(threads);
+    for (std::atomic<bool> is_unfinished = true; is_unfinished.exchange(false);) {
+      if (PyErr_CheckSignals()) throw nb::python_error();
+      const ReleasedGil released;
+      const auto end = Clock::now() + std::chrono::duration<double>(seconds);
+      team::run(threads, threads, [&](i64 i) {
+        if (!workers[i]) workers[i].reset(set.new_worker(model_, batch));
+        while (workers[i]->step())
+          if (Clock::now() >= end) return is_unfinished.store(true);
+      });
+    }
   }
 
  private:
@@ -74,6 +99,5 @@ void bind_decoder(nb::module_& module) {
   using namespace decoding;
   nb::class_<Decoder>(module, "Decoder")
       .def(nb::init<i64, i64, i64, i64, i64, i64, i64, Table, Table, Table, Table, Table, Table>())
-      .def("decode", &Decoder::decode, WithoutGil());
-  module.def("decoder_lanes", [](const std::string& set) { return kernels_of(set).lanes; });
+      .def("decode", &Decoder::decode);
 }

@@ -2,4 +2,4 @@
 #define DECODER_VECTOR_BYTES 64
 #include "codes/decoder/propagate.h"
 
-const decoding::InstructionSet decoding::GFNI = {"gfni", LANES, decode};
+const decoding::InstructionSet decoding::GFNI = {"gfni", LANES, new_worker};

@@ -2,4 +2,4 @@
 #define DECODER_VECTOR_BYTES 16
 #include "codes/decoder/propagate.h"
 
-const decoding::InstructionSet decoding::PORTABLE = {"portable", LANES, decode};
+const decoding::InstructionSet decoding::PORTABLE = {"portable", LANES, new_worker};

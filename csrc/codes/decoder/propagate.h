@@ -10,48 +10,50 @@
 namespace decoding {
 namespace {
 
-class Propagator {
+class Propagator : public Worker {
  public:
-  Propagator(const Model& model, Window answers, Window syndromes)
+  Propagator(const Model& model, Batch& batch)
       : model_(model),
-        answers_(answers),
-        syndromes_(syndromes),
+        batch_(batch),
         beliefs_(32 * model.answer_words()),
         states_(model.state_size),
         signs_(model.answer_words()),
-        solver_(model) {}
-
-  void run() {
+        solver_(model) {
     for (int lane = 0; lane < LANES; lane++) start_next(lane);
-    while (finished_ < syndromes_.rows) {
-      gather_beliefs();
-      const Ints violated = update_checks();
-      bool has_signs = false;
-      for (int lane = 0; lane < LANES; lane++) {
-        if (shots_[lane] >= syndromes_.rows) continue;
-        if (violated[lane] < 0 && iterations_[lane]++ < model_.iterations) continue;
-        if (violated[lane] < 0) {
-          solve(lane);
-        } else {
-          if (!has_signs) pack_signs(), has_signs = true;
-          accept(lane);
-        }
-        finished_++;
-        start_next(lane);
+  }
+
+  bool step() override {
+    if (!busy_lanes_) return false;
+    gather_beliefs();
+    const Ints violated = update_checks();
+    bool has_signs = false;
+    for (int lane = 0; lane < LANES; lane++) {
+      if (shots_[lane] >= batch_.syndromes.rows) continue;
+      if (violated[lane] < 0 && iterations_[lane]++ < model_.iterations) continue;
+      if (violated[lane] < 0) {
+        solve(lane);
+      } else {
+        if (!has_signs) pack_signs(), has_signs = true;
+        accept(lane);
       }
+      busy_lanes_--;
+      start_next(lane);
     }
+    return true;
   }
 
  private:
   using Node = CheckNode<Ints, int, 1>;
 
   Node node(int index) const { return Node(model_, model_.checks[index], states_); }
-  u32* answer(int lane) const { return reinterpret_cast<u32*>(answers_.row(shots_[lane])); }
+  u32* answer(int lane) const { return reinterpret_cast<u32*>(batch_.answers.row(shots_[lane])); }
 
   void start_next(int lane) {
-    shots_[lane] = started_++, iterations_[lane] = 0;
-    if (shots_[lane] >= syndromes_.rows) return;
-    const u8* syndrome = syndromes_.row(shots_[lane]);
+    shots_[lane] = __atomic_fetch_add(&batch_.started, 1, __ATOMIC_RELAXED);
+    iterations_[lane] = 0;
+    if (shots_[lane] >= batch_.syndromes.rows) return;
+    busy_lanes_++;
+    const u8* syndrome = batch_.syndromes.row(shots_[lane]);
     for (int i = 0, rows = model_.rows; i < rows; i++) {
       const Node check = node(i);
       check[SYNDROME][lane] = -bit_at(syndrome, model_.checks[i].row);
@@ -95,20 +97,18 @@ class Propagator {
     u64* const entries = solver_.entries();
     for (int j = 0, columns = model_.columns; j < columns; j++)
       entries[j] = sorted_entry(beliefs_[j][lane], j);
-    solver_.solve(answer(lane), syndromes_.row(shots_[lane]));
+    solver_.solve(answer(lane), batch_.syndromes.row(shots_[lane]));
   }
 
   const Model model_;
-  const Window answers_, syndromes_;
+  Batch& batch_;
   const Zeros<Ints> beliefs_, states_, signs_;
   Solver solver_;
-  i64 started_ = 0, finished_ = 0, shots_[LANES];
-  int iterations_[LANES];
+  i64 shots_[LANES];
+  int iterations_[LANES], busy_lanes_ = 0;
 };
 
-void decode(const Model& model, Window answers, Window syndromes) {
-  Propagator(model, answers, syndromes).run();
-}
+Worker* new_worker(const Model& model, Batch& batch) { return new Propagator(model, batch); }
 
 }  // namespace
 }  // namespace decoding

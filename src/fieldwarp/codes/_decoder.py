@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from fieldwarp._arrays import enter
-from fieldwarp._backends import choose_device, costs
+from fieldwarp._backends import CPU, choose_device
+from fieldwarp._backends.cpu.codes.decoder import shot_seconds
 from fieldwarp._backends.protocols import Array, Device, Transfer
-from fieldwarp._backends.protocols.decoder import WORD_BYTES, Decoder, Model
+from fieldwarp._backends.protocols.decoder import WORD_BYTES, Decoder
 from fieldwarp._calls import Call, Cost, Operation, Work
 from fieldwarp._calls.operands import Form
 from fieldwarp._calls.results import Result
@@ -115,13 +116,6 @@ def _require_solved(statuses: Array) -> None:
     raise ValueError(f"{subject} is no sum of columns of H, so no error gives it{more}")
 
 
-def _shot_seconds(model: Model) -> float:
-    """Return roughly what a CPU thread takes for a shot that does not converge."""
-    ones = len(model.column_rows) + model.columns + 1
-    sweep = (model.columns + model.order**2 / 2) * model.rows * (model.order > 0)
-    return ones * model.iterations * costs.BELIEF_MESSAGE + sweep * costs.SWEPT_BIT
-
-
 class _Answers(Result):
     def allocate(self, call: Call, values: Any, out: Any, options: Sequence[BpOsd]) -> list[Array]:
         return [call.result((len(call.inputs[0]), options[0]._model.answer_bytes), out)]
@@ -130,18 +124,20 @@ class _Answers(Result):
 @dataclass(frozen=True)
 class _Cost(Cost):
     def seconds(self, output: Any, inputs: Sequence[Any], options: Sequence[BpOsd]) -> float:
-        return len(output) * _shot_seconds(options[0]._model)
+        return len(output) * shot_seconds(options[0]._model)
 
 
 def _by_shots(call: Call, work: Work) -> None:
-    """Cut the batch into runs of shots, which a GPU's pipeline measures by their answers' bytes."""
+    """Take runs of shots through a GPU's pipeline. The CPU's kernel shares them out by itself."""
     shots, size = work.outputs[0].shape
 
     def job(transfer: Transfer, part: slice) -> None:
         work.run_part(call, transfer, lambda rows: rows[part.start // size : part.stop // size])
 
-    least = work.options[0]._on(call.worker).least_part
-    call.run(job, shots * size, multiple=least * size, seconds=work.seconds)
+    if call.worker is CPU:
+        job(Transfer(), slice(0, shots * size))
+    else:
+        call.run(job, shots * size, multiple=size, seconds=work.seconds)
 
 
 _DECODE = Operation(

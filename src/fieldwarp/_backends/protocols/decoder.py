@@ -114,9 +114,5 @@ def _interleaved(lengths: NDArray[Any], stride: int, count: int) -> tuple[NDArra
 class Decoder(Protocol):
     """A model on one device."""
 
-    @property
-    def least_part(self) -> int:
-        """A part of a batch should have so many shots, to keep the kernel busy."""
-
     def decode(self, answers: Array, syndromes: Array) -> None:
         """Fill a row of `answer_bytes` for each row of packed bits."""

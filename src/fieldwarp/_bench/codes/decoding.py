@@ -26,7 +26,9 @@ def rows(rig: Rig) -> Iterator[Row]:
     on_device = rig.device.upload(syndromes)
     for order, (gpu, times_peer, sample) in _ORDERS.items():
         work = f"BP+OSD of order {order}, circuit of {H.shape[0]} x {H.shape[1]}"
-        decoder = BpOsd(H, priors, iterations=_ITERATIONS, scaling=_SCALING, order=order, device=rig.device.name)
+        decoder = BpOsd(
+            H, priors, iterations=_ITERATIONS, scaling=_SCALING, order=order, device=rig.device.name
+        )
         seconds, errors = rig.time(partial(decoder.decode, on_device))
         rig.require(_satisfy(rig, H, errors, syndromes), work)
         measure = partial(_ldpc_seconds, rig, H, priors, order, syndromes[:sample], shots)

@@ -15,7 +15,7 @@ _ENTRY_BYTES, _DIGITS, _TEAM = 8, 256, 8
 # No kernel declares more shared memory than this itself.
 _DECLARED_BYTES = 128
 # So many shots for each multiprocessor even out the last wave of a launch.
-_WAVES = 32
+_WAVES = 16
 
 
 def _warps_for(items: int) -> int:
@@ -76,15 +76,11 @@ class CudaDecoder:
             self._tables = [x if isinstance(x, int) else gpu.upload(x) for x in tables]
         self._model = structure(gpu, *self._tables)
 
-    @property
-    def least_part(self) -> int:
-        gpu = self._gpu
-        return max(min(_WAVES * gpu.multiprocessors, gpu.workspace_bytes // self._shot_bytes), 1)
-
     def decode(self, answers: Array, syndromes: Array) -> None:
         gpu = self._gpu
-        # Small models take many more shots at once, or their launches would be too short.
-        part = max(self.least_part, gpu.workspace_bytes // 8 // self._shot_bytes)
+        # A quarter of the workspace serves, unless that leaves multiprocessors short of shots.
+        fitting = max(gpu.workspace_bytes // self._shot_bytes, 1)
+        part = max(fitting // 4, min(fitting, _WAVES * gpu.multiprocessors))
         workspace = gpu.empty((min(part, len(answers)), self._shot_bytes))
         for start in range(0, len(answers), part):
             arrays = answers[start : start + part], syndromes[start : start + part], workspace
