@@ -13,6 +13,8 @@ nanobind_add_module(_native NOMINSIZE PROTECT_STACK
   csrc/aes/dispatch.cpp
   csrc/codes/decoder/bindings.cpp
   csrc/codes/decoder/portable.cpp
+  csrc/codes/distance/bindings.cpp
+  csrc/codes/distance/portable.cpp
   csrc/runtime/entry.cpp
   csrc/field/bindings.cpp
   csrc/curve/bindings.cpp
@@ -37,6 +39,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(_native PRIVATE
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
     csrc/codes/decoder/avx2.cpp csrc/codes/decoder/gfni.cpp
+    csrc/codes/distance/avx2.cpp csrc/codes/distance/avx512.cpp
     csrc/curve/avx2.cpp csrc/curve/ifma.cpp
     csrc/field/avx2.cpp csrc/field/gfni.cpp)
   set_source_files_properties(csrc/aes/aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
@@ -46,6 +49,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mpclmul;-mvaes;-mvpclmulqdq")
   set_source_files_properties(csrc/codes/decoder/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
   set_source_files_properties(csrc/codes/decoder/gfni.cpp PROPERTIES COMPILE_OPTIONS -mavx512bw)
+  set_source_files_properties(csrc/codes/distance/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(csrc/codes/distance/avx512.cpp
+    PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vpopcntdq")
   set_source_files_properties(csrc/curve/ifma.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512vl;-mavx512ifma")
   set_source_files_properties(csrc/curve/avx2.cpp csrc/field/avx2.cpp

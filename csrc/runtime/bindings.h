@@ -71,6 +71,7 @@ Spans spans(const Messages<Byte>& messages, i64 count, bool sharable = false) {
 void bind_aes(nb::module_& module);
 void bind_curve(nb::module_& module);
 void bind_decoder(nb::module_& module);
+void bind_distance(nb::module_& module);
 void bind_entry(nb::module_& module);
 void bind_fields(nb::module_& module);
 void bind_driver(nb::module_& module);

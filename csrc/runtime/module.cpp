@@ -34,6 +34,7 @@ NB_MODULE(_native, module) {
   bind_aes(module);
   bind_curve(module);
   bind_decoder(module);
+  bind_distance(module);
   bind_entry(module);
   bind_fields(module);
   bind_driver(module);

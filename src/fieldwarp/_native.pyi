@@ -189,6 +189,25 @@ class Decoder:
         /,
     ) -> None: ...
 
+def binary_trials(
+    instruction_set: str,
+    weights: NDArray[np.uint16],
+    start: NDArray[np.uint32],
+    vectors: int,
+    check_words: int,
+    seed: int,
+    first: int,
+    ceiling: int,
+) -> None: ...
+def lightest_candidates(
+    instruction_set: str,
+    out: NDArray[np.int32],
+    tableaux: NDArray[np.uint32],
+    vectors: int,
+    check_words: int,
+    products: NDArray[np.uint8] | None,
+    ceiling: int,
+) -> None: ...
 def run_on_team(job: Callable[[int], object], parts: int, threads: int) -> None: ...
 def launch(
     function: int,

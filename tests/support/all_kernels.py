@@ -1,7 +1,7 @@
 """Every GPU kernel that a card of some architecture may launch."""
 
 from fieldwarp._backends.cuda import aes, blake3, curve, limits
-from fieldwarp._backends.cuda.codes import decoder
+from fieldwarp._backends.cuda.codes import decoder, distance
 from fieldwarp._backends.cuda.linalg import field
 
 # The most shared memory of a thread block, from the CUDA programming guide.
@@ -13,5 +13,6 @@ def kernels(architecture):
     yield from blake3.KERNELS
     yield from curve.kernels()
     yield from decoder.kernels(SHARED_KIB[architecture] << 10)
+    yield from distance.kernels(SHARED_KIB[architecture] << 10)
     yield from field.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from limits.kernels(architecture)

@@ -85,6 +85,14 @@ BELIEF_MESSAGE = {"gfni": 0.15e-9, "avx2": 0.3e-9}.get(_native.instruction_sets(
 #: A candidate of the combination sweep takes this for each row of H.
 SWEPT_BIT = 0.1e-9
 
+# The distance search on the CPU
+
+#: A binary trial takes this for each column, and this for each bit of its tableau and each column.
+BINARY_TRIAL_COLUMN = 20e-9
+BINARY_TRIAL_BIT = {"gfni": 0.4e-12, "avx2": 1e-12}.get(_native.instruction_sets()[0], 3e-12)
+#: In other fields, it takes this for each element, and this for each element and each column.
+TRIAL_ELEMENT, TRIAL_PRODUCT = 10e-9, 50e-12
+
 # Fields on a GPU
 
 LAUNCH = 10e-6

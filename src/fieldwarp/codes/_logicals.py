@@ -24,11 +24,11 @@ def logical_operators(Hx: Matrix, Hz: Matrix) -> tuple[Matrix, Matrix]:
 
 def paired_logicals(Hx: Matrix, Hz: Matrix) -> tuple[Matrix, Matrix]:
     """Return what `logical_operators` does, for checks that are known to commute."""
-    reduced, pivots = _basis(Hx)
+    reduced, pivots = basis(Hx)
     # Adding rows of Hx clears a word's entries at their pivots, in exactly one way. So the words
     # that are zero there stand for the classes of logical operators, one for each.
     others = np.delete(np.arange(Hx.shape[1]), pivots)
-    classes, leading = _basis(Hz[:, others].null_space())
+    classes, leading = basis(Hz[:, others].null_space())
     Lx, Lz = (Hx[:0].T @ Hx[:0, : len(classes)] for _ in "xz")
     Lx[others] = classes.T
     # Lx is the identity in the leading columns. So is Lz, whose entries at the pivots satisfy Hx.
@@ -37,7 +37,7 @@ def paired_logicals(Hx: Matrix, Hz: Matrix) -> tuple[Matrix, Matrix]:
     return Lx.T.copy(), Lz.T.copy()
 
 
-def _basis(matrix: Matrix) -> tuple[Matrix, np.ndarray]:
+def basis(matrix: Matrix) -> tuple[Matrix, np.ndarray]:
     """Return the nonzero rows of the reduced form, and the columns of their pivots."""
     reduced, pivots, rank = echelon(matrix)
     return reduced[:rank], np.array(pivots[:rank].tolist(), np.intp)

@@ -116,6 +116,8 @@ inline void atomicMin(int* target, int value) { *target = std::min(*target, valu
 
 inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
 
+inline void atomicMax(unsigned* target, unsigned value) { *target = std::max(*target, value); }
+
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }

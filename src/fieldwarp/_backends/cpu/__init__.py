@@ -11,6 +11,7 @@ from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import curve
 from fieldwarp._backends.cpu.codes.decoder import CpuDecoder
+from fieldwarp._backends.cpu.codes.distance import CpuDistance
 from fieldwarp._backends.cpu.linalg import field_kernels
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
@@ -30,6 +31,7 @@ class Cpu:
 
     def __init__(self) -> None:
         self.curve = curve.CpuCurve(self)
+        self.distance = CpuDistance()
 
     @property
     def description(self) -> str:

@@ -5,6 +5,7 @@ from functools import cache, partial
 from fieldwarp._backends.cuda import blake3
 from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.codes.decoder import CudaDecoder
+from fieldwarp._backends.cuda.codes.distance import CudaDistance
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
@@ -30,6 +31,10 @@ class CudaDevice(Gpu):
     @cached_property
     def curve(self) -> CudaCurve:
         return CudaCurve(self)
+
+    @cached_property
+    def distance(self) -> CudaDistance:
+        return CudaDistance(self)
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         blake3.launch(self, out, messages)

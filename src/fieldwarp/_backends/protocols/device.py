@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fieldwarp._backends.protocols.aes import AesKernels
     from fieldwarp._backends.protocols.curve import Curve
     from fieldwarp._backends.protocols.decoder import Decoder, Model
+    from fieldwarp._backends.protocols.distance import DistanceKernels
     from fieldwarp._backends.protocols.linalg import FieldKernels, FieldSpec
 
 Array = Any
@@ -93,6 +94,9 @@ class Device(Memory, Protocol):
 
     @property
     def curve(self) -> "Curve": ...
+
+    @property
+    def distance(self) -> "DistanceKernels": ...
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""

@@ -1,0 +1,168 @@
+"""An upper bound on a code's distance, by random information sets."""
+
+import math
+import numbers
+import operator
+import secrets
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fieldwarp._arrays import HOST_ARRAY, move
+from fieldwarp._backends import CPU, DeviceError, choose_device
+from fieldwarp._backends.streams import refuse_recording
+from fieldwarp._backends.threads import thread_count
+from fieldwarp._matrix import Matrix
+from fieldwarp._matrix.galois_arrays import also_on_galois
+from fieldwarp._matrix.numpy_joins import vstack
+from fieldwarp.codes._checks import as_checks, as_css_checks
+from fieldwarp.codes._rounds import Rounds, Tally
+from fieldwarp.codes._sides import sides_of
+from fieldwarp.codes._trials import Trials, cpu_seconds
+from fieldwarp.linalg import matrix_rank
+
+_DEFAULT_TRIALS, _MOST_TRIALS = 10_000, 2**62
+# A seed that is drawn is short enough to type, and for any reader of JSON.
+_SEED_BITS = 32
+
+
+class Bound(NamedTuple):
+    """An upper bound on a distance, and the word that proves it. A lighter word may exist.
+
+    `word` is a vector with `weight` nonzero entries, of which the first is 1. In a CSS code, `side`
+    is "X" if `Hz @ word` is zero and the word is no combination of the rows of Hx, and "Z" for the
+    reverse. In a classical code it is None. Each side had so many `trials`, and `hits` of those on
+    the word's side met its weight. The same `seed` and `trials` give the same bound again.
+
+    >>> fw.codes.distance_bound([[1, 1, 0], [0, 1, 1]], trials=5, seed=1)
+    <Bound: distance <= 3, an upper bound, met in 5 of 5 trials with seed 1>
+    """
+
+    weight: int
+    word: Any
+    side: str | None
+    trials: int
+    hits: int
+    seed: int
+
+    def __repr__(self) -> str:
+        where = f" on the {self.side} side" if self.side else ""
+        return (
+            f"<Bound: distance <= {self.weight}, an upper bound, met{where} in {self.hits:,} of"
+            f" {self.trials:,} trials with seed {self.seed}>"
+        )
+
+
+@also_on_galois
+def distance_bound(
+    H: Matrix,
+    Hz: Any = None,
+    *,
+    trials: int | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    device: str | None = None,
+) -> Bound:
+    """Return an upper bound on the distance of the code with the checks H, or with Hx and Hz.
+
+    Each trial draws an information set, and weighs the words that have one or two nonzero entries
+    in it; in fields of more than 32 elements, only those with one. A CSS code gives the lighter of
+    its two sides. Plain arrays, lists and SciPy's sparse matrices are taken as binary.
+
+    The search ends after `trials` on each side, or after `seconds`, whichever comes first. Without
+    either, it takes 10,000 trials. A seed gives the same bound and word on every device.
+
+    >>> H = [[0, 0, 0, 1, 1, 1, 1], [0, 1, 1, 0, 0, 1, 1], [1, 0, 1, 0, 1, 0, 1]]
+    >>> bound = fw.codes.distance_bound(H, H, seed=1)
+    >>> bound.weight, bound.side, bound.trials, int(bound.word.weights())
+    (3, 'X', 10000, 3)
+    """
+    return DistanceSearch(H, Hz, trials=trials, seconds=seconds, seed=seed, device=device).run()
+
+
+class DistanceSearch:
+    """A search that can be watched, and that has a bound whenever it is stopped after a round."""
+
+    def __init__(
+        self,
+        H: Any,
+        Hz: Any,
+        *,
+        trials: int | None,
+        seconds: float | None,
+        seed: int | None,
+        device: Any,
+    ) -> None:
+        self._device, self._seconds = device, _positive_seconds(seconds)
+        if trials is None:
+            trials = _DEFAULT_TRIALS if seconds is None else _MOST_TRIALS
+        self._wanted = range(min(_at_least(1, trials, "trials"), _MOST_TRIALS))
+        if seed is None:
+            refuse_recording("trials")
+        self.seed = secrets.randbits(_SEED_BITS) if seed is None else _at_least(0, seed, "seed")
+        given = (as_checks(H, "H"),) if Hz is None else as_css_checks(H, Hz)
+        self._location, self._checks = given[0]._location, [*map(_on_host, given)]
+        self.sides = sides_of(self._checks[0], None if Hz is None else self._checks[1], self.seed)
+        self.tally = Tally()
+        #: These have searched.
+        self.devices: set[str] = set()
+
+    def run(self) -> Bound:
+        for _ in self.rounds():
+            pass
+        return self.bound()
+
+    def rounds(self) -> Iterator[None]:
+        """Search, and yield whenever the tally may have changed."""
+        work = len(self._wanted) * sum(map(cpu_seconds, self.sides)) / thread_count()
+        holder, seconds = self._location.device, min(work, self._seconds)
+        rounds = Rounds(self.sides, choose_device(self._device, holder=holder, cpu_seconds=seconds))
+        self.devices.add(rounds.device.name)
+        end = time.monotonic() + self._seconds
+        while rest := self._wanted[self.tally.trials :]:
+            self.tally = self.tally.joined(rounds.run(rest, self.tally.weight))
+            yield
+            if time.monotonic() >= end:
+                return
+
+    def bound(self) -> Bound:
+        """Repeat the best trial on the CPU for its word, and check that against the given code."""
+        weight, number, trial, hits, trials = self.tally
+        side = self.sides[number]
+        word = Trials(side, CPU).lightest_word(trial, weight + 1)
+        if word.weights() != weight or not self._proves_a_bound(word, number):
+            raise DeviceError(
+                f"{', '.join(sorted(self.devices))} found a weight of {weight} in trial {trial}"
+                f" with seed {self.seed}, which no word confirms"
+            )
+        word = word / word[int(np.asarray(word).nonzero()[0][0])]
+        words = move(word._words, HOST_ARRAY, self._location)
+        word = Matrix._of(word.field, words, word.shape, self._location)
+        return Bound(weight, word, side.name, trials, hits, self.seed)
+
+    def _proves_a_bound(self, word: Matrix, side: int) -> bool:
+        """Use only the caller's checks, and nothing that the search has made of them."""
+        if len(self._checks) == 1:
+            return bool(word.any()) and not (self._checks[0] @ word).any()
+        own, other = self._checks[side], self._checks[1 - side]
+        return not (other @ word).any() and matrix_rank(vstack([own, word])) > matrix_rank(own)
+
+
+def _on_host(matrix: Matrix) -> Matrix:
+    return Matrix._of(matrix.field, matrix._words_on_host(), matrix.shape, HOST_ARRAY)
+
+
+def _at_least(least: int, value: Any, name: str) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if (number := operator.index(value)) < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number
+
+
+def _positive_seconds(seconds: float | None) -> float:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise ValueError(f"seconds must be positive and finite, not {seconds}")
+    return math.inf if seconds is None else seconds
