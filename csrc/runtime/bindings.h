@@ -73,6 +73,8 @@ void bind_curve(nb::module_& module);
 void bind_decoder(nb::module_& module);
 void bind_distance(nb::module_& module);
 void bind_entry(nb::module_& module);
+void bind_erasure(nb::module_& module);
 void bind_fields(nb::module_& module);
+void bind_random(nb::module_& module);
 void bind_driver(nb::module_& module);
 void bind_python_jobs(nb::module_& module);

@@ -36,7 +36,9 @@ NB_MODULE(_native, module) {
   bind_decoder(module);
   bind_distance(module);
   bind_entry(module);
+  bind_erasure(module);
   bind_fields(module);
+  bind_random(module);
   bind_driver(module);
   bind_python_jobs(module);
   nb::class_<Switch>(module, "Switch")

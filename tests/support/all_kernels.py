@@ -1,6 +1,6 @@
 """Every GPU kernel that a card of some architecture may launch."""
 
-from fieldwarp._backends.cuda import aes, blake3, curve, limits
+from fieldwarp._backends.cuda import aes, blake3, curve, erasure, limits
 from fieldwarp._backends.cuda.codes import decoder, distance
 from fieldwarp._backends.cuda.linalg import field
 
@@ -14,5 +14,6 @@ def kernels(architecture):
     yield from curve.kernels()
     yield from decoder.kernels(SHARED_KIB[architecture] << 10)
     yield from distance.kernels(SHARED_KIB[architecture] << 10)
+    yield from erasure.kernels(architecture)
     yield from field.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from limits.kernels(architecture)

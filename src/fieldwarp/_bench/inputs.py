@@ -1,13 +1,27 @@
 """Matrices to time, made on the device: random ones, and those that are hard to eliminate."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from fieldwarp._arrays import NATIVE, Location
-from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._backends.protocols import Array, HostBytes, Shape
 from fieldwarp._bench.rig import Rig
 from fieldwarp._matrix import Field, Matrix
 
 _ENTRIES_IN_A_SPARSE_ROW = 6
+_ROUNDS = 13
+# A fault hits one qubit, and at times a second. Each is in three checks, of which the last few
+# notice it a round late.
+_FAULTY_QUBITS = [((0, 1, 18), 1), ((3, 6, 12), 0.2)]
+
+Maker = Callable[[Rig, Field, Shape], Matrix]
+
+
+def in_words(make: Maker) -> str:
+    """Return what the name of a row adds for such input."""
+    return "" if make is dense else ", " + make.__name__.replace("_", " ")
 
 
 def dense(rig: Rig, field: Field, shape: Shape) -> Matrix:
@@ -15,22 +29,55 @@ def dense(rig: Rig, field: Field, shape: Shape) -> Matrix:
 
 
 def half_rank(rig: Rig, field: Field, shape: Shape) -> Matrix:
-    return _of_rank(rig, field, shape, min(shape) // 2)
+    return _of_rank(rig, field, shape, min(shape[-2:]) // 2)
 
 
 def low_rank(rig: Rig, field: Field, shape: Shape) -> Matrix:
-    return _of_rank(rig, field, shape, min(shape) // 8)
+    return _of_rank(rig, field, shape, min(shape[-2:]) // 8)
 
 
 def sparse(rig: Rig, field: Field, shape: Shape) -> Matrix:
     """Return a matrix with a few entries in each row, like the checks of an LDPC code."""
-    layout, size = field._kind.layout, (shape[0], _ENTRIES_IN_A_SPARSE_ROW)
-    words = np.zeros(layout.stored_shape(shape), field.dtype)
-    places = rig.rng.integers(words.shape[1], size=size)
-    values = rig.rng.integers(1, field.order, size, field.dtype)
-    values <<= rig.rng.integers(0, layout.per_word, size, field.dtype)
-    np.put_along_axis(words, places, values, axis=1)
-    return _matrix(rig, field, rig.device.upload(words), shape)
+    layout, xp, height = field._kind.layout, rig.device.xp, math.prod(shape[:-1])
+    words = xp.zeros((height, layout.stored_shape(shape)[-1]), field.dtype)
+    for _ in range(_ENTRIES_IN_A_SPARSE_ROW):
+        place, value = rig.random((2, 8 * height)).view(np.uint64)
+        place %= np.uint64(shape[-1])
+        value = value % np.uint64(field.order - 1) + 1 << place % layout.per_word
+        words[xp.arange(height), place // layout.per_word] = value
+    return _matrix(rig, field, words.reshape(layout.stored_shape(shape)), shape)
+
+
+def faults_in_time(rig: Rig, field: Field, shape: Shape) -> Matrix:
+    """Return checks like those of a quantum memory's circuit, with its faults in order of time.
+
+    A column has two to six ones, in the rows of one round of checks and the next. So the pivots
+    lie far apart, and they reach the last columns.
+    """
+    return field(_faults(rig, *shape), device=rig.device.name)
+
+
+def faults_by_belief(rig: Rig, field: Field, shape: Shape) -> Matrix:
+    """Return those checks with the faults in a decoder's order, which each matrix draws anew."""
+    *stack, height, width = shape
+    columns = field(_faults(rig, height, width).T, device=rig.device.name)
+    orders = rig.rng.random((*stack, width)).argsort()
+    shuffled: Matrix = columns[orders].T.copy()
+    return shuffled
+
+
+def _faults(rig: Rig, height: int, width: int) -> HostBytes:
+    """Return the checks of a quasi-cyclic code over several rounds. Each column is a fault."""
+    checks, faults = -(-height // _ROUNDS), np.arange(width)
+    start, qubit = faults * _ROUNDS // width * checks, rig.rng.integers(checks, size=width)
+    matrix = np.zeros((checks * (_ROUNDS + 1), width), np.uint8)
+    for offsets, share in _FAULTY_QUBITS:
+        is_hit, first_late = rig.rng.random(width) < share, rig.rng.integers(4, size=width)
+        for place, offset in enumerate(offsets):
+            matrix[start + (qubit + offset) % checks + checks * (place >= first_late), faults] ^= (
+                is_hit
+            )
+    return matrix[:height]
 
 
 def zero_columns_first(rig: Rig, field: Field, shape: Shape) -> Matrix:
@@ -47,7 +94,8 @@ def last_rows(rig: Rig, field: Field, shape: Shape) -> Matrix:
 
 
 def _of_rank(rig: Rig, field: Field, shape: Shape, rank: int) -> Matrix:
-    return dense(rig, field, (shape[0], rank)) @ dense(rig, field, (rank, shape[1]))
+    *stack, height, width = shape
+    return dense(rig, field, (*stack, height, rank)) @ dense(rig, field, (*stack, rank, width))
 
 
 def _random_words(rig: Rig, field: Field, shape: Shape) -> Array:

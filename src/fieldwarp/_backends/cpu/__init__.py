@@ -12,12 +12,14 @@ from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import curve
 from fieldwarp._backends.cpu.codes.decoder import CpuDecoder
 from fieldwarp._backends.cpu.codes.distance import CpuDistance
+from fieldwarp._backends.cpu.erasure import CpuShards
 from fieldwarp._backends.cpu.linalg import field_kernels
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.protocols import Job, Shape, Transfer
 from fieldwarp._backends.protocols.aes import AesKernels
 from fieldwarp._backends.protocols.decoder import Model
+from fieldwarp._backends.protocols.device import RANDOM_BLOCK
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.threads import split, thread_count
@@ -49,6 +51,11 @@ class Cpu:
 
     aes: Any = property(_native.Switch("FIELDWARP_CPU_AES", _choose_aes).choose)
 
+    def _choose_shards(self) -> CpuShards:
+        return CpuShards(instruction_set())
+
+    shards: Any = property(_native.Switch("FIELDWARP_CPU_PRODUCT", _choose_shards).choose)
+
     def blake3(self, out: Spans, messages: Spans) -> None:
         from blake3 import blake3
 
@@ -57,6 +64,15 @@ class Cpu:
 
     def decoder(self, model: Model) -> CpuDecoder:
         return CpuDecoder(model)
+
+    def fill_random(self, out: NDArray[Any], key: tuple[int, int], bound: int) -> None:
+        data = out.view(np.uint8)
+        split(
+            lambda part: _native.random_words(data[part], part.start, key, bound, out.itemsize),
+            data.size,
+            multiple=RANDOM_BLOCK,
+            seconds=data.size * costs.RANDOM_BYTE,
+        )
 
     def field(self, spec: FieldSpec) -> CpuField:
         return field_kernels(spec)

@@ -7,9 +7,12 @@ from fieldwarp._backends.cuda.aes import CudaAes
 from fieldwarp._backends.cuda.codes.decoder import CudaDecoder
 from fieldwarp._backends.cuda.codes.distance import CudaDistance
 from fieldwarp._backends.cuda.curve import CudaCurve
+from fieldwarp._backends.cuda.erasure import CudaShards
+from fieldwarp._backends.cuda.linalg import random
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
+from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
@@ -36,11 +39,18 @@ class CudaDevice(Gpu):
     def distance(self) -> CudaDistance:
         return CudaDistance(self)
 
+    @cached_property
+    def shards(self) -> CudaShards:
+        return CudaShards(self, self.field)
+
     def blake3(self, out: Spans, messages: Spans) -> None:
         blake3.launch(self, out, messages)
 
     def decoder(self, model: Model) -> CudaDecoder:
         return CudaDecoder(self, model)
+
+    def fill_random(self, out: Array, key: tuple[int, int], bound: int) -> None:
+        random.fill(self, out, key, bound)
 
     def field(self, spec: FieldSpec) -> CudaField:
         return self._fields(spec)

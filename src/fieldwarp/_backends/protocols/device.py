@@ -18,10 +18,13 @@ if TYPE_CHECKING:
     from fieldwarp._backends.protocols.decoder import Decoder, Model
     from fieldwarp._backends.protocols.distance import DistanceKernels
     from fieldwarp._backends.protocols.linalg import FieldKernels, FieldSpec
+    from fieldwarp._backends.protocols.shards import ShardKernels
 
 Array = Any
 HostBytes = NDArray[np.uint8]
 Shape = tuple[int, ...]
+#: Random words are made in blocks of so many bytes.
+RANDOM_BLOCK = 32
 
 
 class DeviceError(RuntimeError):
@@ -98,11 +101,17 @@ class Device(Memory, Protocol):
     @property
     def distance(self) -> "DistanceKernels": ...
 
+    @property
+    def shards(self) -> "ShardKernels": ...
+
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""
 
     def decoder(self, model: "Model") -> "Decoder":
         """Return a decoder of syndromes, with its tables on this device."""
+
+    def fill_random(self, out: Array, key: tuple[int, int], bound: int) -> None:
+        """Fill a flat array with the words below `bound` that shared/random.h makes of the key."""
 
     def field(self, spec: "FieldSpec") -> "FieldKernels":
         """Return the kernels of a field, from the family that it names."""
