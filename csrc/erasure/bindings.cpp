@@ -27,12 +27,6 @@ bool are_within(const std::vector<int>& values, i64 least, i64 end) {
   return std::all_of(values.begin(), values.end(), [=](int x) { return least <= x && x < end; });
 }
 
-std::vector<u16> elements_of(const Flat<const u16>& array) {
-  require(std::all_of(array.data(), array.data() + array.size(), [](u16 x) { return x < 256; }),
-          "a factor is outside the field");
-  return copy_of(array);
-}
-
 // The shards of a call, whose buffers it holds.
 class HeldShards {
  public:
@@ -93,7 +87,7 @@ struct OwnedBlocks {
       : starts(copy_of(std::get<0>(given))),
         shards(copy_of(std::get<1>(given))),
         filled_before(1),
-        factors(elements_of(std::get<2>(given))) {
+        factors(copy_of(std::get<2>(given))) {
     require(shards.size() == starts.size() << levels && factors.size() == shards.size() &&
                 are_within(starts, 0, points - (i64(1) << levels) + 1) &&
                 are_within(shards, -1, shard_count),
@@ -136,7 +130,7 @@ class ShardRecipe {
     weights_ = copy_of(weights);
   }
 
-  void use_transform(int levels, const GivenBlocks& sources, const GivenBlocks& targets,
+  void use_transform(bool is_wide, int levels, const GivenBlocks& sources, const GivenBlocks& targets,
                      const Flat<const u16>& twiddles, const Flat<const u16>& slopes,
                      const Flat<const u16>& couplings) {
     require(0 <= levels && levels <= 16 && levels <= i64(slopes.size()) &&
@@ -144,8 +138,8 @@ class ShardRecipe {
             "the transform's tables do not match");
     source_blocks_ = {sources, levels, sources_, i64(twiddles.size())};
     target_blocks_ = {targets, levels, i64(sums_.size()), i64(twiddles.size())};
-    twiddles_ = elements_of(twiddles), slopes_ = elements_of(slopes);
-    couplings_ = elements_of(couplings), levels_ = levels;
+    twiddles_ = copy_of(twiddles), slopes_ = copy_of(slopes);
+    couplings_ = copy_of(couplings), levels_ = levels, is_wide_ = is_wide;
   }
 
   void make(nb::handle targets, nb::handle sources) const {
@@ -153,6 +147,7 @@ class ShardRecipe {
     HeldShards held;
     held.hold(sources, sources_, targets, targets_);
     const std::vector<Window>& all = held.all;
+    require(!is_wide_ || all[0].columns % 2 == 0, "the shards end within a symbol");
     if (!all[0].rows || !all[0].columns) return;
     const ReleasedGil released;
     if (!sums_.empty()) sum(all);
@@ -174,7 +169,7 @@ class ShardRecipe {
                                     addends_.empty() ? nullptr : picked.data() + count};
     if (terms) return set_.combine(shards, {const_cast<u8*>(weights_.data()), count, terms, terms});
 
-    const erasure::Transform transform = {levels_,          source_blocks_, target_blocks_,
+    const erasure::Transform transform = {is_wide_, levels_,          source_blocks_, target_blocks_,
                                           twiddles_.data(), slopes_.data(), couplings_.data()};
     Window room = erasure::room_for(transform, all[0]);
     const std::unique_ptr<u8[]> memory(new u8[room.rows * room.stride + erasure::LARGEST_VECTOR]);
@@ -186,6 +181,7 @@ class ShardRecipe {
   const i64 sources_, targets_;
   const std::vector<int> sums_, addends_, copies_;
   std::vector<u8> weights_;
+  bool is_wide_ = false;
   int levels_ = 0;
   OwnedBlocks source_blocks_, target_blocks_;
   std::vector<u16> twiddles_, slopes_, couplings_;
@@ -194,6 +190,10 @@ class ShardRecipe {
 }  // namespace
 
 void bind_erasure(nb::module_& module) {
+  constexpr erasure::SymbolMap BASIS = erasure::cantor_basis();
+  module.attr("CANTOR_BASIS") = std::vector<int>(BASIS.images, std::end(BASIS.images));
+  module.attr("LEOPARD_ROOT") = erasure::LEOPARD_ROOT;
+  module.attr("U_SQUARED_POWER") = erasure::U_SQUARED_POWER;
   nb::class_<ShardRecipe>(module, "ShardRecipe")
       .def(nb::init<const std::string&, i64, i64, const Flat<const int>&, const Flat<const int>&,
                     const Flat<const int>&>())

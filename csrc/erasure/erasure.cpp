@@ -6,7 +6,6 @@
 namespace erasure {
 namespace {
 
-constexpr int POLYNOMIAL = 0x11D;
 // A transform's rows should stay in the second-level cache. But shorter pieces of a shard than this
 // are slow to fetch, and longer ones let too few rows into the first level.
 constexpr i64 ROOM_BYTES = 256 << 10, SHORTEST_ROW = 512, LONGEST_ROW = 1024;
@@ -24,9 +23,24 @@ struct Products {
   ByteMap maps[256];
 } const products;
 
+struct Conversion {
+  explicit Conversion(const SymbolMap& map) {
+    for (int i = 0; i < 4; i++) {
+      u8 images[8];
+      for (int bit = 0; bit < 8; bit++) images[bit] = map.images[i % 2 * 8 + bit] >> i / 2 * 8;
+      parts[i] = ByteMap(images);
+    }
+  }
+
+  operator WideMap() const { return {{{parts, parts + 1}, {parts + 2, parts + 3}}}; }
+
+  ByteMap parts[4];
+} const to_elements(cantor_basis()), to_symbols(cantor_basis().inverse());
+
 }  // namespace
 
 const ByteMap* const PRODUCTS = products.maps;
+const WideMap TO_ELEMENTS = to_elements, TO_SYMBOLS = to_symbols;
 
 ByteMap::ByteMap(const u8* images_of_bits) : low(), high(), matrix() {
   for (int bit = 0; bit < 8; bit++) {

@@ -1,6 +1,6 @@
-// The CPU's kernels of erasure codes, which make shards from other shards over GF(2^8).
+// The CPU's kernels of erasure codes, which make shards from other shards.
 #pragma once
-#include "shared/base.h"
+#include "shared/shard_fields.h"
 
 namespace erasure {
 
@@ -19,8 +19,24 @@ struct ByteMap {
   alignas(16) u8 repeated[8][16];
 };
 
-// Entry c multiplies by c, modulo the polynomial 0x11D.
+// Entry c multiplies by c in GF(2^8).
 extern const ByteMap* const PRODUCTS;
+
+// A linear map of pairs of bytes. Part [i][j] gives what byte j adds to byte i of the image.
+struct WideMap {
+  const ByteMap* parts[2][2];
+
+  // Returns the map that multiplies by an element of GF(2^16).
+  static FW_INLINE WideMap times(u32 factor) {
+    const u32 low = factor % 256, high = factor / 256;
+    const ByteMap& times_u_squared = PRODUCTS[1 << U_SQUARED_POWER];
+    const u32 folded = times_u_squared.low[high % 16] ^ times_u_squared.high[high / 16];
+    return {{{PRODUCTS + low, PRODUCTS + folded}, {PRODUCTS + high, PRODUCTS + (low ^ high)}}};
+  }
+};
+
+// These go between the stored symbols of GF(2^16) and its elements.
+extern const WideMap TO_ELEMENTS, TO_SYMBOLS;
 
 // All shards have one shape, with a row for each stripe. Each target becomes a sum of multiples of
 // the sources, plus its addend unless `addends` is null. A target may be its own addend.
@@ -41,6 +57,7 @@ struct Blocks {
 };
 
 struct Transform {
+  bool is_wide;  // The field is GF(2^16), and not GF(2^8).
   int levels;
   Blocks sources, targets;
   const u16 *twiddles, *slopes, *couplings;
@@ -54,7 +71,7 @@ Window room_for(const Transform& transform, Window shard);
 
 struct InstructionSet {
   const char* name;
-  // The weights have a row for each target.
+  // The weights are in GF(2^8), and have a row for each target.
   void (*combine)(Shards, Window weights);
   void (*transform)(Shards, const Transform&, Window room);
 };

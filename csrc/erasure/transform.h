@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "erasure/rows.h"
+#include "field/vectors.h"
 
 namespace erasure {
 namespace {
@@ -105,23 +106,37 @@ class Transformer {
     }
   }
 
-  // Calls `visit` with each offset in a row, and the bytes of the shard that belong there.
+  // Calls `visit` with each offset in a row, and the bytes of the shard that belong there: a vector
+  // of them, or fewer.
   template <class Visit>
   FW_INLINE void each_vector(Window shard, Visit visit) const {
-    const i64 bytes = piece_.bytes, whole = bytes - bytes % Isa::BYTES;
+    const i64 bytes = piece_.bytes, upper_half = room_.columns / 2;
+    const auto span = [=](i64 offset, u8* from, i64 count) FW_INLINED {
+      const i64 whole = count - count % Isa::BYTES;
+      for (i64 at = 0; at < whole; at += Isa::BYTES) visit(offset + at, from + at, Isa::BYTES);
+      if (whole < count) visit(offset + whole, from + whole, count - whole);
+    };
+    const auto run = [=](i64 offset, u8* from, i64 count) FW_INLINED {
+      span(offset / 2, from, count / 2), span(upper_half + offset / 2, from + count / 2, count / 2);
+    };
     for (i64 i = 0; i < piece_.stripes; i++) {
       u8* const from = shard.row(piece_.stripe + i) + piece_.column;
-      const i64 offset = i * pitch_;
-      for (i64 at = 0; at < whole; at += Isa::BYTES) visit(offset + at, from + at, Isa::BYTES);
-      if (whole < bytes) visit(offset + whole, from + whole, bytes - whole);
+      const i64 offset = i * pitch_, whole = bytes - bytes % RUN;
+      if (plan_.is_wide) {
+        for (i64 at = 0; at < whole; at += RUN) run(offset + at, from + at, RUN);
+        run(offset + whole, from + whole, bytes - whole);
+      } else {
+        span(offset, from, bytes);
+      }
     }
   }
 
   FW_INLINE void read(i64 row) const {
     u8* const to = room_.row(row);
     each_vector(shards_.sources[plan_.sources.shards[row]], [=](i64 at, u8* from, i64 bytes) {
-      Isa::store(to + at, Isa::load(from, bytes), Isa::BYTES);
+      Isa::store(to + at, Isa::load(from, bytes), bytes);
     });
+    if (plan_.is_wide) rows_.convert(to, TO_ELEMENTS);
     if (const u32 factor = plan_.sources.factors[row]; factor != 1)
       rows_.template scale<false>(to, to, factor);
   }
@@ -131,12 +146,13 @@ class Transformer {
     const int shard = plan_.targets.shards[row];
     if (const u32 factor = plan_.targets.factors[row]; factor != 1)
       rows_.template scale<false>(sum, sum, factor);
+    if (plan_.is_wide) rows_.convert(sum, TO_SYMBOLS);
     if (shards_.addends)
       each_vector(shards_.addends[shard], [=](i64 at, u8* from, i64 bytes) {
-        Isa::store(sum + at, Isa::load(sum + at, Isa::BYTES) ^ Isa::load(from, bytes), Isa::BYTES);
+        Isa::store(sum + at, Isa::load(sum + at, bytes) ^ Isa::load(from, bytes), bytes);
       });
     each_vector(shards_.targets[shard], [=](i64 at, u8* to, i64 bytes) {
-      Isa::store(to, Isa::load(sum + at, Isa::BYTES), bytes);
+      Isa::store(to, Isa::load(sum + at, bytes), bytes);
     });
   }
 

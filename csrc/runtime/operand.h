@@ -39,16 +39,19 @@ class OperandTypes {
       return on_host(object, Operand::NUMPY, uint8.is(nb::getattr(value, dtype_)));
     if (PyByteArray_CheckExact(object) || PyMemoryView_Check(object))
       return on_host(object, Operand::BUFFER, false);
-    PyObject* cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy");
-    if (cupy && value.type().is(nb::getattr(cupy, "ndarray", nb::none()))) return on_gpu(value);
+    PyObject* cupy = PyDict_GetItem(PyImport_GetModuleDict(), cupy_.ptr());
+    if (cupy && value.type().is(nb::getattr(cupy, ndarray_, nb::none()))) return on_gpu(value);
     return {};
   }
 
   nb::object array, uint8, from_buffer;
 
  private:
-  nb::object dtype_ = nb::steal(PyUnicode_InternFromString("dtype"));
-  nb::object base_ = nb::steal(PyUnicode_InternFromString("base"));
+  // A list may hold thousands of arrays, so the names of their attributes are made once.
+  static nb::object name(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
+  nb::object dtype_ = name("dtype"), base_ = name("base"), cupy_ = name("cupy"), ndarray_ = name("ndarray"),
+             shape_ = name("shape"), strides_ = name("strides"), data_ = name("data"),
+             device_id_ = name("device_id"), ptr_ = name("ptr");
 
   // Returns whether another library owns an array's memory, which a copy may then still be filling.
   bool may_be_pinned(nb::handle value) const {
@@ -77,16 +80,20 @@ class OperandTypes {
   }
 
   std::optional<Operand> on_gpu(nb::handle value) const {
-    const nb::tuple shape = value.attr("shape");
-    if (!shape.size() || !uint8.is(value.attr("dtype")) ||
-        !nb::cast<bool>(value.attr("flags").attr("c_contiguous")))
-      return {};
-    const nb::object memory = value.attr("data");
+    const nb::tuple shape = value.attr(shape_), strides = value.attr(strides_);
+    if (!shape.size() || !uint8.is(nb::getattr(value, dtype_))) return {};
     const auto number = [](nb::handle object) { return nb::cast<i64>(object); };
+    i64 size = 1;
+    for (size_t axis = shape.size(); axis--;) {
+      const i64 length = number(shape[axis]);
+      if (length > 1 && number(strides[axis]) != size) return {};
+      size *= length;
+    }
+    const nb::object memory = nb::getattr(value, data_);
     return Operand{Operand::CUPY,
-                   int(number(memory.attr("device_id"))),
-                   number(memory.attr("ptr")),
-                   number(value.attr("size")),
+                   int(number(nb::getattr(memory, device_id_))),
+                   number(nb::getattr(memory, ptr_)),
+                   size,
                    1,
                    int(shape.size()),
                    number(shape[0]),

@@ -14,6 +14,9 @@ _Reals = NDArray[np.float32] | NDArray[np.float64]
 
 CURVE_WINDOW_BITS: int
 LIMB_BITS: int
+CANTOR_BASIS: list[int]
+LEOPARD_ROOT: int
+U_SQUARED_POWER: int
 
 class Update(Enum):
     SET = 0
@@ -148,6 +151,7 @@ class ShardRecipe:
     def use_weights(self, weights: _Bytes, /) -> None: ...
     def use_transform(
         self,
+        is_wide: bool,
         levels: int,
         sources: Any,
         targets: Any,

@@ -9,8 +9,7 @@ import pytest
 
 import fieldwarp as fw
 from fieldwarp._backends import CPU
-from fieldwarp.erasure import InconsistentShards, NotEnoughShards, ReedSolomon
-from fieldwarp.erasure import _shards as shard_frame
+from fieldwarp.erasure import InconsistentShards, NotEnoughShards, ReedSolomon, _checking
 
 MATRICES = ["cauchy", "isal", "zfec", "backblaze"]
 SHAPES = [(1, 1), (2, 1), (3, 5), (10, 4), (17, 9), (128, 128), (255, 1), (1, 255)]
@@ -182,7 +181,7 @@ def test_decoding_notices_a_bit_in_any_survivor_and_writes_nothing(device, matri
 @pytest.mark.parametrize(("batch", "length"), [((2, 5), 200), ((2, 2), 1500), ((), 1025)], ids=str)
 def test_a_check_in_pieces_names_the_stripes(device, batch, length, monkeypatch, rng):
     for name in "_CHECKED_ON_THE_CPU", "_CHECKED_ON_A_GPU":
-        monkeypatch.setattr(shard_frame, name, 2 * 700)
+        monkeypatch.setattr(_checking, name, 2 * 700)
     rs, numbers = ReedSolomon(3, 3), [0, 2, 3, 4, 5]
     shards = stripes(rs, rng, length, batch)
     assert np.array_equal(rs.reconstruct(only(shards, numbers), device=device), shards[..., :3, :])

@@ -50,10 +50,13 @@ def test_on_the_cpu(instruction_set, matrix, k, m, monkeypatch, rng):
     check_every_call(rs, all_shards(rs, rng, 3, 70), rng, "cpu")
 
 
-@pytest.fixture(params=[direct, bit_matrix], ids=lambda module: module.__name__.split(".")[-1])
+@pytest.fixture(params=["direct", "bit_matrix", "transform"])
 def gpu_kernel(request, device, monkeypatch):
-    """Makes one of the GPU's kernels cost nothing."""
-    monkeypatch.setattr(request.param, "seconds", lambda *_: 0)
+    """Makes one of the GPU's kernels cost least."""
+    for name, module in {"direct": direct, "bit_matrix": bit_matrix}.items():
+        monkeypatch.setattr(
+            module, "seconds", lambda *_, own=name: 0 if own == request.param else 1
+        )
     return device
 
 
@@ -66,12 +69,12 @@ def test_on_a_gpu(gpu_kernel, k, m, stripes, length, rng):
 
 @pytest.mark.parametrize("device", ["emulated"], indirect=True)
 def test_a_gpu_takes_shards_at_any_address(gpu_kernel, emulated_gpu, monkeypatch, rng):
-    """The emulator reaches the host's memory. Here its shared memory holds only 16 targets."""
-    monkeypatch.setattr(emulated_gpu, "shared_bytes", 10 << 10)
-    shards = all_shards(ReedSolomon(35, 20), rng, 2, 37).swapaxes(0, 1)
-    wanted = (54, 3, *range(19), 40)
-    read, recipe = Recipes("cauchy", 35, 55).making(tuple(range(20, 55)), wanted)
-    framed = np.zeros((len(wanted), 2, 39), np.uint8)
+    """The emulator reaches the host's memory. Here its shared memory holds only some targets."""
+    monkeypatch.setattr(emulated_gpu, "shared_bytes", 33 << 10)
+    shards = all_shards(ReedSolomon(100, 40), rng, 2, 101).swapaxes(0, 1)
+    wanted = (139, 3, *range(39), 50)
+    read, recipe = Recipes("cauchy", 100, 140).making(tuple(range(40, 140)), wanted)
+    framed = np.zeros((len(wanted), 2, 103), np.uint8)
     emulated_gpu.shards.make(framed[..., 1:-1], [shards[i] for i in read], recipe)
     assert np.array_equal(framed, np.pad(shards[list(wanted)], [(0, 0), (0, 0), (1, 1)]))
 

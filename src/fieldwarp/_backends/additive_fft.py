@@ -44,6 +44,7 @@ class Blocks(NamedTuple):
 class Plan(NamedTuple):
     """The tables of one product."""
 
+    is_wide: bool
     levels: int
     sources: Blocks
     targets: Blocks
@@ -123,7 +124,8 @@ def plan(matrix: Cauchy, levels: int) -> Plan:
     apart = (targets.starts[:, None] ^ sources.starts) >> levels
     joined = space.powers[couplings[levels][apart] + of_targets[:, None] + of_sources]
     joined[apart == 0] = 0
-    return Plan(levels, sources, targets, twiddles, slopes, joined)
+    end = max(sources.starts[-1], targets.starts[-1]) + (1 << levels)
+    return Plan(space.is_wide, levels, sources, targets, twiddles[:end], slopes, joined)
 
 
 @cache

@@ -134,7 +134,13 @@ SHARD_TRAFFIC = 0.4e-12
 DIRECT_SHARD_PRODUCT = 0.1e-12
 #: However short the shards are, each pass waits this long for each source.
 DIRECT_SHARD_LATENCY = 0.3e-6
-#: The tensor cores take this for each weight, this for each target, and this for each launch.
+#: The tensor cores take this for each weight, and this for each target.
 TENSOR_SHARD_PRODUCT = 0.014e-12
 TENSOR_SHARD_TARGET = 0.4e-12
-TENSOR_SHARD_LAUNCH = 40e-6
+#: The additive FFT takes this for each shard that it reads or writes, and this for each product.
+GPU_FFT_SHARD = 0.4e-12
+GPU_FFT_PRODUCT = 0.3e-12
+#: However short the shards are, it waits this long for each block of sources.
+GPU_FFT_BLOCK_LATENCY = 3e-6
+#: Making and uploading the tables of either takes this for a call.
+SHARD_TABLES = 40e-6

@@ -1,4 +1,4 @@
-"""Reed-Solomon erasure codes, with the same bytes as ISA-L, zfec and Backblaze.
+"""Reed-Solomon erasure codes, with the same bytes as ISA-L, zfec, Backblaze and Leopard.
 
 A shard is `bytes`, or an array of shape (..., L) whose last axis is taken as its bytes. Leading
 axes are a batch of stripes, each coded by itself. Several shards are a list of them, or one array

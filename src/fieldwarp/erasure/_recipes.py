@@ -1,17 +1,21 @@
 """Which shards of a code are read, and how they give the wanted ones or check each other."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from fieldwarp import linalg
 from fieldwarp._backends.protocols import HostBytes
-from fieldwarp._backends.protocols.shards import Cauchy, Numbers, Recipe
+from fieldwarp._backends.protocols.shards import NONE, Cauchy, Numbers, Recipe
 from fieldwarp._forks import cached_property
 from fieldwarp.erasure._errors import NotEnoughShards
-from fieldwarp.erasure._matrices import CODES, FIELD, Evaluation
+from fieldwarp.erasure._evaluation import FIELD, Evaluation
+from fieldwarp.erasure._matrices import CODES
 
 _CACHED_CODES, _CACHED_RECIPES = 16, 256
+# A recipe takes some 200 bytes for each shard, so a code keeps only those of so many shards in all.
+_CACHED_SHARDS = 1 << 18
 
 
 class Recipes:
@@ -20,8 +24,9 @@ class Recipes:
     def __init__(self, name: str, data_shards: int, total_shards: int) -> None:
         self._name, self._k, self._n = name, data_shards, total_shards
         self.definition = CODES[name](data_shards, total_shards)
-        self.making = lru_cache(_CACHED_RECIPES)(self._making)
-        self.checking = lru_cache(_CACHED_RECIPES)(self._checking)
+        cached = lru_cache(min(_CACHED_RECIPES, _CACHED_SHARDS // total_shards))
+        self.making, self.checking = cached(self._making), cached(self._checking)
+        self.updating = cached(self._updating)
 
     @cached_property
     def encoding(self) -> Recipe:
@@ -58,6 +63,24 @@ class Recipes:
         weights = np.ascontiguousarray(FIELD(self.definition[numbers]).T.null_space())
         sums = np.arange(len(weights), dtype=np.int32)
         return Recipe(FIELD._kind, len(present), len(sums), sums, weights)
+
+    def _updating(self, changed: tuple[int, ...]) -> Recipe:
+        """Return how the changes of these data shards, and then the old parity, give the new."""
+        for number in changed:
+            if not 0 <= number < self._k:
+                raise ValueError(
+                    f"there is no data shard {number}; they are numbered 0 to {self._k - 1}"
+                )
+        whole, columns = self.encoding, np.array(changed, np.int32)
+        sources, parity = len(changed) + whole.targets, whole.sums + len(changed)
+        if not changed:
+            copies = np.stack([whole.sums, parity], axis=1)
+            return replace(whole, sources=sources, sums=NONE, copies=copies)
+        if isinstance(whole.matrix, Cauchy):
+            return replace(
+                whole, sources=sources, matrix=whole.matrix.columns(columns), addends=parity
+            )
+        return replace(whole, sources=sources, matrix=whole.matrix.take(columns, 1), addends=parity)
 
     def _checked(self, numbers: tuple[int, ...]) -> Numbers:
         if numbers and not 0 <= min(numbers) <= max(numbers) < self._n:

@@ -7,26 +7,22 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fieldwarp._arrays import BYTES, Location, locate
 from fieldwarp._arrays.aliasing import overlap, start_together, writable_memory
 from fieldwarp._arrays.libraries import UINT8, each_byte, shape_in_bytes
-from fieldwarp._backends import CPU, choose_device, costs
+from fieldwarp._backends import CPU, costs
 from fieldwarp._backends.cpu.erasure import CpuShards
-from fieldwarp._backends.protocols import Array, Shape, Transfer
+from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._backends.protocols.shards import Recipe
 from fieldwarp._backends.threads import thread_count
-from fieldwarp._calls import Call, Cost, Operation, Work
+from fieldwarp._calls import Call, Cost, Operation
 from fieldwarp._calls.operands import Form
 from fieldwarp._calls.results import Result
 from fieldwarp._native import Layout
+from fieldwarp.erasure._dividing import by_columns
 from fieldwarp.erasure._overlaps import overlapping
 
-# Stripes up to this size are never cut, and others only at multiples of a page.
-_LONGEST_WHOLE_STRIPE, _PAGE = 256 << 10, 4096
-# The most that a check holds of its sums at a time. A GPU needs longer pieces to stay busy.
-_CHECKED_ON_THE_CPU, _CHECKED_ON_A_GPU = 8 << 20, 128 << 20
 # A list of these needs no look at each item's library and device.
 _HOST_VIEWS: dict[type, Callable[[Any], Array]] = {
     np.ndarray: np.asarray,
@@ -114,11 +110,19 @@ def _split(stack: Array) -> list[Array]:
     return [stack[..., i, :] for i in range(stack.shape[-2])]
 
 
-def _given(call: Call) -> tuple[list[Array], Shape]:
-    """Return the caller's arrays of shards, and the shape of one shard in bytes."""
+def shard_shape(call: Call) -> Shape:
+    """Return the shape in bytes of one of the shards that the call has adopted."""
     if isinstance(given := call.viewed[0][1], list):
-        return given, shape_in_bytes(given[0])
-    return [given], (*given.shape[:-2], given.shape[-1] * given.itemsize)
+        return shape_in_bytes(given[0])
+    return (*given.shape[:-2], given.shape[-1] * given.itemsize)
+
+
+def require_whole_symbols(recipe: Recipe, length: int) -> None:
+    """Raise if shards of this length end within a symbol."""
+    if recipe.is_wide and length % 2:
+        raise ValueError(
+            f"the shards of a 'leopard' code must have an even number of bytes, not {length}"
+        )
 
 
 class _Targets(Result):
@@ -126,10 +130,12 @@ class _Targets(Result):
 
     def shape(self, _: Any, count: int, size: int, options: Sequence[Recipe]) -> Shape | None:
         recipe = options[0]
-        return (recipe.targets, size) if count == recipe.sources and recipe.targets else None
+        fits = count == recipe.sources and not (size % 2 and recipe.is_wide)
+        return (recipe.targets, size) if fits and recipe.targets else None
 
     def allocate(self, call: Call, _: Any, out: Any, options: Sequence[Recipe]) -> Sequence[Any]:
-        shape, count = _given(call)[1], options[0].targets
+        shape, count = shard_shape(call), options[0].targets
+        require_whole_symbols(options[0], shape[-1])
         stacked = (*shape[:-1], count, shape[-1])
         if isinstance(out, list | tuple):
             targets = _outputs(call, Shards(out, "out", range(count)), shape)
@@ -176,12 +182,15 @@ def _require_apart(call: Call, targets: Any, sources: Any, recipe: Recipe) -> No
     written, read = (
         each if isinstance(each, list) else _split(each) for each in (targets, sources)
     )
-    originals = dict(recipe.copies.tolist())
+    # These are the recipe's last sources.
+    unseen, originals = recipe.sources - len(read), dict(recipe.copies.tolist())
     originals.update(zip(recipe.sums.tolist(), recipe.addends.tolist(), strict=False))
     for i, j in overlapping(written + read, len(written), call.device):
         if (source := j - len(written)) < 0:
             raise ValueError("the shards of out overlap each other")
-        if originals.get(i) != source or not start_together(written[i], read[source], call.device):
+        if originals.get(i) != unseen + source or not start_together(
+            written[i], read[source], call.device
+        ):
             raise ValueError(
                 "out overlaps a shard that is read, other than in that shard's own place"
             )
@@ -191,62 +200,14 @@ def _require_apart(call: Call, targets: Any, sources: Any, recipe: Recipe) -> No
 class _Cost(Cost):
     def of(self, count: int, size: int, options: Sequence[Recipe]) -> float:
         recipe = options[0]
-        return size / recipe.sources * cast(CpuShards, CPU.shards).seconds(recipe)
+        return size and size / recipe.sources * cast(CpuShards, CPU.shards).seconds(recipe)
 
     def seconds(self, output: Any, inputs: Sequence[Any], options: Sequence[Recipe]) -> float:
-        return self.of(1, len(inputs[0]) * inputs[0][0].size, options)
+        return self.of(1, len(output) and len(inputs[0]) * inputs[0][0].size, options)
 
     def saved_by_a_gpu(self, output: Any, inputs: Sequence[Any], seconds: float) -> float:
         moved = (len(output) + len(inputs[0])) * output[0].size
         return float(seconds / thread_count() - moved * costs.STAGED_BYTE)
-
-
-def _by_columns(call: Call, work: Work) -> None:
-    """Cut all shards alike, along their stripes laid end to end."""
-    (targets,), (sources,), (recipe,) = work.outputs, work.inputs, work.options
-    if call.worker is not CPU:
-        work = _for_a_pipeline(work)
-    (stripes, length), shards = np.atleast_2d(sources[0]).shape, len(work.outputs[0]) + len(sources)
-
-    def job(transfer: Transfer, part: slice) -> None:
-        for at in _rectangles(part.start // shards, part.stop // shards, length):
-            work.run_part(call, transfer, partial(_cut, at))
-
-    if len(work.outputs[0]):
-        multiple = shards * (length if length * shards <= _LONGEST_WHOLE_STRIPE else _PAGE)
-        call.run(job, stripes * length * shards, multiple=multiple, seconds=work.seconds)
-    if work.options[0] is not recipe:
-        CPU.shards.make(targets, sources, recipe.copies_alone)
-
-
-def _for_a_pipeline(work: Work) -> Work:
-    """Return the work without its copies, which need not cross the bus, and as lists of shards.
-
-    A shard in pinned memory then goes to the GPU from where it is.
-    """
-    (targets,), (sources,), (recipe,) = work.outputs, work.inputs, work.options
-    return work._replace(
-        outputs=[[targets[i] for i in recipe.sums]],
-        inputs=[list(sources)],
-        options=[recipe.sums_alone if len(recipe.copies) else recipe],
-    )
-
-
-def _cut(at: tuple[slice, slice], shards: Any) -> Any:
-    """Return some stripes and columns of each shard. A flat shard has only the columns."""
-    if isinstance(shards, list):
-        return [shard[at[-shard.ndim :]] for shard in shards]
-    return shards[:, *at[1 - shards.ndim :]]
-
-
-def _rectangles(start: int, stop: int, length: int) -> Iterator[tuple[slice, slice]]:
-    """Cover a range of bytes, in stripes of this length, with whole stripes and parts of one."""
-    while start < stop:
-        stripe, column = divmod(start, length)
-        whole = 0 if column else (stop - start) // length
-        width = min(length - column, stop - start)
-        yield slice(stripe, stripe + max(whole, 1)), slice(column, column + width)
-        start += max(whole, 1) * width
 
 
 #: It takes `Shards`, with a `Recipe`.
@@ -255,27 +216,22 @@ MAKE = Operation(
     _Targets(),
     _Cost(costs.MEMORY_BYTE),
     "shards.make",
-    divide=_by_columns,
+    divide=by_columns,
     locate=lambda shards: shards.location,
 )
 
 
-def nonzero_stripes(recipe: Recipe, shards: Shards, device: str | None) -> NDArray[np.bool_]:
-    """Return, for each stripe, whether any of the recipe's targets is not zero."""
-    with Call(shards.location) as call:
-        (sources,), count = MAKE.adopt(call, (shards,), ()), recipe.targets
-        *batch, length = _given(call)[1]
-        is_cpu = choose_device(device, holder=call.device) is CPU
-        most = (_CHECKED_ON_THE_CPU if is_cpu else _CHECKED_ON_A_GPU) // count
-        most, total = most - most % _PAGE or most, math.prod(batch) * length
-        wrong = np.zeros(math.prod(batch), np.bool_)
-        room = call.device.empty((count * min(most, total),))
-        for start in range(0, total, most):
-            for at in _rectangles(start, min(start + most, total), length):
-                shape = count, *(each.stop - each.start for each in at)
-                sums = room[: math.prod(shape)].reshape(shape)
-                MAKE.compute(call, [sums], [_cut(at, sources)], device, (recipe,))
-                # A GPU reduces a whole array much faster than a few long rows.
-                if sums.max():
-                    wrong[at[0]] |= call.device.download(sums.max(axis=(0, 2))) != 0
-        return wrong.reshape(batch)
+def add_changes(
+    recipe: Recipe, parity: Shards, old: Shards, new: Shards, out: Any, device: str | None
+) -> Any:
+    """Make the recipe's targets from the sums of old and new shards, and then the parity."""
+    with Call(parity.location) as call:
+        (given,), changes = MAKE.adopt(call, (parity,), ()), []
+        if old.numbers:
+            for side in old, new:
+                changes.append(_adopt(call, side, side.name))
+                side.require_shape(call.viewed[-1][1], shard_shape(call), "a parity shard")
+        sources = [*(a ^ b for a, b in zip(*changes, strict=True)), *given]
+        outputs = MAKE.result.allocate(call, (parity,), out, (recipe,))
+        MAKE.compute(call, outputs, [sources], device, (recipe,))
+        return call.finish()

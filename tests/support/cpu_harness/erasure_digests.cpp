@@ -43,15 +43,16 @@ struct Trial {
     TESTED.combine(shards, {weights.data(), COUNT, COUNT, COUNT});
   }
 
-  void transform() {
+  void transform(bool is_wide) {
     const int starts[BLOCKS] = {0, 1 << LEVELS};
     int numbers[ROWS], before[ROWS + 1] = {};
     for (int i = 0; i < ROWS; i++)
       numbers[i] = i < COUNT ? i : -1, before[i + 1] = smaller(i + 1, COUNT);
-    const std::vector<u16> table = random_bytes<u16>(ROWS);
+    std::vector<u16> table = random_bytes<u16>(ROWS);
+    if (is_wide) for (int i = 0; i < ROWS; i += 3) table[i] = generator();
     const u16 couplings[BLOCKS * BLOCKS] = {0, 1, 77, 0};
     const Blocks blocks = {BLOCKS, starts, numbers, table.data(), before};
-    const Transform plan = {LEVELS, blocks, blocks, table.data(), table.data(), couplings};
+    const Transform plan = {is_wide, LEVELS, blocks, blocks, table.data(), table.data(), couplings};
     Window room = room_for(plan, windows[0]);
     std::vector<u8> rows(room.rows * room.stride);
     room.data = rows.data();
@@ -69,6 +70,6 @@ void print_erasure_digests() {
   for (const bool adds : {false, true})
     for (const int length : {2, 70, 1334}) {
       Trial(3, length, adds).combine();
-      Trial(3, length, adds).transform();
+      for (const bool is_wide : {false, true}) Trial(3, length, adds).transform(is_wide);
     }
 }

@@ -1,5 +1,6 @@
 """Erasure codes on the CPU: weighted sums, or the additive FFT where that is quicker."""
 
+import math
 from typing import NamedTuple
 
 from fieldwarp import _native
@@ -40,12 +41,14 @@ class CpuShards:
     def _choose(self, native: _native.ShardRecipe, recipe: Recipe) -> float:
         """Give the kernel the quicker way to make the sums, and return that way's time."""
         (rows, columns), steps = recipe.matrix.shape, self._steps
-        by_weights: float = rows * columns * steps.weight
-        moving: float = (rows + columns) * steps.row
+        by_weights: float = math.inf if recipe.is_wide else rows * columns * steps.weight
+        # In GF(2^16) a product takes twice the look-ups, but every slope is 1.
+        products, derivatives = (2, 0.5) if recipe.is_wide else (1, 1)
+        moving: float = (rows + columns) * products * steps.row
 
         def seconds(effort: additive_fft.Effort) -> float:
-            terms = effort.couplings + effort.derivatives
-            return moving + effort.butterflies * steps.butterfly + terms * steps.term
+            terms = effort.couplings * products + effort.derivatives * derivatives
+            return moving + effort.butterflies * products * steps.butterfly + terms * steps.term
 
         if isinstance(recipe.matrix, Cauchy) and moving < by_weights:
             effort = min(additive_fft.efforts(recipe.matrix), key=seconds)

@@ -17,14 +17,17 @@ from fieldwarp._forks import cached_property
 
 Numbers = NDArray[np.int32]
 Elements = NDArray[np.uint16]
+#: Shards may be cut only at multiples of this, as shared/shard_fields.h explains.
+RUN = 64
 NONE: Numbers = np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A field of characteristic 2 whose elements are numbered as points.
+    """One of the fields of shared/shard_fields.h, with its elements numbered as points.
 
     Point i is the sum of the basis's elements at the bits of i, so points add as their numbers XOR.
+    A shard stores each element as its number.
     """
 
     #: These are a primitive element's powers, three times round, and the inverse table. The
@@ -37,6 +40,16 @@ class Space:
     def period(self) -> int:
         """The number of nonzero elements."""
         return len(self.logarithms) - 1
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether this is GF(2^16), and not GF(2^8)."""
+        return len(self.basis) > 8
+
+    def product(self, a: Any, b: Any) -> Any:
+        """Multiply elements, or arrays of them."""
+        powers = self.powers.take(self.logarithms.take(a) + self.logarithms.take(b))
+        return powers * ((a != 0) & (b != 0))
 
     @cached_property
     def point_logarithms(self) -> Numbers:
@@ -69,6 +82,11 @@ class Cauchy(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return len(self.row_points), len(self.column_points)
 
+    def columns(self, numbers: Numbers) -> "Cauchy":
+        """Return the matrix of some of the columns."""
+        points, logarithms = self.column_points[numbers], self.column_logarithms[numbers]
+        return self._replace(column_points=points, column_logarithms=logarithms)
+
     def entries(self) -> Elements:
         """Return the matrix written out."""
         space = self.space
@@ -97,8 +115,13 @@ class Recipe:
     prepared: dict[object, Any] = field(default_factory=dict, init=False)
 
     @cached_property
+    def is_wide(self) -> bool:
+        """Whether the matrix is over GF(2^16), so that only the additive FFT can apply it."""
+        return isinstance(self.matrix, Cauchy) and self.matrix.space.is_wide
+
+    @cached_property
     def weights(self) -> HostBytes:
-        """The matrix written out."""
+        """The matrix written out, if it is over GF(2^8)."""
         return (
             self.matrix.entries().astype(np.uint8)
             if isinstance(self.matrix, Cauchy)

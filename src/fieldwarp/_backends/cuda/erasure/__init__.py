@@ -1,10 +1,12 @@
 """Erasure codes on a GPU, by whichever kernel is quickest for a call."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fieldwarp._backends.cuda.erasure import bit_matrix, direct
+from fieldwarp._backends import costs
+from fieldwarp._backends.cuda.erasure import bit_matrix, direct, transform
 from fieldwarp._backends.cuda.erasure.tables import Shape, Sums, table
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
@@ -12,12 +14,12 @@ from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import ONE_BIT_TENSOR_CORES, Kernel
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
-from fieldwarp._backends.protocols.shards import Recipe
+from fieldwarp._backends.protocols.shards import Cauchy, Recipe
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
     """Yield every kernel of erasure codes that such a card may launch."""
-    yield from direct.KERNELS
+    yield from (*direct.KERNELS, *transform.KERNELS)
     if architecture in ONE_BIT_TENSOR_CORES:
         yield from bit_matrix.KERNELS
 
@@ -39,14 +41,25 @@ class CudaShards:
             direct.copy(gpu, np.concatenate([read, written])[numbers], shape)
 
     def _sum(self, sums: Sums, recipe: Recipe) -> None:
-        gpu, size = self._gpu, (*recipe.matrix.shape, sums.shape.stripes * sums.shape.length)
-        # A CUDA graph would outlive the tables that the tensor cores' kernel reads.
-        if (
-            bit_matrix.seconds(*size) < direct.seconds(*size)
-            and product_variant(gpu) != "portable"
-            and not gpu.is_capturing()
-        ):
-            bit_matrix.combine(gpu, sums, recipe.weights)
-        else:
-            field = self._field(recipe.byte_field).arithmetic.constants
-            direct.combine(gpu, sums, recipe.weights, field)
+        gpu, columns = self._gpu, sums.shape.stripes * sums.shape.length
+        size = (*recipe.matrix.shape, columns)
+        directly = math.inf if recipe.is_wide else direct.seconds(*size)
+        # The other kernels read tables from the card's memory, which a CUDA graph would outlive.
+        if directly > costs.SHARD_TABLES and not gpu.is_capturing():
+            by_bits = by_transform = math.inf
+            if not recipe.is_wide and product_variant(gpu) != "portable":
+                by_bits = bit_matrix.seconds(*size)
+            if isinstance(recipe.matrix, Cauchy) and transform.least(*size) < min(
+                directly, by_bits
+            ):
+                by_transform, levels = transform.quickest(recipe, columns)
+            if by_transform < min(directly, by_bits):
+                transform.combine(gpu, sums, recipe, levels)
+                return
+            if by_bits < directly:
+                bit_matrix.combine(gpu, sums, recipe.weights)
+                return
+        if recipe.is_wide:
+            raise RuntimeError("a 'leopard' code cannot be recorded in a CUDA graph")
+        field = self._field(recipe.byte_field).arithmetic.constants
+        direct.combine(gpu, sums, recipe.weights, field)

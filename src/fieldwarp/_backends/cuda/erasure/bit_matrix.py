@@ -31,7 +31,7 @@ def seconds(targets: int, sources: int, columns: int) -> float:
         + rows * passes * costs.TENSOR_SHARD_TARGET,
         (sources + targets * (2 * passes - 1)) * costs.SHARD_TRAFFIC,
     )
-    return passes * costs.TENSOR_SHARD_LAUNCH + columns * column
+    return passes * costs.SHARD_TABLES + columns * column
 
 
 def combine(gpu: Gpu, sums: Sums, weights: HostBytes) -> None:

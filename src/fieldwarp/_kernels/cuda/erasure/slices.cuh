@@ -1,10 +1,8 @@
 // 32 elements of GF(2^8) in eight words: as bytes, or sliced, with one bit of each in every word.
 #pragma once
-#include "shared/base.h"
+#include "shared/shard_fields.h"
 
 namespace erasure {
-
-constexpr u32 POLYNOMIAL = 0x11D;
 
 struct Slices {
   u32 word[8];
