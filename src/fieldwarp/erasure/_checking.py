@@ -71,7 +71,9 @@ class Checker:
         is_wrong = np.zeros(len(stripes), np.bool_)
         # All pieces are queued before the first verdict is awaited.
         pieces = list(self.pieces(recipe, stripes))
-        for at, largest in zip(pieces, [self._largest_word(recipe, at) for at in pieces], strict=True):
+        for at, largest in zip(
+            pieces, [self._largest_word(recipe, at) for at in pieces], strict=True
+        ):
             own = slice(at[0].start - stripes.start, at[0].stop - stripes.start)
             if largest and own.stop - own.start == 1:
                 is_wrong[own] = True

@@ -120,6 +120,8 @@ inline void atomicMax(unsigned* target, unsigned value) { *target = std::max(*ta
 
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 
+inline unsigned __ldg(const unsigned* from) { return *from; }
+
 inline int __ffs(unsigned value) { return __builtin_ffs(value); }
 
 inline int __popc(unsigned value) { return __builtin_popcount(value); }

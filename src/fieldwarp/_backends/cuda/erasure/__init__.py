@@ -21,7 +21,7 @@ def kernels(architecture: int) -> Iterator[Kernel]:
     """Yield every kernel of erasure codes that such a card may launch."""
     yield from (*direct.KERNELS, *transform.KERNELS)
     if architecture in ONE_BIT_TENSOR_CORES:
-        yield from bit_matrix.KERNELS
+        yield from bit_matrix.kernels(architecture)
 
 
 class CudaShards:

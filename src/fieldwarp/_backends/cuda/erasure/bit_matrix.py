@@ -1,5 +1,7 @@
 """Launching bit_matrix.cu."""
 
+from functools import cache
+
 import numpy as np
 
 from fieldwarp._backends import costs
@@ -15,11 +17,17 @@ from fieldwarp._backends.cuda.runtime.kernel import (
 )
 from fieldwarp._backends.protocols import HostBytes
 
-_STEP, _GROUP, _MOST_STEPS, _PIECES_OF_A_WARP = 32, 16, 4, 4
-# The bits of a weight take eight bytes.
-_BYTES_OF_A_STEP = _STEP * _GROUP * 8
-_KERNEL = Kernel("erasure/bit_matrix.cu", instance("erasure::multiply_bits", 4, 384, 1), 384)
-KERNELS = (_KERNEL,)
+_STEP, _GROUP, _MOST_STEPS, _MOST_WARPS, _PIECES_OF_A_WARP = 32, 8, 4, 16, 4
+# A block's shared memory holds a span for each target of each warp, and the bits of the weights.
+_STAGED_BYTES, _BYTES_OF_A_WEIGHT = _MOST_WARPS * _GROUP * 80, 8
+
+
+@cache
+def kernels(architecture: int) -> list[Kernel]:
+    """Return the kernel for each number of steps. Only Hopper has the registers for most warps."""
+    threads = (_MOST_WARPS if architecture == 90 else 12) * WARP
+    names = (instance("erasure::multiply_bits", steps + 1) for steps in range(_MOST_STEPS))
+    return [Kernel("erasure/bit_matrix.cu", name, threads) for name in names]
 
 
 def seconds(targets: int, sources: int, columns: int) -> float:
@@ -38,9 +46,8 @@ def combine(gpu: Gpu, sums: Sums, weights: HostBytes) -> None:
     """Make the sums, in as few launches as the registers and the shared memory allow."""
     steps = divide_up(len(sums.sources), _STEP)
     width = divide_up(steps, divide_up(steps, _MOST_STEPS)) * _STEP
-    height = (
-        (gpu.shared_bytes - width * SHARD_BYTES) // (width // _STEP * _BYTES_OF_A_STEP) * _GROUP
-    )
+    room = gpu.shared_bytes - _shared_bytes(0, width)
+    height = room // (width * _BYTES_OF_A_WEIGHT * _GROUP) * _GROUP
     for top in range(0, len(sums.targets), height):
         rows = slice(top, top + height)
         targets, addends = sums.targets[rows], sums.addends[rows]
@@ -51,19 +58,22 @@ def combine(gpu: Gpu, sums: Sums, weights: HostBytes) -> None:
             addends = targets
 
 
+def _shared_bytes(targets: int, sources: int) -> int:
+    return _STAGED_BYTES + sources * (SHARD_BYTES + targets * _BYTES_OF_A_WEIGHT)
+
+
 def _launch(gpu: Gpu, sums: Sums, weights: HostBytes) -> None:
     steps, groups = divide_up(len(sums.sources), _STEP), divide_up(len(sums.targets), _GROUP)
     whole = np.zeros((groups * _GROUP, steps * _STEP), np.uint8)
     whole[: len(sums.targets), : len(sums.sources)] = weights
     _kept, addresses = upload(
         gpu,
-        padded(sums.sources, steps * _STEP),
-        padded(sums.targets, groups * _GROUP),
+        sums.sources.tobytes() + sums.sources[0].tobytes() * (-len(sums.sources) % _STEP),
+        padded(sums.targets, len(whole)),
         sums.addends.tobytes(),
         whole.tobytes(),
     )
-    shared_bytes = steps * (_STEP * SHARD_BYTES + groups * _BYTES_OF_A_STEP)
-    kernel = _KERNEL._replace(shared_bytes=shared_bytes)
+    kernel = kernels(gpu.architecture)[steps - 1]._replace(shared_bytes=_shared_bytes(*whole.shape))
     wanted = divide_up(sums.shape.pieces(CHUNK), kernel.threads // WARP * _PIECES_OF_A_WARP)
-    job = structure(gpu, *addresses, steps, groups)
-    gpu.launch(kernel, min(wanted, gpu.multiprocessors), job, sums.shape.argument)
+    blocks = min(wanted, gpu.multiprocessors)
+    gpu.launch(kernel, blocks, structure(gpu, *addresses, groups), sums.shape.argument)

@@ -2,10 +2,10 @@
 //
 // A weight is an 8 x 8 matrix of bits, and the bytes of 32 sources at one place are a column of 256
 // bits as they stand. Each block first writes the weights' bits to its shared memory. Then each of
-// its warps takes 64 bytes of every source at a time, holds them in registers, and makes those
-// bytes of every target, 16 targets at once. The lowest bit of a count is a bit of a target.
+// its warps takes a span of 64 bytes of every source at a time, holds them in registers, and makes
+// that span of eight targets after another. The lowest bit of a count is a bit of a target.
 //
-// Memory bounds the speed up to some 48 sources and targets, and the tensor cores beyond that.
+// The instructions bound the speed. Gathering those bits takes as long as one step of 32 sources.
 #include <ptx/ampere.cuh>
 #include <ptx/bytes.cuh>
 #include <ptx/shared_memory.cuh>
@@ -17,48 +17,53 @@
 
 namespace erasure {
 
-// One product has so many sources and targets. A warp has eight products side by side, and column
-// r of product j is byte 8 r + j of its 64.
-constexpr int STEP = 32, GROUP = 16, PRODUCTS = 8;
+// One product has a step of sources, and two bits of a group of targets. A warp has eight products
+// side by side, and column r of product j is byte 8 r + j of its span.
+constexpr int STEP = 32, GROUP = 8, PAIRS_OF_BITS = 4, PRODUCTS = 8, SPAN = 64;
+constexpr int MOST_WARPS = 16;
 using Bytes = Chunk<4>;
-// A lane's share of one bit of a group's targets, in one step, as `add_tile_product` takes it.
+// A lane's share of the left operand, as `add_tile_product` takes it.
 using Lines = Chunk<4>;
+// A span in shared memory. The spare bytes put those of a group into different banks.
+using Staged = Bytes[SPAN / Bytes::BYTES + 1];
 
 struct BitMatrix {
-  // The sources are padded to whole steps, and the targets and addends to whole groups, by shards
-  // without data. The weights have a row for each target, and are padded with zeros.
+  // The sources are padded to whole steps with any of them, and the targets to whole groups with
+  // shards that have no data. The weights have a row for each target, and are padded with zeros.
   const Shard *sources, *targets, *addends;
   const u32* weights;
-  i64 steps, groups;
+  i64 groups;
 };
 
-// Writes the lines in the order of group, bit, step and lane.
+// Writes the lines in the order of group, pair of bits, step and lane.
+template <int STEPS>
 FW_INLINE void spread_weights(Lines* lines, const BitMatrix& job) {
-  const int steps = job.steps, words_in_a_row = steps * STEP / 4;
-  for (int i = threadIdx.x; i < job.groups * GROUP * words_in_a_row; i += blockDim.x) {
+  constexpr int WORDS_IN_A_ROW = STEPS * STEP / 4;
+  for (int i = threadIdx.x; i < job.groups * GROUP * WORDS_IN_A_ROW; i += blockDim.x) {
     // These are four weights times each power of x, and then each bit of all those products.
     Slices bits = {{job.weights[i]}};
     FW_UNROLL
     for (int j = 1; j < 8; j++)
       bits.word[j] = gf2m::Modulus{POLYNOMIAL, 8}.times_x(bits.word[j - 1]);
     bits.transpose();
-    const int target = i / words_in_a_row, word = i % words_in_a_row;
-    Lines* first =
-        lines + (target / GROUP * 8 * steps + word / 8) * WARP + target % 8 * 4 + word % 4;
+    const int target = i / WORDS_IN_A_ROW, word = i % WORDS_IN_A_ROW;
+    Lines* const first = lines + (target / GROUP * PAIRS_OF_BITS * STEPS + word / 8) * WARP +
+                         target % GROUP * 4 + word % 4;
     FW_UNROLL
     for (int bit = 0; bit < 8; bit++)
-      first[bit * steps * WARP].word[word / 4 % 2 * 2 + target / 8 % 2] = bits.word[bit];
+      first[bit / 2 * STEPS * WARP].word[word / 4 % 2 * 2 + bit % 2] = bits.word[bit];
   }
 }
 
 // Loads eight bytes at any address without a branch, so that all of a lane's loads are under way
-// together. Only the first `count` are meant, and no word without one of those is touched.
+// together. Only the first `count` are meant, one at least, and no word without them is touched.
 FW_INLINE Chunk<2> load_eight(const u8* from, int count) {
-  const int before = u64(from) % 4, end = count > 0 ? before + count : 0;
+  const int before = u64(from) % 4;
   const u32* const aligned = reinterpret_cast<const u32*>(from - before);
-  u32 words[3];
+  u32 words[3] = {__ldg(aligned)};
   FW_UNROLL
-  for (int i = 0; i < 3; i++) words[i] = 4 * i < end ? aligned[i] : 0;
+  for (int i = 1; i < 3; i++)
+    if (before > 4 * i - count) words[i] = __ldg(aligned + i);
   return {{__funnelshift_r(words[0], words[1], 8 * before),
            __funnelshift_r(words[1], words[2], 8 * before)}};
 }
@@ -68,10 +73,8 @@ FW_INLINE void load_columns(u32 (&columns)[PRODUCTS][2], int half, const Shard* 
                             Place place, int count) {
   Chunk<2> rows[4];
   FW_UNROLL
-  for (int i = 0; i < 4; i++) {
-    const Shard source = sources[i];
-    rows[i] = load_eight(source.stripe(place.stripe) + place.at, source.data ? count : 0);
-  }
+  for (int i = 0; i < 4; i++)
+    rows[i] = load_eight(sources[i].stripe(place.stripe) + place.at, count);
   FW_UNROLL
   for (int pair = 0; pair < PRODUCTS / 2; pair++) {
     const u32 picks = pair % 2 ? 0x7362 : 0x5140;
@@ -87,63 +90,92 @@ FW_INLINE u32 lowest_bits(u32 a, u32 b, u32 c, u32 d) {
   return select_bytes(a + b * 0x10000, c + d * 0x10000, 0x6420) & gf2m::EACH_BYTE;
 }
 
-template <int MOST_STEPS, int THREADS, int BLOCKS>
-__global__ void __launch_bounds__(THREADS, BLOCKS) multiply_bits(BitMatrix job, Shape shape) {
-  const int steps = job.steps, row = lane() / 4, quarter = lane() % 4;
-  Shard* const sources = reinterpret_cast<Shard*>(dynamic_shared());
-  Lines* const lines = reinterpret_cast<Lines*>(sources + steps * STEP);
-  for (int i = threadIdx.x; i < steps * STEP; i += blockDim.x) sources[i] = job.sources[i];
-  spread_weights(lines, job);
+// Returns a lane's 16 bytes of its target in the group whose lines these are.
+template <int STEPS>
+FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][PRODUCTS][2]) {
+  Bytes sum = {};
+#pragma unroll(STEPS > 2 ? 1 : PAIRS_OF_BITS)
+  for (u32 pair = 0, bit = 1; pair < PAIRS_OF_BITS; pair++, bit *= 4) {
+    u32 counts[PRODUCTS][4] = {};
+    FW_UNROLL
+    for (int step = 0; step < STEPS; step++) {
+      const Lines own = lines[(pair * STEPS + step) * WARP + lane()];
+      FW_UNROLL
+      for (int j = 0; j < PRODUCTS; j++)
+        add_tile_product<false>(counts[j], own.word, columns[step][j]);
+    }
+    FW_UNROLL
+    for (int w = 0; w < 8; w++) {
+      const auto* four = counts + w % 2 * 4;
+      const int i = w / 2;
+      sum.word[w % 4] +=
+          lowest_bits(four[0][i], four[1][i], four[2][i], four[3][i]) * (bit << w / 4);
+    }
+  }
+  return sum;
+}
+
+// Four lanes store a span at any address, as three aligned chunks and 16 bytes around them. On
+// their own, they would touch each sector several times, and the cache would bound the speed.
+FW_INLINE void store_span(u8* to, const Staged& staged, int quarter) {
+  const u8* const from = reinterpret_cast<const u8*>(staged);
+  const int head = -u64(to) % Bytes::BYTES, at = head + quarter * Bytes::BYTES;
+  if (quarter < 3) {
+    const u32* const words = reinterpret_cast<const u32*>(from) + at / 4;
+    Bytes chunk;
+    FW_UNROLL
+    for (int i = 0; i < 4; i++) chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * at);
+    *reinterpret_cast<Bytes*>(to + at) = chunk;
+  }
+  FW_UNROLL
+  for (int i = 0; i < 4; i++) {
+    const int edge = 4 * i + quarter, byte = edge < head ? edge : edge + SPAN - Bytes::BYTES;
+    to[byte] = from[byte];
+  }
+}
+
+template <int STEPS>
+__global__ void __launch_bounds__(FW_BLOCKS(MOST_WARPS, 12) * WARP, 1)
+    multiply_bits(BitMatrix job, Shape shape) {
+  const int row = lane() / 4, quarter = lane() % 4;
+  Staged* const stages = reinterpret_cast<Staged*>(dynamic_shared());
+  Shard* const sources = reinterpret_cast<Shard*>(stages + MOST_WARPS * GROUP);
+  Lines* const lines = reinterpret_cast<Lines*>(sources + STEPS * STEP);
+  if (threadIdx.x < STEPS * STEP) sources[threadIdx.x] = job.sources[threadIdx.x];
+  spread_weights<STEPS>(lines, job);
   __syncthreads();
 
-  // A warp's 64 bytes are four pieces, which may lie in different stripes.
+  // A span is four pieces, which may lie in different stripes.
   const i64 pieces = shape.stripes * divide_up(shape.length, Bytes::BYTES);
   for (i64 first = grid_thread() / WARP * 4; first < pieces; first += grid_warps() * 4) {
     Place place = shape.place_of(first + row / 2, Bytes::BYTES);
-    place.at += row % 2 * 8;
+    place.at = smaller(place.at + row % 2 * 8, shape.length - 1);
     const int count = smaller<i64>(shape.length - place.at, 8);
-    u32 columns[MOST_STEPS][PRODUCTS][2];
+    u32 columns[STEPS][PRODUCTS][2];
     FW_UNROLL
-    for (int step = 0; step < MOST_STEPS; step++)
-      if (step == 0 || step < steps) {
-        FW_UNROLL
-        for (int half = 0; half < 2; half++)
-          load_columns(columns[step], half, sources + step * STEP + half * 16 + quarter * 4, place,
-                       count);
-      }
+    for (int i = 0; i < 2 * STEPS; i++)
+      load_columns(columns[i / 2], i % 2, sources + i * 16 + quarter * 4, place, count);
 
     place = shape.place_of(first + quarter, Bytes::BYTES);
-    const Lines* next = lines + lane();
+    const bool is_broken = __any_sync(
+        ALL_LANES, place.at + Bytes::BYTES > shape.length || place.at < quarter * Bytes::BYTES);
     FW_NO_UNROLL
     for (int group = 0; group < int(job.groups); group++) {
-      Bytes sums[2] = {};  // They belong to the group's targets `row` and `row + 8`.
-      _Pragma("unroll 2") for (u32 bit = 1; bit < 256; bit *= 2, next += steps * WARP) {
-        u32 counts[PRODUCTS][4] = {};
-        FW_UNROLL
-        for (int step = 0; step < MOST_STEPS; step++)
-          if (step == 0 || step < steps) {
-            const Lines own = next[step * WARP];
-            FW_UNROLL
-            for (int j = 0; j < PRODUCTS; j++)
-              add_tile_product<false>(counts[j], own.word, columns[step][j]);
-          }
-        FW_UNROLL
-        for (int w = 0; w < 8; w++) {
-          const auto* four = counts + w % 2 * 4;
-          const int i = w / 2;
-          sums[w / 4].word[w % 4] +=
-              bit * lowest_bits(four[0][i], four[1][i], four[2][i], four[3][i]);
-        }
+      const Shard target = job.targets[group * GROUP + row];
+      Bytes sum = multiply_group(lines + group * PAIRS_OF_BITS * STEPS * WARP, columns);
+      if (job.addends && target.data) {
+        const Shard addend = job.addends[group * GROUP + row];
+        sum = sum ^ Bytes::load(addend.stripe(place.stripe), shape.length, place.at);
       }
-      FW_UNROLL
-      for (int half = 0; half < 2; half++) {
-        const int index = group * GROUP + half * 8 + row;
-        const Shard target = job.targets[index];
-        if (!target.data) break;
-        if (job.addends)
-          sums[half] = sums[half] ^
-                       Bytes::load(job.addends[index].stripe(place.stripe), shape.length, place.at);
-        sums[half].store(target.stripe(place.stripe), shape.length, place.at);
+      u8* const stripe = target.stripe(place.stripe);
+      if (!is_broken && __any_sync(ALL_LANES, u64(stripe) % Bytes::BYTES)) {
+        Staged& staged = stages[threadIdx.x / 4];
+        staged[quarter] = sum;
+        __syncwarp();
+        if (target.data) store_span(stripe + place.at - quarter * Bytes::BYTES, staged, quarter);
+        __syncwarp();
+      } else if (target.data) {
+        sum.store(stripe, shape.length, place.at);
       }
     }
   }
