@@ -130,9 +130,9 @@ class ShardRecipe {
     weights_ = copy_of(weights);
   }
 
-  void use_transform(bool is_wide, int levels, const GivenBlocks& sources, const GivenBlocks& targets,
-                     const Flat<const u16>& twiddles, const Flat<const u16>& slopes,
-                     const Flat<const u16>& couplings) {
+  void use_transform(bool is_wide, int levels, const GivenBlocks& sources,
+                     const GivenBlocks& targets, const Flat<const u16>& twiddles,
+                     const Flat<const u16>& slopes, const Flat<const u16>& couplings) {
     require(0 <= levels && levels <= 16 && levels <= i64(slopes.size()) &&
                 couplings.size() == std::get<0>(sources).size() * std::get<0>(targets).size(),
             "the transform's tables do not match");
@@ -142,14 +142,13 @@ class ShardRecipe {
     couplings_ = copy_of(couplings), levels_ = levels, is_wide_ = is_wide;
   }
 
-  void make(nb::handle targets, nb::handle sources) const {
+  void hold(HeldShards& held, nb::handle targets, nb::handle sources) const {
     require(sums_.empty() || !weights_.empty() || !couplings_.empty(), "the recipe is incomplete");
-    HeldShards held;
     held.hold(sources, sources_, targets, targets_);
-    const std::vector<Window>& all = held.all;
-    require(!is_wide_ || all[0].columns % 2 == 0, "the shards end within a symbol");
-    if (!all[0].rows || !all[0].columns) return;
-    const ReleasedGil released;
+  }
+
+  // The sources come first.
+  void make(const std::vector<Window>& all) const {
     if (!sums_.empty()) sum(all);
     for (size_t i = 0; i < copies_.size(); i += 2) {
       const Window to = all[sources_ + copies_[i]], from = all[copies_[i + 1]];
@@ -169,8 +168,9 @@ class ShardRecipe {
                                     addends_.empty() ? nullptr : picked.data() + count};
     if (terms) return set_.combine(shards, {const_cast<u8*>(weights_.data()), count, terms, terms});
 
-    const erasure::Transform transform = {is_wide_, levels_,          source_blocks_, target_blocks_,
-                                          twiddles_.data(), slopes_.data(), couplings_.data()};
+    const erasure::Transform transform = {is_wide_,         levels_,          source_blocks_,
+                                          target_blocks_,   twiddles_.data(), slopes_.data(),
+                                          couplings_.data()};
     Window room = erasure::room_for(transform, all[0]);
     const std::unique_ptr<u8[]> memory(new u8[room.rows * room.stride + erasure::LARGEST_VECTOR]);
     room.data = memory.get() + -u64(memory.get()) % erasure::LARGEST_VECTOR;
@@ -187,6 +187,30 @@ class ShardRecipe {
   std::vector<u16> twiddles_, slopes_, couplings_;
 };
 
+// A recipe with the shards of one call. Threads may run different parts of it at once.
+class ShardJob {
+ public:
+  ShardJob(const ShardRecipe& recipe, nb::handle targets, nb::handle sources) : recipe_(recipe) {
+    recipe.hold(held_, targets, sources);
+  }
+
+  std::pair<i64, i64> shape() const { return {held_.all[0].rows, held_.all[0].columns}; }
+
+  void run(i64 top, i64 bottom, i64 left, i64 right) const {
+    require(0 <= top && bottom <= shape().first && 0 <= left && right <= shape().second,
+            "the part is outside the shards");
+    if (top >= bottom || left >= right) return;
+    std::vector<Window> parts = held_.all;
+    for (Window& part : parts)
+      part = {part.row(top) + left, bottom - top, right - left, part.stride};
+    recipe_.make(parts);
+  }
+
+ private:
+  const ShardRecipe& recipe_;
+  HeldShards held_;
+};
+
 }  // namespace
 
 void bind_erasure(nb::module_& module) {
@@ -199,5 +223,13 @@ void bind_erasure(nb::module_& module) {
                     const Flat<const int>&>())
       .def("use_weights", &ShardRecipe::use_weights)
       .def("use_transform", &ShardRecipe::use_transform)
-      .def("make", &ShardRecipe::make);
+      .def(
+          "job",
+          [](const ShardRecipe& self, nb::handle targets, nb::handle sources) {
+            return new ShardJob(self, targets, sources);
+          },
+          nb::keep_alive<0, 1>());
+  nb::class_<ShardJob>(module, "ShardJob")
+      .def_prop_ro("shape", &ShardJob::shape)
+      .def("run", &ShardJob::run, WithoutGil());
 }

@@ -23,7 +23,9 @@ class Rows {
     scale_by<ADDS>(to, from, Wide(factor));
   }
 
-  FW_INLINE void convert(u8* row, const WideMap& map) const { scale_by<false>(row, row, Wide(map)); }
+  FW_INLINE void convert(u8* row, const WideMap& map) const {
+    scale_by<false>(row, row, Wide(map));
+  }
 
   // Takes two rows through a level of the transform.
   template <bool INVERSE>

@@ -131,7 +131,16 @@ class Transformer {
     }
   }
 
+  // The processor cannot foresee the next shard, so the piece of one a few rows on is asked for.
+  FW_INLINE void look_ahead(const Blocks& blocks, const Window* shards, i64 row) const {
+    constexpr int ROWS_AHEAD = 4, CACHE_LINE = 64;
+    if ((row += ROWS_AHEAD) >= blocks.count * size_ || blocks.shards[row] < 0) return;
+    const u8* const first = shards[blocks.shards[row]].row(piece_.stripe) + piece_.column;
+    for (i64 at = 0; at < piece_.bytes; at += CACHE_LINE) __builtin_prefetch(first + at, 0, 2);
+  }
+
   FW_INLINE void read(i64 row) const {
+    look_ahead(plan_.sources, shards_.sources, row);
     u8* const to = room_.row(row);
     each_vector(shards_.sources[plan_.sources.shards[row]], [=](i64 at, u8* from, i64 bytes) {
       Isa::store(to + at, Isa::load(from, bytes), bytes);
@@ -142,6 +151,7 @@ class Transformer {
   }
 
   FW_INLINE void write(i64 row) const {
+    look_ahead(plan_.targets, shards_.targets, row);
     u8* const sum = target_row(row);
     const int shard = plan_.targets.shards[row];
     if (const u32 factor = plan_.targets.factors[row]; factor != 1)

@@ -186,12 +186,12 @@ class Entry {
     } else if (state.main->library == Operand::NUMPY || !convert_.is_none()) {
       target = result = types_.array(shape, types_.uint8);
     } else if (layout == Layout::SHARDS) {
-      nb::list views, shards;
+      nb::list rooms, shards;
       for (i64 i = 0; i < rows; i++) {
-        const nb::object view = unfilled_bytes(bytes / rows);
-        views.append(view), shards.append(owner_of(view));
+        const nb::object room = Room::of_size(bytes / rows);
+        rooms.append(room), shards.append(Room::owner(room));
       }
-      target = views, result = shards;
+      target = rooms, result = shards;
     } else {
       result = Room::owner(target = Room::of_size(bytes));
       if (layout != Layout::FLAT) target = types_.array(shape, types_.uint8, target);
@@ -216,10 +216,6 @@ class Entry {
     if (operand.library == Operand::BUFFER)
       return types_.from_buffer(value, types_.uint8).attr("reshape")(shape);
     return operand.axes == 2 ? nb::borrow(value) : value.attr("reshape")(shape);
-  }
-
-  static nb::object owner_of(const nb::object& view) {
-    return nb::borrow(PyMemoryView_GET_BASE(view.ptr()));
   }
 
   OperandTypes types_;

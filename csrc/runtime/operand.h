@@ -49,9 +49,9 @@ class OperandTypes {
  private:
   // A list may hold thousands of arrays, so the names of their attributes are made once.
   static nb::object name(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
-  nb::object dtype_ = name("dtype"), base_ = name("base"), cupy_ = name("cupy"), ndarray_ = name("ndarray"),
-             shape_ = name("shape"), strides_ = name("strides"), data_ = name("data"),
-             device_id_ = name("device_id"), ptr_ = name("ptr");
+  nb::object dtype_ = name("dtype"), base_ = name("base"), cupy_ = name("cupy"),
+             ndarray_ = name("ndarray"), shape_ = name("shape"), strides_ = name("strides"),
+             data_ = name("data"), device_id_ = name("device_id"), ptr_ = name("ptr");
 
   // Returns whether another library owns an array's memory, which a copy may then still be filling.
   bool may_be_pinned(nb::handle value) const {

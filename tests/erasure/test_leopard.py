@@ -79,7 +79,7 @@ def test_the_cpu_with_any_number_of_levels(all_shards, rng):
         name = _native.instruction_sets()[0]
         native = _native.ShardRecipe(name, 300, 200, recipe.sums, recipe.addends, recipe.copies)
         native.use_transform(*additive_fft.plan(recipe.matrix, levels))
-        native.make(made := np.zeros((200, 70), np.uint8), shards[read])
+        native.job(made := np.zeros((200, 70), np.uint8), shards[read]).run(0, 1, 0, 70)
         assert np.array_equal(made, shards[list(order[300:])])
 
 

@@ -91,7 +91,8 @@ def test_the_transform_with_any_number_of_levels(instruction_set, matrix, stripe
             instruction_set, 21, 40, recipe.sums, recipe.addends, recipe.copies
         )
         native.use_transform(*additive_fft.plan(recipe.matrix, levels))
-        native.make(made := np.zeros((40, stripes, length), np.uint8), shards[read])
+        made = np.zeros((40, stripes, length), np.uint8)
+        native.job(made, shards[read]).run(0, stripes, 0, length)
         assert np.array_equal(made, shards[list(order[21:])])
 
 

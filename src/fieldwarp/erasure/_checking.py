@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.protocols import Array
-from fieldwarp._backends.protocols.shards import RUN, Recipe
+from fieldwarp._backends.protocols.shards import Recipe
+from fieldwarp._backends.rectangles import Line, Rectangle
 from fieldwarp._calls import Call
-from fieldwarp.erasure._dividing import Rectangle, cut, pitch_of, rectangles
+from fieldwarp.erasure._pipeline import cut
 from fieldwarp.erasure._shards import MAKE, Shards, require_whole_symbols, shard_shape
 
 # The most that a check holds of its differences at a time. A GPU needs longer pieces to stay busy.
@@ -44,14 +45,11 @@ class Checker:
         """Cover some stripes with pieces whose differences fit into the memory."""
         require_whole_symbols(recipe, self._length)
         most = _CHECKED_ON_THE_CPU if self._is_cpu else _CHECKED_ON_A_GPU
-        most //= min(recipe.targets, _MOST_SHARING)
         if self._length:
-            is_whole = self._length <= most
-            pitch = pitch_of(self._length, is_whole)
-            most -= most % (pitch if is_whole else RUN)
-            end = stripes.stop * pitch
-            for start in range(stripes.start * pitch, end, most):
-                yield from rectangles(start, min(start + most, end), pitch, self._length)
+            line = Line.in_units_of(most // min(recipe.targets, _MOST_SHARING), self._length)
+            end = stripes.stop * line.pitch
+            for start in range(stripes.start * line.pitch, end, line.unit):
+                yield from line.rectangles(start, min(start + line.unit, end))
 
     def differences(self, recipe: Recipe, at: Rectangle) -> Array:
         """Return those of a piece, in the shape (count, stripes, length), until the next call."""

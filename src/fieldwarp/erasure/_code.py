@@ -21,7 +21,7 @@ from fieldwarp.erasure._evaluation import FIELD, Evaluation
 from fieldwarp.erasure._locating import Locator
 from fieldwarp.erasure._matrices import CODES
 from fieldwarp.erasure._recipes import Recipes, recipes_of
-from fieldwarp.erasure._shards import MAKE, Shards, add_changes
+from fieldwarp.erasure._shards import MAKE, Shards, add_changes, make
 
 _Numbers = tuple[int, ...]
 
@@ -85,7 +85,7 @@ class ReedSolomon:
         (1, 100)
         """
         given = Shards(data, "data", range(self.data_shards))
-        return MAKE.call((given,), out, device, (self._recipes.encoding,))
+        return make(given, self._recipes.encoding, out, device)
 
     def reconstruct(
         self,
@@ -126,7 +126,7 @@ class ReedSolomon:
                 self._recipes.checking(present), list(shards.values()), present, device
             )
         given = Shards([*map(shards.__getitem__, read)], "shards", read)
-        return MAKE.call((given,), out, device, (recipe,))
+        return make(given, recipe, out, device)
 
     @untraced
     def verify(self, shards: Any, *, device: str | None = None) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -20,8 +20,8 @@ from fieldwarp._calls import Call, Cost, Operation
 from fieldwarp._calls.operands import Form
 from fieldwarp._calls.results import Result
 from fieldwarp._native import Layout
-from fieldwarp.erasure._dividing import by_columns
 from fieldwarp.erasure._overlaps import overlapping
+from fieldwarp.erasure._pipeline import by_columns
 
 # A list of these needs no look at each item's library and device.
 _HOST_VIEWS: dict[type, Callable[[Any], Array]] = {
@@ -198,12 +198,17 @@ def _require_apart(call: Call, targets: Any, sources: Any, recipe: Recipe) -> No
 
 @dataclass(frozen=True)
 class _Cost(Cost):
+    #: Only if a GPU may take it over does long work need more than the CPU's kernel.
+    may_move: bool = False
+
     def of(self, count: int, size: int, options: Sequence[Recipe]) -> float:
-        recipe = options[0]
-        return size and size / recipe.sources * cast(CpuShards, CPU.shards).seconds(recipe)
+        return self._on_the_cpu(size // count, options[0]) if self.may_move else 0
 
     def seconds(self, output: Any, inputs: Sequence[Any], options: Sequence[Recipe]) -> float:
-        return self.of(1, len(output) and len(inputs[0]) * inputs[0][0].size, options)
+        return self._on_the_cpu(len(output) and output[0].size, options[0])
+
+    def _on_the_cpu(self, columns: int, recipe: Recipe) -> float:
+        return columns and columns * cast(CpuShards, CPU.shards).seconds(recipe)
 
     def saved_by_a_gpu(self, output: Any, inputs: Sequence[Any], seconds: float) -> float:
         moved = (len(output) + len(inputs[0])) * output[0].size
@@ -219,6 +224,13 @@ MAKE = Operation(
     divide=by_columns,
     locate=lambda shards: shards.location,
 )
+_MAKE_ON_ANY_DEVICE = replace(MAKE, cost=_Cost(costs.MEMORY_BYTE, may_move=True))
+
+
+def make(shards: Shards, recipe: Recipe, out: Any, device: str | None) -> Any:
+    """Return the recipe's targets to the caller."""
+    operation = _MAKE_ON_ANY_DEVICE if device == "auto" else MAKE
+    return operation.call((shards,), out, device, (recipe,))
 
 
 def add_changes(

@@ -49,7 +49,8 @@ struct Trial {
     for (int i = 0; i < ROWS; i++)
       numbers[i] = i < COUNT ? i : -1, before[i + 1] = smaller(i + 1, COUNT);
     std::vector<u16> table = random_bytes<u16>(ROWS);
-    if (is_wide) for (int i = 0; i < ROWS; i += 3) table[i] = generator();
+    if (is_wide)
+      for (int i = 0; i < ROWS; i += 3) table[i] = generator();
     const u16 couplings[BLOCKS * BLOCKS] = {0, 1, 77, 0};
     const Blocks blocks = {BLOCKS, starts, numbers, table.data(), before};
     const Transform plan = {is_wide, LEVELS, blocks, blocks, table.data(), table.data(), couplings};

@@ -7,6 +7,8 @@ from fieldwarp import _native
 from fieldwarp._backends import additive_fft, costs
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.shards import Cauchy, Recipe
+from fieldwarp._backends.rectangles import Line
+from fieldwarp._backends.threads import is_brief, split
 
 
 class _Prepared(NamedTuple):
@@ -22,7 +24,19 @@ class CpuShards:
         self._name, self._steps = instruction_set, costs.SHARD_STEPS[instruction_set]
 
     def make(self, targets: Array, sources: Array, recipe: Recipe) -> None:
-        (recipe.prepared.get(self._name) or self._prepare(recipe)).native.make(targets, sources)
+        native, seconds = recipe.prepared.get(self._name) or self._prepare(recipe)
+        job = native.job(targets, sources)
+        stripes, length = job.shape
+        if is_brief(seconds := seconds * stripes * length):
+            job.run(0, stripes, 0, length)
+            return
+        line = Line.to_share(recipe.sources + recipe.targets, length)
+
+        def run_part(part: slice) -> None:
+            for rows, columns in line.rectangles(part.start, part.stop):
+                job.run(rows.start, rows.stop, columns.start, columns.stop)
+
+        split(run_part, stripes * line.pitch, multiple=line.unit, seconds=seconds)
 
     def seconds(self, recipe: Recipe) -> float:
         """Return the time that one thread takes for one byte of every shard."""

@@ -3,8 +3,8 @@
 // A launch is one pass over a room, which has a row for each point of some blocks and a column for
 // each cell of 64 bytes. A thread block takes a tile of 512 cells through up to eight levels in
 // shared memory, one butterfly to a thread at a time. The first pass reads the sources, the first
-// pass of the evaluation couples, and the last one writes the targets. In the room, each two columns
-// lie together, row after row.
+// pass of the evaluation couples, and the last one writes the targets. In the room, each two
+// columns lie together, row after row.
 //
 // The integer units bound the speed.
 #include <ptx/shared_memory.cuh>
@@ -94,7 +94,9 @@ class Run {
 
  private:
   FW_INLINE u8* start(Shard shard) const { return shard.stripe(place_.stripe) + place_.at; }
-  FW_INLINE bool is_plain(Shard shard) const { return bytes_ == RUN && u64(start(shard)) % 16 == 0; }
+  FW_INLINE bool is_plain(Shard shard) const {
+    return bytes_ == RUN && u64(start(shard)) % 16 == 0;
+  }
   FW_INLINE i64 start_of(int q) const { return place_.at + q / 2 * low_bytes_ + q % 2 * 16; }
   FW_INLINE i64 end_of(int q) const {
     return low_bytes_ == RUN / 2 || q >= 2 ? place_.at + bytes_ : place_.at + low_bytes_;
