@@ -15,6 +15,7 @@ from fieldwarp.erasure import ReedSolomon
 CODE = ReedSolomon(10, 4)
 LOST = (0, 3, 6, 9)
 _PAGE = 4096
+_LEOPARDS = [(1000, 200), (32768, 32768)]
 
 
 def rows(rig: Rig) -> Iterator[Row]:
@@ -26,6 +27,40 @@ def rows(rig: Rig) -> Iterator[Row]:
     )
     for half, length, gpu in wide:
         yield from _wide(rig, ReedSolomon(half, half), length, gpu)
+    size = rig.choose(gpu=1 << 30, cpu=64 << 20, quick=_PAGE)
+    for k, m in rig.choose(gpu=_LEOPARDS, cpu=_LEOPARDS, quick=[(20, 5)]):
+        yield from _leopard(rig, ReedSolomon(k, m, matrix="leopard"), size // k // 64 * 64)
+
+
+def _leopard(rig: Rig, code: ReedSolomon, length: int) -> Iterator[Row]:
+    """Time encoding, and rebuilding from all of the parity, which checks both."""
+    k, m, data = code.data_shards, code.parity_shards, rig.random((code.data_shards, length))
+    encode = partial(code.encode, data)
+    encoding, parity = rig.time(encode)
+    lost, survivors = lose_data(rig, data, parity, m)
+    rebuild = partial(code.rebuild, survivors, lost)
+    rebuilding, made = rig.time(rebuild)
+    name, scale = f"Reed-Solomon {k}+{m} leopard", Scale("GB/s", data.size)
+    rig.require((made == data[lost]).all(), name)
+    bound = limits.memory_traffic(rig, (k + m) * length)
+    for job, call, seconds, wanted, gpu in [
+        ("encode", encode, encoding, [], Aim(100, 500)),
+        (f"rebuild {m}", rebuild, rebuilding, lost, Aim(30, 200)),
+    ]:
+        work = f"{name} {job}, shards of {length / 1024:.4g} KiB"
+        timed, others = _beside_leopard(rig, call, seconds, data, m, wanted)
+        yield rig.row(work, scale, timed, bound, others, gpu=gpu, times_peer=Aim(0.9, 1.5))
+
+
+def _beside_leopard(
+    rig: Rig, call: Callable[[], Array], seconds: float, data: Array, m: int, lost: list[int]
+) -> tuple[float, dict[str, float]]:
+    """Return the call's seconds and the peer's. If that can run, the two are timed in turns."""
+    if rig.is_cpu and rig.threads == 1:
+        with suppress(ModuleNotFoundError):
+            ours, theirs = rig.in_turns(call, peers.leopard(data, m, lost))
+            return ours, {"reed-solomon-leopard": theirs}
+    return seconds, {}
 
 
 def _wide(rig: Rig, code: ReedSolomon, length: int, gpu: Aim | None) -> Iterator[Row]:
@@ -45,11 +80,7 @@ def _wide(rig: Rig, code: ReedSolomon, length: int, gpu: Aim | None) -> Iterator
         seconds, made = rig.time(call)
         is_right = (made == data[lost]).all() if lost else is_parity(rig, made, code, data)
         rig.require(is_right, work)
-        others = {}
-        if rig.is_cpu and rig.threads == 1:
-            with suppress(ModuleNotFoundError):
-                theirs = peers.leopard(data, m, lost)
-                seconds, others["reed-solomon-leopard"] = rig.in_turns(call, theirs)
+        seconds, others = _beside_leopard(rig, call, seconds, data, m, lost)
         yield rig.row(work, scale, seconds, bound, others, gpu=gpu, times_peer=times_peer)
 
 
@@ -64,7 +95,7 @@ def lose_data(
     """Return the numbers of so many random data shards, and just enough of the other shards."""
     k, m = data.shape[-2], parity.shape[-2]
     lost, spare = (sorted(rig.rng.choice(n, count, replace=False).tolist()) for n in (k, m))
-    survivors = {i: data[..., i, :] for i in range(k) if i not in lost}
+    survivors = {i: data[..., i, :] for i in sorted({*range(k)} - {*lost})}
     return lost, survivors | {k + i: parity[..., i, :] for i in spare}
 
 

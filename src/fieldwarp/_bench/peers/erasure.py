@@ -44,6 +44,6 @@ def leopard(data: HostBytes, parity_shards: int, lost: Sequence[int]) -> Callabl
     shards = list(map(bytes, data))
     if not lost:
         return partial(encode, shards, parity_shards)
-    kept = {i: shard for i, shard in enumerate(shards) if i not in lost}
+    kept = {i: shards[i] for i in {*range(len(shards))} - {*lost}}
     parity = dict(enumerate(encode(shards, parity_shards)[: len(lost)]))
     return partial(decode, len(shards), parity_shards, kept, parity)
