@@ -75,7 +75,8 @@ def test_every_peer_is_timed(report, missing, program):
             c_libraries.load(name)
         except ModuleNotFoundError as error:
             missing("tools", str(error))
-    assert {name for name in peers_of(report("--device cpu")) if "ours" not in name} == {
+    timed = peers_of(report("--device cpu")) - {"codedistance"}  # It is too large to require.
+    assert {name for name in timed if "ours" not in name} == {
         *("cryptography", "PyNaCl", "ISA-L", "zfec", "ldpc", "reed-solomon-leopard"),
         *("galois", "M4RI", "M4RIE", "python-flint", "random", "age + zfec + minisign"),
         *("bytes", "an array", "row_reduce", "*", "a copy"),  # These are baselines.

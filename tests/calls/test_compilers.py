@@ -68,6 +68,7 @@ def drawing_calls(data):
         lambda: fw.cobblestone.encrypt(KEY, data),
         lambda: fw.ed25519.PrivateKeys.generate(1),
         lambda: fw.GF(7).random(3),
+        lambda: fw.codes.distance_bound([[1, 1]]),
         lambda: fw.sealed.seal(io.BytesIO(), "set", signing_key=sets.SIGNING, encrypt=False),
         lambda: fw.vanity.Search("onion", prefix="a", device="cpu").run(),
     ]

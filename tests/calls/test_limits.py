@@ -119,6 +119,10 @@ REFUSALS = {
     "elements": (lambda: fw.GF(2**26 + 15).elements, "too many elements to list"),
     "units": (lambda: fw.GF(2**26 + 15).units, "too many elements to list"),
     "shards": (partial(fw.erasure.ReedSolomon, 255, 2), "at most 256 shards"),
+    "columns of a distance search": (
+        lambda: fw.codes.distance_bound(*[sparse.coo_array((10**7, 2**16), dtype=np.uint8)] * 2),
+        "65,536 columns; the search takes 65,535",
+    ),
     "shards of a set": (partial(seal, 1, "999999999+1"), "at most 256 shards"),
     "one sealed file": (partial(seal, 44 * 10**11, None), "less than 4,39.,...,...,... bytes"),
     "set of 10+4": (partial(seal, 32 * 10**11, "10+4"), "less than 3,14.,...,...,... bytes"),

@@ -270,7 +270,6 @@ def test_without_checks_any_symbol_is_a_word(order):
         ([[[1, 1]], [[1, 1]]], {}, ValueError, "no logical word.* 1 and 1, add up to its 2"),
         ([np.transpose(HAMMING)], {}, ValueError, "no word but zero"),
         ([np.zeros((2, 0), int)], {}, ValueError, "no word but zero"),
-        ([np.ones((1, 2**16), int)], {}, ValueError, "65,536 columns, and the search takes 65,535"),
         ([HAMMING], {"trials": 0}, ValueError, "trials must be at least 1"),
         ([HAMMING], {"trials": 1.5}, TypeError, "trials must be an integer"),
         ([HAMMING], {"seed": -1}, ValueError, "seed must be at least 0"),

@@ -18,7 +18,7 @@ import sets
 from nacl.signing import SigningKey
 from sets import KEY, SEED, SIGNER
 
-from fieldwarp import GF, linalg, parallel
+from fieldwarp import GF, codes, linalg, parallel
 from fieldwarp.cli import main
 from fieldwarp.parallel import _workers
 
@@ -118,6 +118,17 @@ def test_a_worker_killed_while_it_seals_leaves_each_file_one_whole_set(cluster, 
             assert sets.read_by_the_specification(shards[1:], KEY) == data
     reports = parallel.check(folders, signer="id.pub", **cluster.options)
     assert [(each.set_id, each.state) for each in reports] == [(each, "whole") for each in ids]
+
+
+def test_a_worker_killed_in_a_distance_search_changes_nothing(cluster, capsys):
+    np.save("H.npy", H := np.asarray(GF(2).random((40, 80), seed=1)))
+    expected = codes.distance_bound(H, trials=3000, seed=1)
+    line = f"distance H.npy --trials 3000 --seed 1 --json --scheduler {cluster.address}"
+    for _ in cluster.until_one_is_killed("fieldwarp.parallel._distance:_Done"):
+        status, out, _ = command(line, capsys)
+        report = json.loads(out)
+        assert (status, report["trials"], report["hits"]) == (0, 3000, expected.hits)
+        assert report["word"] == expected.word.tolist()
 
 
 def test_a_worker_killed_with_keys_in_hand_costs_the_search_none(cluster):

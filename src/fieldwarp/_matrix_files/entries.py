@@ -12,6 +12,10 @@ from fieldwarp._matrix import Field, Matrix
 from fieldwarp._matrix_files.integers import Integers
 from fieldwarp._matrix_files.text import LineOf
 
+#: This very object is GF(2) where nobody has named a field. A -1 then hints at another field, so it
+#: is refused rather than reduced.
+ASSUMED_FIELD = Field(2, None)
+
 
 def require_memory(size: int, claim: str) -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -39,7 +43,7 @@ def refuse_first(wrong: Any, line_of: LineOf, problem: Callable[[int], str]) -> 
 
 def residues(values: NDArray[Any], field: Field) -> NDArray[Any]:
     """Replace negative integers by their residues in a prime field. All else stays as it is."""
-    if field.degree > 1 or values.min(initial=0) >= 0:
+    if field.degree > 1 or field is ASSUMED_FIELD or values.min(initial=0) >= 0:
         return values
     negative, dtype = values < 0, np.promote_types(values.dtype, np.int64)
     if dtype.kind == "f":

@@ -19,12 +19,14 @@ from fieldwarp._matrix_files import (
     octave,
     sms,
 )
+from fieldwarp._matrix_files.entries import ASSUMED_FIELD
 from fieldwarp._matrix_files.field_names import FieldName, agreed_field, in_comments, parse_order
 from fieldwarp._matrix_files.options import Options, Values, for_each_file
 from fieldwarp._matrix_files.text import Text
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NO_EXPONENTS = "--values exponents is only for Matrix Market files and non-binary alists"
+_ASSUMED = "; no file names its field, so give --field"
 _EITHER_VALUES: tuple[Values, ...] = ("exponents", "elements")
 
 
@@ -45,11 +47,13 @@ def read_matrices(
     *,
     header: Sequence[bool] = (),
     values: Sequence[Values] = (),
+    assume_binary: bool = False,
 ) -> list[Matrix]:
     """Return the matrix or vector in each file, on the CPU.
 
     `order` and `poly` are as the user typed them. `header` and `values` each hold nothing, one
-    choice for the files that it fits, or one choice for each file.
+    choice for the files that it fits, or one choice for each file. With `assume_binary`, the field
+    is GF(2) if nothing names it.
     """
     require_one_pipe(*names)
     asked = FieldName(None if order is None else parse_order(order), poly)
@@ -60,11 +64,12 @@ def read_matrices(
             with _blaming(name):
                 files.append((name, _recognise(_seekable(source), asked)))
         named = {input_label(name): file.field_name for name, file in files if file.field_name}
-        field = agreed_field(asked, named)
+        is_assumed = assume_binary and order is None and poly is None and not named
+        field = ASSUMED_FIELD if is_assumed else agreed_field(asked, named)
         options = for_each_file(header, values, [file.choices for _, file in files])
         matrices = []
         for (name, file), own in zip(files, options, strict=True):
-            with _blaming(name):
+            with _blaming(name, _ASSUMED * is_assumed):
                 if own.values == "exponents" and not file.may_hold_exponents:
                     raise ValueError(_NO_EXPONENTS)
                 matrices.append(file.read(field, own))
@@ -135,11 +140,12 @@ def _head(stream: BinaryIO) -> bytes:
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _blaming(name: str, of_entries: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{input_label(name)}: {_shortened(str(error))}") from None
+        hint = of_entries * ("is not in GF" in str(error))
+        raise ValueError(f"{input_label(name)}: {_shortened(str(error))}{hint}") from None
     except MemoryError as error:
         problem = f"there is not enough memory for what it holds or claims. {error}"
         raise ValueError(f"{input_label(name)}: {_shortened(problem.strip())}") from None

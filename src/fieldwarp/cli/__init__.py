@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import fieldwarp
-from fieldwarp.cli import _bench, _cipher, _info, _keygen, _matrix, _sealing, _vanity
+from fieldwarp.cli import _bench, _cipher, _distance, _info, _keygen, _matrix, _sealing, _vanity
 from fieldwarp.cli._endings import tidy_endings
 
 __all__ = ["main"]
@@ -25,6 +25,7 @@ app.command()(_bench.bench)
 app.command()(_cipher.encrypt)
 app.command()(_cipher.decrypt)
 app.command()(_vanity.vanity)
+app.command()(_distance.distance)
 for command in _sealing.seal, _sealing.unseal, _sealing.check, _sealing.repair:
     app.command()(command)
 app.add_typer(_keygen.app, name="keygen")

@@ -19,11 +19,11 @@ app = typer.Typer(help="Exact linear algebra on matrix files.", no_args_is_help=
 
 Meaning = StrEnum("Meaning", ["exponents", "elements"])
 
-_FILE_HELP = (
+FILE_HELP = (
     "A .npy, .npz, text, Octave, Matrix Market, alist or SMS file, gzipped or not;"
     " - for standard input."
 )
-_WITH_TWO_FILES = " With two files, it goes to those that need it; give it twice for A and then B."
+_WITH_TWO_FILES = " With two files, it goes to those that need it; give it twice for each in turn."
 Order = Annotated[
     str | None,
     typer.Option(
@@ -108,7 +108,7 @@ def _command(name: str, meaning: str, operation: Callable[..., "fw.Matrix | int"
 
 
 def _file(operand: Parameter) -> Parameter:
-    argument = typer.Argument(metavar=operand.name.upper(), help=_FILE_HELP)
+    argument = typer.Argument(metavar=operand.name.upper(), help=FILE_HELP)
     return operand.replace(annotation=Annotated[str, argument])
 
 

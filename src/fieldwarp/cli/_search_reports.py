@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fieldwarp.cli._progress import on_terminal
+from fieldwarp.cli._status import duration, number, status_line
 
 if TYPE_CHECKING:
     from fieldwarp.vanity import Key, Search
-
-_UNITS = {"years": 365.25 * 86400, "days": 86400, "h": 3600, "min": 60, "s": 1}
 
 
 class SearchReport:
@@ -32,15 +30,15 @@ class SearchReport:
 
     def announce(self) -> None:
         search = self._search
-        speed = f"at {_number(search.rate)} keys/s on {search.device}"
+        speed = f"at {number(search.rate)} keys/s on {search.device}"
         if self._by_strength:
             lines = [
                 f"Odds: 1 in 2^n keys has strength n or more, its leading zero bits; {speed}",
-                f"Expected strength after {_duration(self._times['mean'])}:"
+                f"Expected strength after {duration(self._times['mean'])}:"
                 f" median {self._strength(0.5)}, 95% at least {self._strength(0.95)}",
             ]
         else:
-            times = ", ".join(f"{name} {_duration(time)}" for name, time in self._times.items())
+            times = ", ".join(f"{name} {duration(time)}" for name, time in self._times.items())
             odds = f"{float(1 / search.chance):,.2f}".removesuffix(".00")
             if search.chance < 1e-13:  # Beyond this, a float has no such digits.
                 odds = f"{round(1 / search.chance):,}"
@@ -49,7 +47,7 @@ class SearchReport:
 
     @contextmanager
     def watching(self) -> Iterator[Callable[["Search"], None]]:
-        with _status_line() as show:
+        with status_line() as show:
 
             def watch(search: "Search") -> None:
                 if not self._as_json and not self._by_strength and self._printed < len(search.keys):
@@ -90,7 +88,7 @@ class SearchReport:
     def _status(self) -> str:
         search = self._search
         rate = search.tried / search.seconds if search.seconds else 0
-        work = f"{_number(search.tried)} tried in {_duration(search.seconds)}, {_number(rate)}/s"
+        work = f"{number(search.tried)} tried in {duration(search.seconds)}, {number(rate)}/s"
         if self._by_strength and search.keys:
             zeros = 256 - int.from_bytes(search.keys[0].public_key).bit_length()
             return f"Best strength {zeros}; {work}"
@@ -103,55 +101,3 @@ class SearchReport:
 
         tries = self._search.rate * self._times["mean"]
         return int(math.log2(min(max(tries / mean_hits_for(self._count, probability), 1), 2**255)))
-
-
-@contextmanager
-def _status_line() -> Iterator[Callable[[str | None, float], None]]:
-    """Yield a function that shows a status line, given the line and the elapsed seconds.
-
-    None clears the line. A terminal redraws it in place, and a log gets a new line whenever the
-    elapsed time has doubled.
-    """
-    if not on_terminal():
-        due = 2.0
-
-        def log(line: str | None, seconds: float) -> None:
-            nonlocal due
-            if line and seconds >= due:
-                typer.echo(line, err=True)
-                due = 2 * seconds
-
-        yield log
-        return
-
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
-    live = Live(console=Console(stderr=True), transient=True, redirect_stdout=False)
-
-    def draw(line: str | None, _: float) -> None:
-        if line is None:
-            live.stop()
-        else:
-            live.update(Text(line, no_wrap=True, overflow="ellipsis"))
-            live.start(refresh=True)
-
-    try:
-        yield draw
-    finally:
-        live.stop()
-
-
-def _number(value: float) -> str:
-    for prefix, size in {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}.items():
-        if value >= size:
-            return f"{value / size:,.1f} {prefix}"
-    return f"{value:.0f}"
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in _UNITS.items():
-        if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.2g} s" if seconds >= 0.01 else "under 0.01 s"

@@ -5,13 +5,14 @@ import numbers
 import operator
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fieldwarp._arrays import HOST_ARRAY, move
 from fieldwarp._backends import CPU, DeviceError, choose_device
+from fieldwarp._backends.protocols.distance import MOST_COLUMNS
 from fieldwarp._backends.streams import refuse_recording
 from fieldwarp._backends.threads import thread_count
 from fieldwarp._matrix import Matrix
@@ -96,28 +97,39 @@ class DistanceSearch:
         device: Any,
     ) -> None:
         self._device, self._seconds = device, _positive_seconds(seconds)
-        if trials is None:
-            trials = _DEFAULT_TRIALS if seconds is None else _MOST_TRIALS
-        self._wanted = range(min(_at_least(1, trials, "trials"), _MOST_TRIALS))
+        if trials is None and seconds is None:
+            trials = _DEFAULT_TRIALS
+        #: This is None if the time alone ends the search.
+        self.wanted_trials = None if trials is None else _at_least(1, trials, "trials")
+        self._wanted = range(_MOST_TRIALS)[: self.wanted_trials]
         if seed is None:
             refuse_recording("trials")
         self.seed = secrets.randbits(_SEED_BITS) if seed is None else _at_least(0, seed, "seed")
+        if (length := (0, *np.shape(H))[-1]) > MOST_COLUMNS:
+            raise ValueError(f"the code has {length:,} columns; the search takes {MOST_COLUMNS:,}")
         given = (as_checks(H, "H"),) if Hz is None else as_css_checks(H, Hz)
         self._location, self._checks = given[0]._location, [*map(_on_host, given)]
         self.sides = sides_of(self._checks[0], None if Hz is None else self._checks[1], self.seed)
+        work = len(self._wanted) * sum(map(cpu_seconds, self.sides)) / thread_count()
+        self._cpu_seconds = min(work, self._seconds)
         self.tally = Tally()
         #: These have searched.
         self.devices: set[str] = set()
+
+    @property
+    def dimension(self) -> int:
+        """The number of symbols or qudits that the code encodes."""
+        words = sum(len(side.entries) for side in self.sides)
+        return words - self._checks[0].shape[1] * (len(self.sides) - 1)
 
     def run(self) -> Bound:
         for _ in self.rounds():
             pass
         return self.bound()
 
-    def rounds(self) -> Iterator[None]:
+    def rounds(self) -> Generator[None]:
         """Search, and yield whenever the tally may have changed."""
-        work = len(self._wanted) * sum(map(cpu_seconds, self.sides)) / thread_count()
-        holder, seconds = self._location.device, min(work, self._seconds)
+        holder, seconds = self._location.device, self._cpu_seconds
         rounds = Rounds(self.sides, choose_device(self._device, holder=holder, cpu_seconds=seconds))
         self.devices.add(rounds.device.name)
         end = time.monotonic() + self._seconds

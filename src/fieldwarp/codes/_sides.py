@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwarp._backends.protocols.distance import MOST_COLUMNS
 from fieldwarp._backends.protocols.linalg import Indices
 from fieldwarp._matrix import Matrix
 from fieldwarp.codes._logicals import basis, paired_logicals
@@ -30,8 +29,7 @@ class Side(NamedTuple):
 
 def sides_of(H: Matrix, Hz: Matrix | None, seed: int) -> list[Side]:
     """Return the one side of a classical code, or the two of a CSS code whose checks commute."""
-    if (length := H.shape[1]) > MOST_COLUMNS:
-        raise ValueError(f"the code has {length:,} columns, and the search takes {MOST_COLUMNS:,}")
+    length = H.shape[1]
     x_seed, z_seed, mixing = map(int, np.random.SeedSequence(seed).generate_state(3, np.uint64))
     if Hz is None:
         side = _side(None, H, H[:0], x_seed)

@@ -8,9 +8,19 @@ CPU.
 With an executor, secret keys are given as paths, which the workers read.
 """
 
+from fieldwarp.parallel._distance import distance_bound
 from fieldwarp.parallel._files import check, seal
 from fieldwarp.parallel._search import Search
 from fieldwarp.parallel._signatures import sign, verify, verify_each
 from fieldwarp.parallel._stacks import map_stack
 
-__all__ = ["Search", "check", "map_stack", "seal", "sign", "verify", "verify_each"]
+__all__ = [
+    "Search",
+    "check",
+    "distance_bound",
+    "map_stack",
+    "seal",
+    "sign",
+    "verify",
+    "verify_each",
+]

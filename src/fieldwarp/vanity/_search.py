@@ -12,13 +12,13 @@ from fieldwarp._backends import DeviceError
 from fieldwarp._backends.protocols.key_filter import KeyFilter
 from fieldwarp._backends.streams import refuse_recording
 from fieldwarp._forks import cached_property
+from fieldwarp._signals import held_signals
 from fieldwarp._untraced import untraced
 from fieldwarp.vanity._engine import Engine, Round
 from fieldwarp.vanity._keys import Folder, Key, require_writable
 from fieldwarp.vanity._kinds import kind_named
 from fieldwarp.vanity._numerals import ALL_KEYS
 from fieldwarp.vanity._patterns import Pattern
-from fieldwarp.vanity._signals import held_signals
 
 _public = operator.attrgetter("public")
 

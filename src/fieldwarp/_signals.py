@@ -1,4 +1,4 @@
-"""Deferring signals that would stop a search, until the keys that it found are saved."""
+"""Deferring signals that would stop a search, until what it found is saved."""
 
 import signal
 import threading
