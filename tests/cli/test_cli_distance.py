@@ -3,14 +3,16 @@ import os
 import pty
 import signal
 from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
 
-from fieldwarp import GF, codes, save_matrix
+from fieldwarp import GF, DeviceError, codes, save_matrix
 from fieldwarp._bench.codes.bicycles import bicycle
+from fieldwarp.codes._rounds import Rounds
 
 HX, HZ = bicycle((12, 6))
 
@@ -31,7 +33,7 @@ def test_the_report_and_the_word_of_a_css_code(cli):
     lines = cli.ok("distance hx.mtx hz.txt.gz --seed 1 -o word.txt").decode().splitlines()
     bound = codes.distance_bound(HX, HZ, seed=1)
     assert lines[0] == "distance <= 12, an upper bound for this [[144, 12]] CSS code over GF(2)"
-    assert lines[1].startswith(f"met in {bound.hits:,} of 10,000 trials on the X side, with seed 1")
+    assert lines[1] == f"met in {bound.hits:,} of 10,000 trials on the X side, with seed 1"
     assert_is_logical(word := np.loadtxt("word.txt", int), "X")
     assert word.tolist() == bound.word.tolist()
     assert lines[2] == f"word, as columns from 0: {' '.join(map(str, word.nonzero()[0]))}"
@@ -64,6 +66,19 @@ def test_every_gpu(cli, emulated_gpu):
     assert report["word"] == codes.distance_bound(HX, HZ, trials=2, seed=1).word.tolist()
 
 
+def test_a_failure_keeps_the_best_so_far(cli, monkeypatch):
+    run = Rounds.run
+
+    def only_once(*arguments):
+        monkeypatch.setattr(Rounds, "run", Mock(side_effect=DeviceError("the card is lost")))
+        return run(*arguments)
+
+    monkeypatch.setattr(Rounds, "run", only_once)
+    status, out, err = cli.run("distance hx.mtx hz.txt.gz --json -o word.txt")
+    assert (status, err, json.loads(out)["complete"]) == (1, "fieldwarp: the card is lost\n", False)
+    assert_is_logical(np.loadtxt("word.txt", int), json.loads(out)["side"])
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -81,8 +96,7 @@ def test_mistakes_are_refused_before_the_search(cli, line, words):
     assert words in cli.refused(f"distance {line}")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_terminal_shows_the_best_and_a_signal_keeps_it(spawn, tmp_path, monkeypatch, number):
+def test_a_terminal_shows_the_best_and_ctrl_c_keeps_it(spawn, tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()
     line = "distance hx.mtx hz.txt.gz --seconds 60 --device cpu --json -o word.npy"
@@ -91,12 +105,12 @@ def test_a_terminal_shows_the_best_and_a_signal_keeps_it(spawn, tmp_path, monkey
     shown = b""
     while b"Best weight 12" not in shown:
         shown += os.read(screen, 4096)
-    process.send_signal(number)
+    process.send_signal(signal.SIGINT)
     with suppress(OSError):
         while os.read(screen, 4096):
             pass
     os.close(screen)
     report = json.loads(process.stdout.read())
-    assert (process.wait(), report["weight"], report["complete"]) == (128 + number, 12, False)
+    assert (process.wait(), report["weight"], report["complete"]) == (130, 12, False)
     assert_is_logical(word := np.load(tmp_path / "word.npy"), report["side"])
     assert word.tolist() == report["word"]

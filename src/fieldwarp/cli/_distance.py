@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _WORDS = """\
 distance <= {weight}, an upper bound for this {code} code over GF({field})
-met in {hits:,} of {trials:,} trials{where}, with seed {seed}, in {time} on {device}
+met in {hits:,} of {trials:,} trials{where}, with seed {seed}
 word, as {form} from 0: {entries}"""
 
 Checks = Annotated[
@@ -111,29 +111,28 @@ def distance(
             H, Hz[0] if Hz else None, trials=trials, seconds=seconds, seed=seed, **workers
         )
 
-        @held_signals()
-        def conclude(is_complete: bool) -> None:
-            elapsed, bound = time.monotonic() - start, search.bound()
-            report = _report(search, bound, elapsed, is_complete)
-            try:
-                typer.echo(json.dumps(report) if as_json else _in_words(report))
-            finally:  # Ctrl-C also ends the reader of a pipe.
-                if output is not None:
-                    for piece in encode(bound.word):
-                        target.write(piece)
-                    target.publish()
-
-        start = time.monotonic()
+        # A signal ends the search after its round, and takes its effect once the word is out.
+        signals, start = stack.enter_context(held_signals()), time.monotonic()
+        is_complete = False
         try:
             with status_line() as show, closing(search.rounds()) as rounds:
                 for _ in rounds:
+                    if signals:
+                        break
                     elapsed = time.monotonic() - start
                     show(_status(search, elapsed), elapsed)
-        except BaseException:
+                else:
+                    is_complete = True
+        finally:
             if search.tally.trials:
-                conclude(is_complete=False)
-            raise
-        conclude(is_complete=True)
+                elapsed, bound = time.monotonic() - start, search.bound()
+                report = _report(search, bound, elapsed, is_complete)
+                try:
+                    typer.echo(json.dumps(report) if as_json else _in_words(report))
+                finally:  # Ctrl-C also ends the reader of a pipe.
+                    if output is not None:
+                        target.write(b"".join(encode(bound.word)))
+                        target.publish()
 
 
 def _status(search: "DistanceSearch", seconds: float) -> str:
@@ -144,6 +143,7 @@ def _status(search: "DistanceSearch", seconds: float) -> str:
     return (
         f"Best weight {weight}, met in {hits:,} of {number(trials)} trials;"
         f" {share}{duration(seconds)}, {number(trials * len(search.sides) / seconds)}/s"
+        f" on {search.device}"
     )
 
 
@@ -162,7 +162,7 @@ def _report(
         "field": bound.word.field.order,
         "length": len(word),
         "dimension": search.dimension,
-        "device": ",".join(sorted(search.devices)),
+        "device": search.device,
         "seconds": seconds,
         "support": [column for column, entry in enumerate(word) if entry],
         "word": word,
@@ -176,7 +176,6 @@ def _in_words(report: dict[str, Any]) -> str:
             **report
         ),
         where=f" on the {side} side" if side else "",
-        time=duration(report["seconds"]),
         form="columns" if is_binary else "column:entry",
         entries=" ".join(f"{i}" if is_binary else f"{i}:{word[i]}" for i in report["support"]),
         **report,

@@ -96,7 +96,7 @@ class DistanceSearch:
         seed: int | None,
         device: Any,
     ) -> None:
-        self._device, self._seconds = device, _positive_seconds(seconds)
+        self._named, self._seconds = device, _positive_seconds(seconds)
         if trials is None and seconds is None:
             trials = _DEFAULT_TRIALS
         #: This is None if the time alone ends the search.
@@ -113,8 +113,12 @@ class DistanceSearch:
         work = len(self._wanted) * sum(map(cpu_seconds, self.sides)) / thread_count()
         self._cpu_seconds = min(work, self._seconds)
         self.tally = Tally()
-        #: These have searched.
-        self.devices: set[str] = set()
+        self._devices: set[str] = set()
+
+    @property
+    def device(self) -> str:
+        """The comma-separated names of the devices that have searched."""
+        return ",".join(sorted(self._devices))
 
     @property
     def dimension(self) -> int:
@@ -130,8 +134,8 @@ class DistanceSearch:
     def rounds(self) -> Generator[None]:
         """Search, and yield whenever the tally may have changed."""
         holder, seconds = self._location.device, self._cpu_seconds
-        rounds = Rounds(self.sides, choose_device(self._device, holder=holder, cpu_seconds=seconds))
-        self.devices.add(rounds.device.name)
+        rounds = Rounds(self.sides, choose_device(self._named, holder=holder, cpu_seconds=seconds))
+        self._devices.add(rounds.device.name)
         end = time.monotonic() + self._seconds
         while rest := self._wanted[self.tally.trials :]:
             self.tally = self.tally.joined(rounds.run(rest, self.tally.weight))
@@ -146,7 +150,7 @@ class DistanceSearch:
         word = Trials(side, CPU).lightest_word(trial, weight + 1)
         if word.weights() != weight or not self._proves_a_bound(word, number):
             raise DeviceError(
-                f"{', '.join(sorted(self.devices))} found a weight of {weight} in trial {trial}"
+                f"{self.device} found a weight of {weight} in trial {trial}"
                 f" with seed {self.seed}, which no word confirms"
             )
         word = word / word[int(np.asarray(word).nonzero()[0][0])]

@@ -59,7 +59,7 @@ class DistanceSearch(_distance.DistanceSearch):
         # When the time is up, gaps are still filled, so that the trials done are the first ones.
         fresh, gaps, size = self._wanted, list[range](), 1
         end = time.monotonic() + self._seconds
-        with Workers(self._executor, self._device) as workers:
+        with Workers(self._executor, self._named) as workers:
             while fresh or gaps or workers.is_busy:
                 for _ in range(workers.room):
                     if gaps:
@@ -72,7 +72,7 @@ class DistanceSearch(_distance.DistanceSearch):
                     workers.start(trials, job)
                 for trials, outcome in workers.finished(patience=_LAST_SECONDS):
                     done: _Done = result_of(outcome)
-                    self.devices.add(done.device)
+                    self._devices.add(done.device)
                     self.tally, size = (
                         self.tally.joined(done.tally),
                         done.round_size * _ROUNDS_OF_A_TASK,
