@@ -61,8 +61,8 @@ def test_signed_entries_need_a_field(cli):
 
 
 def test_every_gpu(cli, emulated_gpu):
-    report = json.loads(cli.ok("distance hx.mtx hz.txt.gz --trials 2 --seed 1 --device all --json"))
-    assert report["device"] == "cuda:0"
+    status, out, _ = cli.run("distance hx.mtx hz.txt.gz --trials 2 --seed 1 --device all --json")
+    assert (status, (report := json.loads(out))["device"]) == (0, "cuda:0")
     assert report["word"] == codes.distance_bound(HX, HZ, trials=2, seed=1).word.tolist()
 
 
