@@ -89,7 +89,7 @@ def test_a_gpu_gives_the_answers_of_the_cpu(
     device, monkeypatch, rng, is_shared, rows, columns, shots, degrees, settings
 ):
     if not is_shared:
-        monkeypatch.setattr(gpu_decoder, "_DECLARED_BYTES", 1 << 20)
+        monkeypatch.setattr(gpu_decoder, "_DECLARED_BYTES", _backends.gpu().shared_bytes - 80)
         monkeypatch.setattr(_backends.gpu(), "memory_bytes", 200_000)
     H, priors, syndromes = random_model(rng, rows, columns, shots, degrees=degrees, errors=0.25)
     for given in priors, 0.05:  # Equal priors leave many ties to break.

@@ -35,15 +35,23 @@ bool are_below(const Table& table, i64 bound) {
 // A model whose tables have been checked, and are kept alive.
 class Decoder {
  public:
-  Decoder(i64 rows, i64 columns, i64 iterations, i64 scaling, i64 limit, i64 order, i64 state_size,
-          Table checks, Table members, Table priors, Table starts, Table column_rows, Table costs)
+  Decoder(i64 rows, i64 columns, i64 iterations, i64 scaling, i64 limit, i64 order, i64 least_cost,
+          i64 state_size, Table checks, Table members, Table priors, Table starts,
+          Table column_rows, Table costs)
       : tables_{checks, members, priors, starts, column_rows, costs},
-        model_{rows,           columns,
-               iterations,     scaling,
-               limit,          order,
-               state_size,     reinterpret_cast<const Check*>(checks.data()),
-               members.data(), priors.data(),
-               starts.data(),  column_rows.data(),
+        model_{rows,
+               columns,
+               iterations,
+               scaling,
+               limit,
+               order,
+               least_cost,
+               state_size,
+               reinterpret_cast<const Check*>(checks.data()),
+               members.data(),
+               priors.data(),
+               starts.data(),
+               column_rows.data(),
                costs.data()} {
     require(i64(checks.nbytes()) == rows * i64(sizeof(Check)) && i64(priors.size()) == columns &&
                 i64(costs.size()) == columns && i64(starts.size()) == columns + 1 && order >= 0,
@@ -98,6 +106,7 @@ class Decoder {
 void bind_decoder(nb::module_& module) {
   using namespace decoding;
   nb::class_<Decoder>(module, "Decoder")
-      .def(nb::init<i64, i64, i64, i64, i64, i64, i64, Table, Table, Table, Table, Table, Table>())
+      .def(nb::init<i64, i64, i64, i64, i64, i64, i64, i64, Table, Table, Table, Table, Table,
+                    Table>())
       .def("decode", &Decoder::decode);
 }

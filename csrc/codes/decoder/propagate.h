@@ -71,11 +71,12 @@ class Propagator : public Worker {
 
   // Returns a negative number in each lane whose beliefs violate a check.
   Ints update_checks() {
+    const Ints* const beliefs = beliefs_;
     Ints violated = {}, scaling = {};
     for (int lane = 0; lane < LANES; lane++)
       scaling[lane] = model_.scaling_in(iterations_[lane] + 1);
     for (int i = 0, rows = model_.rows; i < rows; i++)
-      violated |= node(i).listen(beliefs_, scaling, model_.limit);
+      violated |= node(i).listen(beliefs, scaling, model_.limit);
     return violated;
   }
 

@@ -5,8 +5,6 @@
 // both by columns and by rows, so that a pivot touches only the vectors that it changes. The speed
 // is bound by the sort, and by mispredicted branches on the bits of the columns.
 #pragma once
-#include <climits>
-
 #include "codes/decoder/vectors.h"
 
 namespace decoding {
@@ -51,11 +49,6 @@ class Solver {
   struct Candidate {
     int column = NONE, partner = NONE;
     i64 change = 0;
-  };
-
-  // No column costs less than the first, and none of order 0's answer more than the second.
-  struct Bounds {
-    i64 least_cost, most_saving;
   };
 
   static void flip(u64* bits, u32 index) { bits[index / 64] ^= 1ull << index % 64; }
@@ -152,43 +145,37 @@ class Solver {
   // Weighs each column without a pivot, and each pair of the first of them. Later pivots change
   // neither a spanned column nor the syndrome, so each column is weighed as soon as it is reduced.
   Candidate sweep() {
-    const Bounds bounds = cost_bounds();
+    i64 most_saving = 0;
+    for_each_bit(syndrome_, [&](int row) {
+      if (pivot_costs_[row] > most_saving) most_saving = pivot_costs_[row];
+    });
     Candidate best;
     int count = 0;
     for (int place = 0; place < model_.columns; place++) {
       if (sorted_[place] == PIVOT || eliminate(place)) continue;
       const int column = int(sorted_[place]);
       if (count < model_.order) leading_[count++] = column;
-      weigh({column, NONE, model_.costs[column]}, bounds, best);
+      weigh({column, NONE, model_.costs[column]}, most_saving, best);
     }
     for (int i = 0; i < count; i++) {
       for (int j = i + 1; j < count; j++) {
         const int column = leading_[i], partner = leading_[j];
         reduce(column), reduce<true>(partner);
-        weigh({column, partner, model_.costs[column] + model_.costs[partner]}, bounds, best);
+        weigh({column, partner, model_.costs[column] + model_.costs[partner]}, most_saving, best);
       }
     }
     return best;
   }
 
-  Bounds cost_bounds() const {
-    int least = INT_MAX, most = 0;
-    for (int j = 0; j < model_.columns; j++) least = smaller(least, model_.costs[j]);
-    for_each_bit(syndrome_, [&](int row) {
-      if (pivot_costs_[row] > most) most = pivot_costs_[row];
-    });
-    return {least, most};
-  }
-
   // Counts in the pivots' columns that `reduced_` flips, and keeps the candidate if it is cheaper.
   // The mere numbers of those that it sets and clears rule out most candidates.
-  void weigh(Candidate candidate, const Bounds& bounds, Candidate& best) const {
+  void weigh(Candidate candidate, i64 most_saving, Candidate& best) const {
     int ones = 0, saved = 0;
     for (int w = 0; w < words_; w++) {
       ones += __builtin_popcountll(reduced_[w]);
       saved += __builtin_popcountll(reduced_[w] & syndrome_[w]);
     }
-    const i64 at_best = (ones - saved) * bounds.least_cost - saved * bounds.most_saving;
+    const i64 at_best = (ones - saved) * model_.least_cost - saved * most_saving;
     if (candidate.change + at_best >= best.change) return;
     for (int w = 0; w < words_; w++)
       for (u64 cleared = reduced_[w] & syndrome_[w]; cleared; cleared &= cleared - 1)

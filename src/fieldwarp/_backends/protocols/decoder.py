@@ -31,6 +31,7 @@ class Tables(NamedTuple):
     scaling: int
     limit: int
     order: int
+    least_cost: int
     #: This is the number of words in the states of all checks.
     state_size: int
     #: It has a `Check` structure for each row of H, which points into `members` and the states.
@@ -94,6 +95,7 @@ class Model:
             self.scaling,
             self.limit,
             self.order,
+            int(self.costs.min(initial=MOST_COST)),
             state_size,
             checks,
             members,

@@ -18,7 +18,7 @@ struct alignas(16) Check {
 
 // This is `Tables` of protocols/decoder.py, which describes the fields.
 struct Model {
-  i64 rows, columns, iterations, scaling, limit, order, state_size;
+  i64 rows, columns, iterations, scaling, limit, order, least_cost, state_size;
   const Check* checks;
   const void* members;
   const int *priors, *column_starts, *column_rows, *costs;
@@ -53,7 +53,8 @@ class CheckNode {
 
   // Makes new messages from the beliefs, less the check's own share in them. Returns a negative
   // number if the beliefs' signs violate the check.
-  FW_INLINE Ints listen(const Ints* beliefs, Ints scaling, int limit) const {
+  template <class Beliefs>
+  FW_INLINE Ints listen(const Beliefs& beliefs, Ints scaling, int limit) const {
     const Messages old = messages();
     Ints violated = (*this)[SYNDROME], parity = violated;
     Ints least = Ints{} + limit, second = least, place = {};

@@ -9,7 +9,7 @@ from fieldwarp._backends.cuda.runtime.kernel import WARP, Kernel, divide_up, ins
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.decoder import WORD_BYTES, Model, Tables
 
-_MOST_WARPS = 32
+_MOST_WARPS, _SORTED_BY_A_THREAD = 32, 8
 # These are as in the kernels.
 _ENTRY_BYTES, _DIGITS, _TEAM = 8, 256, 8
 # No kernel declares more shared memory than this itself.
@@ -24,9 +24,9 @@ def _warps_for(items: int) -> int:
     return divide_up(warps, divide_up(warps, _MOST_WARPS))
 
 
-def _propagate(warps: int, shared_bytes: int) -> Kernel:
-    # The columns of a model whose beliefs fit shared memory have short numbers.
-    name = instance("decoding::propagate", "u16" if shared_bytes else "int", shared_bytes > 0)
+def _propagate(warps: int, shared_bytes: int, is_whole: bool) -> Kernel:
+    # The columns of a model that fits shared memory have short numbers.
+    name = instance("decoding::propagate", "u16" if is_whole else "int", is_whole)
     return Kernel("codes/propagate.cu", name, warps * WARP, shared_bytes)
 
 
@@ -42,8 +42,9 @@ def _solve(warps: int, shared_bytes: int) -> Kernel:
 def kernels(shared_bytes: int) -> Iterator[Kernel]:
     """Yield the largest launch of each kernel."""
     yield _sort(_MOST_WARPS)
-    for room in 0, shared_bytes - _DECLARED_BYTES:
-        yield from (_propagate(_MOST_WARPS, room), _solve(_MOST_WARPS, room))
+    most = shared_bytes - _DECLARED_BYTES
+    for is_whole in False, True:
+        yield from (_propagate(_MOST_WARPS, most, is_whole), _solve(_MOST_WARPS, most * is_whole))
 
 
 def _solver_words(tables: Tables, warps: int) -> int:
@@ -55,21 +56,21 @@ def _solver_words(tables: Tables, warps: int) -> int:
 class CudaDecoder:
     def __init__(self, gpu: Gpu, model: Model) -> None:
         tables, self._gpu = model.tables(stride=WARP), gpu
-        warps = _warps_for(tables.rows)
-        rooms = [tables.columns + tables.state_size, _solver_words(tables, warps)]
-        rooms = [words * WORD_BYTES for words in rooms]
-        shared = [room if room + _DECLARED_BYTES <= gpu.shared_bytes else 0 for room in rooms]
+        warps, most = _warps_for(tables.rows), gpu.shared_bytes - _DECLARED_BYTES
+        propagation = (tables.columns + tables.state_size) * WORD_BYTES
+        solver, entries = _solver_words(tables, warps) * WORD_BYTES, tables.columns * _ENTRY_BYTES
+        self._near_columns = min(tables.columns, most // WORD_BYTES)
+        is_whole = propagation <= most
         self._kernels = (
-            _propagate(warps, shared[0]),
-            _sort(_warps_for(tables.columns // 8)),
-            _solve(warps, shared[1]),
+            _propagate(
+                warps, propagation if is_whole else self._near_columns * WORD_BYTES, is_whole
+            ),
+            _sort(_warps_for(tables.columns // _SORTED_BY_A_THREAD)),
+            _solve(warps, solver if solver <= most else 0),
         )
-        entries = tables.columns * _ENTRY_BYTES
-        room = max(
-            entries, *(room for room, fits in zip(rooms, shared, strict=True) if not fits), 0
-        )
-        self._shot_bytes = divide_up(entries + room + 1, _ENTRY_BYTES) * _ENTRY_BYTES
-        if shared[0]:
+        room = max(entries, _ENTRY_BYTES, *(size for size in (propagation, solver) if size > most))
+        self._shot_bytes = entries + room + -room % _ENTRY_BYTES
+        if is_whole:
             tables = tables._replace(members=tables.members.astype(np.uint16))
         with gpu.activate():
             gpu.prepare(self._kernels)
@@ -84,6 +85,6 @@ class CudaDecoder:
         workspace = gpu.empty((min(part, len(answers)), self._shot_bytes))
         for start in range(0, len(answers), part):
             arrays = answers[start : start + part], syndromes[start : start + part], workspace
-            shots = b"".join(map(gpu.window, arrays))
+            shots = structure(gpu, *map(gpu.window, arrays), self._near_columns)
             for kernel in self._kernels:
                 gpu.launch(kernel, len(arrays[0]), self._model, shots)

@@ -10,6 +10,8 @@ struct Shots {
   Window answers, syndromes;
   // A shot's row holds the entries that sort its columns, and then room for the kernel at work.
   Window workspace;
+  // The beliefs of so many columns are in shared memory.
+  i64 near_columns;
 
   FW_INLINE const u8* syndrome() const { return syndromes.row(blockIdx.x); }
   FW_INLINE u32* answer() const { return reinterpret_cast<u32*>(answers.row(blockIdx.x)); }

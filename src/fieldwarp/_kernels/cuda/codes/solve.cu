@@ -16,6 +16,9 @@ constexpr int TEAM = 8, NONE = 0x7FFFFFFF;
 // A claim to the next pivot has its team's number above its row.
 constexpr int ROW_BITS = 16;
 
+// A lane works on so many words of a vector at once, so that their loads overlap.
+constexpr int AT_ONCE = 4;
+
 // Says which candidate of the sweep has the least score so far, and which team has the next pivot.
 struct Notices {
   i64 best;
@@ -76,13 +79,12 @@ class Solver {
 
   // Sets the bits of the best answer, which are all clear so far.
   FW_INLINE void write(u32* answer) {
+    if (threadIdx.x >= WARP) return;
+    load(notices_.best < 0 ? candidate_of(notices_.best) : NONE);
     if (team() != 1) return;
     const auto flip = [&](int column) { atomicXor(answer + column / 32, 1u << column % 32); };
-    load(notices_.best < 0 ? candidate_of(notices_.best) : NONE);
-    for_own_words([&](int w) {
-      for (u32 bits = own_[w] ^ syndrome_[w]; bits; bits &= bits - 1)
-        flip(pivot_columns_[32 * w + __ffs(bits) - 1]);
-    });
+    for_own_rows([&](int w) { return own_[w] ^ syndrome_[w]; },
+                 [&](int row) { flip(pivot_columns_[row]); });
     if (!member() && column_ != NONE) flip(column_);
     if (!member() && partner_ != NONE) flip(partner_);
   }
@@ -96,53 +98,86 @@ class Solver {
 
   FW_INLINE u32* difference(int row) const { return differences_ + row * stride_; }
 
-  // The lanes of a team take a vector's words in turn.
-  template <class Visit>
-  FW_INLINE void for_own_words(const Visit& visit) const {
+  // The lanes of a team take a vector's words in turn. This calls `use(w, make(w))` for a lane's.
+  template <class Make, class Use>
+  FW_INLINE void for_own_words(const Make& make, const Use& use) const {
     FW_NO_UNROLL
-    for (int w = member(); w < words_; w += TEAM) visit(w);
+    for (int first = member(); first < words_; first += AT_ONCE * TEAM) {
+      decltype(make(0)) made[AT_ONCE] = {};
+      FW_UNROLL
+      for (int i = 0; i < AT_ONCE; i++)
+        if (first + i * TEAM < words_) made[i] = make(first + i * TEAM);
+      FW_UNROLL
+      for (int i = 0; i < AT_ONCE; i++)
+        if (first + i * TEAM < words_) use(first + i * TEAM, made[i]);
+    }
+  }
+
+  // Calls `use(row)` for each one in this lane's words of `make(w)`.
+  template <class Make, class Use>
+  FW_INLINE void for_own_rows(const Make& make, const Use& use) const {
+    FW_NO_UNROLL
+    for (int w = member(); w < words_; w += TEAM)
+      for (u32 bits = make(w); bits; bits &= bits - 1) use(32 * w + __ffs(bits) - 1);
+  }
+
+  static FW_INLINE i64 team_sum(i64 value) {
+    FW_UNROLL
+    for (int distance = 1; distance < TEAM; distance *= 2)
+      value += i64(word_from_lane(u64(value), lane() ^ distance));
+    return value;
   }
 
   // Gives the team the reduced form of a candidate, which is zero if there is no such candidate.
   FW_INLINE void load(int candidate) {
     column_ = partner_ = NONE;
-    if (!team()) return;
-    if (candidate < columns_) {
+    if (team() && candidate < columns_) {
       if (const u64 entry = entries_[candidate]; entry != PIVOT) column_ = int(entry);
     } else if (const int count = notices_.leading_count, pair = candidate - columns_;
-               pair < count * count && pair / count < pair % count) {
+               team() && pair < count * count && pair / count < pair % count) {
       column_ = leading_[pair / count], partner_ = leading_[pair % count];
     }
-    constexpr int AT_ONCE = 4;
+    cost_ = 0;
+    if (team()) for_own_words([](int) { return 0; }, [&](int w, int) { own_[w] = 0; });
     FW_NO_UNROLL
-    for (int first = member(); first < words_; first += AT_ONCE * TEAM) {
-      u32 sums[AT_ONCE] = {};
-      FW_NO_UNROLL
-      for (int column = column_; column != NONE; column = column == column_ ? partner_ : NONE) {
-        const int stop = model_.column_starts[column + 1];
-        FW_NO_UNROLL
-        for (int one = model_.column_starts[column]; one < stop; one++) {
-          const int row = model_.column_rows[one];
-          const bool differs = has(pivot_rows_, row);
-          FW_UNROLL
-          for (int i = 0; i < AT_ONCE; i++) {
-            const int w = first + i * TEAM;
-            sums[i] ^= unit(row, w) ^ (differs && w < words_ ? difference(row)[w] : 0);
-          }
-        }
-      }
-      FW_UNROLL
-      for (int i = 0; i < AT_ONCE; i++)
-        if (first + i * TEAM < words_) own_[first + i * TEAM] = sums[i];
+    for (int column = column_; __any_sync(ALL_LANES, column != NONE);) {
+      add_column(column);
+      column = column == column_ ? partner_ : NONE;
     }
   }
 
-  // Returns a row without a pivot in which this lane's words of the team's vector have a one.
-  FW_INLINE int open_row() const {
+  // The team's lanes fetch the column's rows side by side, and then share each in turn.
+  FW_INLINE void add_column(int column) {
+    int next = 0, stop = 0;
+    if (column != NONE) {
+      next = model_.column_starts[column], stop = model_.column_starts[column + 1];
+      cost_ += model_.costs[column];
+    }
+    int fetched = 0;
+    FW_NO_UNROLL
+    for (int i = 0; __any_sync(ALL_LANES, next < stop); i = (i + 1) % TEAM, next++) {
+      if (!i && next + member() < stop) fetched = model_.column_rows[next + member()];
+      const int row = from_lane(fetched, lane() - member() + i);
+      if (next >= stop) continue;
+      if (has(pivot_rows_, row))
+        for_own_words([&](int w) { return own_[w] ^ difference(row)[w]; },
+                      [&](int w, u32 sum) { own_[w] = sum; });
+      if (row / 32 % TEAM == member()) own_[row / 32] ^= 1u << row % 32;
+    }
+  }
+
+  // Adds a vector to the team's, if one is given. Returns a row without a pivot in which this
+  // lane's words then have a one.
+  FW_INLINE int open_row(const u32* added = nullptr) const {
+    struct Word {
+      u32 bits, pivots;
+    };
     int row = NONE;
-    for_own_words([&](int w) {
-      if (const u32 open = own_[w] & ~pivot_rows_[w]) row = 32 * w + __ffs(open) - 1;
-    });
+    for_own_words([&](int w) { return Word{own_[w] ^ (added ? added[w] : 0), pivot_rows_[w]}; },
+                  [&](int w, Word word) {
+                    if (added) own_[w] = word.bits;
+                    if (const u32 open = word.bits & ~word.pivots) row = 32 * w + __ffs(open) - 1;
+                  });
     return row;
   }
 
@@ -167,19 +202,17 @@ class Solver {
       const bool is_hit = (!team() || column_ != NONE) && has(own_, row);
       __syncthreads();
       if (!threadIdx.x) notices_.claims[turn_] = NONE;
-      if (is_hit) {
-        for_own_words([&](int w) { own_[w] ^= difference(row)[w]; });
-        open = open_row();
-      }
+      if (is_hit) open = open_row(difference(row));
       update_transform(row);
     }
   }
 
   FW_INLINE void take_pivot(int row, int place) {
-    for_own_words([&](int w) { difference(row)[w] = own_[w] ^ unit(row, w); });
+    for_own_words([&](int w) { return own_[w] ^ unit(row, w); },
+                  [&](int w, u32 word) { difference(row)[w] = word; });
     if (!member()) {
       pivot_rows_[row / 32] |= 1u << row % 32;
-      pivot_columns_[row] = column_, pivot_costs_[row] = model_.costs[column_];
+      pivot_columns_[row] = column_, pivot_costs_[row] = cost_;
       entries_[place] = PIVOT;
     }
     column_ = NONE;
@@ -201,22 +234,21 @@ class Solver {
     }
   }
 
-  // Scores the team's candidate, whose reduced form says which pivots' columns it flips.
+  // Scores the team's candidate, whose reduced form says which pivots' columns it flips. The mere
+  // number of those that it sets rules out most candidates.
   FW_INLINE void weigh(int candidate) const {
-    i64 change = 0;
-    if (column_ != NONE && !member())
-      change = model_.costs[column_] + (partner_ == NONE ? 0 : model_.costs[partner_]);
-    for_own_words([&](int w) {
-      const u32 set = syndrome_[w];
-      for (u32 bits = column_ == NONE ? 0 : own_[w]; bits; bits &= bits - 1) {
-        const int bit = __ffs(bits) - 1, cost = pivot_costs_[32 * w + bit];
-        change += set >> bit & 1 ? -cost : cost;
-      }
-    });
-    FW_UNROLL
-    for (int distance = 1; distance < TEAM; distance *= 2)
-      change += i64(word_from_lane(u64(change), lane() ^ distance));
-    if (change < 0 && !member()) atomicMin(&notices_.best, score(change, candidate));
+    const auto set = [&](int w) { return own_[w] & ~syndrome_[w]; };
+    i64 change = member() ? 0 : cost_, count = 0;
+    if (column_ != NONE) {
+      for_own_rows([&](int w) { return own_[w] & syndrome_[w]; },
+                   [&](int row) { change -= pivot_costs_[row]; });
+      for_own_words(set, [&](int, u32 bits) { count += __popc(bits); });
+    }
+    const bool may_gain = team_sum(change + count * model_.least_cost) < 0 && column_ != NONE;
+    if (!__any_sync(ALL_LANES, may_gain)) return;
+    if (may_gain) for_own_rows(set, [&](int row) { change += pivot_costs_[row]; });
+    change = team_sum(change);
+    if (may_gain && change < 0 && !member()) atomicMin(&notices_.best, score(change, candidate));
   }
 
   // Has one warp list the first columns without a pivot, up to the sweep's order.
@@ -240,8 +272,8 @@ class Solver {
   u32* const pivot_rows_;
   int *const pivot_columns_, *const pivot_costs_, *const leading_;
   u32 *const syndrome_, *const own_, *const differences_;
-  // The team's candidate has these columns.
-  int column_ = NONE, partner_ = NONE;
+  // The team's candidate has these columns, which cost so much together.
+  int column_ = NONE, partner_ = NONE, cost_ = 0;
   // Successive pivots are claimed in alternate words, so that one is cleared while one is in use.
   int turn_ = 0;
 };
