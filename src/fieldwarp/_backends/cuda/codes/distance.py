@@ -23,7 +23,7 @@ _WEIGH = Kernel(_FILE, "distance::weigh<>", 256)
 _SHAPE, _NO_ROWS = struct.Struct("3i"), bytes(WINDOW.size)
 # For each run of four words of a vector, a trial has one of the kernel's `Scratch`.
 _RUN, _SCRATCH_BYTES = 4, 3 << 10
-# The kernel declares under 256 bytes of shared memory itself, and the driver keeps 1 KiB a block.
+# The kernel declares 256 bytes of shared memory itself, and the driver keeps 1 KiB a block.
 _DECLARED_BYTES, _RESERVED_BYTES = 256, 1 << 10
 # So many warps fill a multiprocessor's registers.
 _WARPS = 32
