@@ -44,7 +44,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
     csrc/codes/decoder/avx2.cpp csrc/codes/decoder/gfni.cpp
     csrc/codes/distance/avx2.cpp csrc/codes/distance/avx512.cpp
-    csrc/curve/avx2.cpp csrc/curve/ifma.cpp
+    csrc/curve/avx2.cpp csrc/curve/ifma.cpp csrc/curve/mulx.cpp
     csrc/erasure/avx2.cpp csrc/erasure/gfni.cpp
     csrc/field/avx2.cpp csrc/field/gfni.cpp)
   set_source_files_properties(csrc/aes/aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mpclmul")
@@ -57,6 +57,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(csrc/codes/distance/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
   set_source_files_properties(csrc/codes/distance/avx512.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vpopcntdq")
+  set_source_files_properties(csrc/curve/mulx.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi2")
   set_source_files_properties(csrc/curve/ifma.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512vl;-mavx512ifma")
   set_source_files_properties(csrc/curve/avx2.cpp csrc/erasure/avx2.cpp csrc/field/avx2.cpp
