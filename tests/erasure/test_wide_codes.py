@@ -70,7 +70,7 @@ def test_on_a_gpu(gpu_kernel, k, m, stripes, length, rng):
 @pytest.mark.parametrize("device", ["emulated"], indirect=True)
 def test_a_gpu_takes_shards_at_any_address(gpu_kernel, emulated_gpu, monkeypatch, rng):
     """The emulator reaches the host's memory. Here its shared memory holds only some targets."""
-    monkeypatch.setattr(emulated_gpu, "shared_bytes", 33 << 10)
+    monkeypatch.setattr(emulated_gpu, "shared_bytes", 50 << 10)
     shards = all_shards(ReedSolomon(100, 40), rng, 2, 101).swapaxes(0, 1)
     wanted = (139, 3, *range(39), 50)
     read, recipe = Recipes("cauchy", 100, 140).making(tuple(range(40, 140)), wanted)

@@ -172,7 +172,7 @@ DIRECT_SHARD_PRODUCT = 0.1e-12
 DIRECT_SHARD_LATENCY = 0.3e-6
 #: The tensor cores take this for each weight, and this for each target.
 TENSOR_SHARD_PRODUCT = 0.014e-12
-TENSOR_SHARD_TARGET = 0.6e-12
+TENSOR_SHARD_TARGET = 0.8e-12
 #: The additive FFT takes this for each shard that it reads or writes, and this for each product.
 GPU_FFT_SHARD = 0.4e-12
 GPU_FFT_PRODUCT = 0.3e-12

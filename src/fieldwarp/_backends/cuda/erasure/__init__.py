@@ -62,4 +62,4 @@ class CudaShards:
         if recipe.is_wide:
             raise RuntimeError("a 'leopard' code cannot be recorded in a CUDA graph")
         field = self._field(recipe.byte_field).arithmetic.constants
-        direct.combine(gpu, sums, recipe.weights, field)
+        direct.combine(gpu, sums, recipe, field)

@@ -18,8 +18,9 @@ from fieldwarp._backends.cuda.runtime.kernel import (
 from fieldwarp._backends.protocols import HostBytes
 
 _STEP, _GROUP, _MOST_STEPS, _MOST_WARPS, _PIECES_OF_A_WARP = 32, 8, 4, 16, 4
-# A block's shared memory holds a span for each target of each warp, and the bits of the weights.
-_STAGED_BYTES, _BYTES_OF_A_WEIGHT = _MOST_WARPS * _GROUP * 80, 8
+# A block's shared memory holds the bits of the weights, and two stages of 25 bytes for each thread.
+_STAGED_BYTES, _BYTES_OF_A_WEIGHT = 2 * 25 * _MOST_WARPS * WARP, 8
+_SECTOR = 32
 
 
 @cache
@@ -76,4 +77,6 @@ def _launch(gpu: Gpu, sums: Sums, weights: HostBytes) -> None:
     kernel = kernels(gpu.architecture)[steps - 1]._replace(shared_bytes=_shared_bytes(*whole.shape))
     wanted = divide_up(sums.shape.pieces(CHUNK), kernel.threads // WARP * _PIECES_OF_A_WARP)
     blocks = min(wanted, gpu.multiprocessors)
-    gpu.launch(kernel, blocks, structure(gpu, *addresses, groups), sums.shape.argument)
+    stripes, length = sums.shape
+    is_aligned = not (sums.targets % _SECTOR).any() and (stripes == 1 or length % _SECTOR == 0)
+    gpu.launch(kernel, blocks, structure(gpu, *addresses, groups, is_aligned), sums.shape.argument)

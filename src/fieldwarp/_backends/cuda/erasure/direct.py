@@ -1,5 +1,8 @@
 """Launching direct.cu."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from fieldwarp._backends import costs
@@ -7,6 +10,7 @@ from fieldwarp._backends.cuda.erasure.tables import Shape, Sums, Table, padded
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
 from fieldwarp._backends.protocols import HostBytes
+from fieldwarp._backends.protocols.shards import Recipe
 
 _MOST_SOURCES, _MOST_TARGETS, _MOST_COPIES = 128, 8, 120
 _COMBINE = {
@@ -33,22 +37,36 @@ def _room(targets: int) -> int:
     return 1 << (targets - 1).bit_length()
 
 
-def combine(gpu: Gpu, sums: Sums, weights: HostBytes, field: bytes) -> None:
+def combine(gpu: Gpu, sums: Sums, recipe: Recipe, field: bytes) -> None:
     """Make the sums. `field` is the kernel's `Gf2m`."""
-    for top in range(0, len(sums.targets), _MOST_TARGETS):
-        rows = slice(top, top + _MOST_TARGETS)
-        targets, addends = sums.targets[rows], sums.addends[rows]
-        kernel = _COMBINE[room := _room(len(targets))]
-        blocks = divide_up(sums.shape.pieces(CHUNK), kernel.threads)
-        for left in range(0, len(sums.sources), _MOST_SOURCES):
-            sources = sums.sources[left : left + _MOST_SOURCES]
-            part = np.zeros((_MOST_SOURCES, room), np.uint8)
-            part[: len(sources), : len(targets)] = weights[rows, left : left + _MOST_SOURCES].T
-            job = padded(targets, room) + padded(addends, room) + padded(sources, _MOST_SOURCES)
-            gpu.launch(
-                kernel, blocks, job + part.tobytes(), len(sources), sums.shape.argument, field
-            )
-            addends = targets
+    if (launches := recipe.prepared.get(_Launch)) is None:
+        launches = recipe.prepared[_Launch] = list(_launches(recipe.weights))
+    pieces, shape = sums.shape.pieces(CHUNK), sums.shape.argument
+    for room, rows, columns, weights in launches:
+        targets, sources, kernel = sums.targets[rows], sums.sources[columns], _COMBINE[room]
+        addends = targets if columns.start else sums.addends[rows]
+        job = padded(targets, room) + padded(addends, room) + padded(sources, _MOST_SOURCES)
+        blocks = divide_up(pieces, kernel.threads)
+        gpu.launch(kernel, blocks, job + weights, len(sources), shape, field)
+
+
+class _Launch(NamedTuple):
+    """A part of the weights, as the kernel with room for so many targets takes it."""
+
+    room: int
+    rows: slice
+    columns: slice
+    weights: bytes
+
+
+def _launches(weights: HostBytes) -> Iterator[_Launch]:
+    for top in range(0, len(weights), _MOST_TARGETS):
+        for left in range(0, weights.shape[1], _MOST_SOURCES):
+            at = slice(top, top + _MOST_TARGETS), slice(left, left + _MOST_SOURCES)
+            height, width = weights[at].shape
+            part = np.zeros((_MOST_SOURCES, _room(height)), np.uint8)
+            part[:width, :height] = weights[at].T
+            yield _Launch(_room(height), *at, part.tobytes())
 
 
 def copy(gpu: Gpu, pairs: Table, shape: Shape) -> None:

@@ -12,6 +12,7 @@
 #include "chunk.cuh"
 #include "erasure/shard.cuh"
 #include "erasure/slices.cuh"
+#include "erasure/staged.cuh"
 #include "shared/gf2m.h"
 #include "threads.cuh"
 
@@ -19,13 +20,18 @@ namespace erasure {
 
 // One product has a step of sources, and two bits of a group of targets. A warp has eight products
 // side by side, and column r of product j is byte 8 r + j of its span.
-constexpr int STEP = 32, GROUP = 8, PAIRS_OF_BITS = 4, PRODUCTS = 8, SPAN = 64;
-constexpr int MOST_WARPS = 16;
+constexpr int STEP = 32, GROUP = 8, PAIRS_OF_BITS = 4, PRODUCTS = 8;
+constexpr int THREADS = FW_BLOCKS(16, 12) * WARP;
 using Bytes = Chunk<4>;
 // A lane's share of the left operand, as `add_tile_product` takes it.
 using Lines = Chunk<4>;
-// A span in shared memory. The spare bytes put those of a group into different banks.
-using Staged = Bytes[SPAN / Bytes::BYTES + 1];
+
+// The block's pieces of a group of targets, target by target, on their way to any address.
+struct Stage {
+  Bytes pieces[THREADS];
+  u8* addresses[THREADS];
+  u8 sizes[THREADS];
+};
 
 struct BitMatrix {
   // The sources are padded to whole steps with any of them, and the targets to whole groups with
@@ -33,6 +39,7 @@ struct BitMatrix {
   const Shard *sources, *targets, *addends;
   const u32* weights;
   i64 groups;
+  i64 is_aligned;  // Every span of a target starts with a sector, and so needs no stage.
 };
 
 // Writes the lines in the order of group, pair of bits, step and lane.
@@ -115,39 +122,23 @@ FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][P
   return sum;
 }
 
-// Four lanes store a span at any address, as three aligned chunks and 16 bytes around them. On
-// their own, they would touch each sector several times, and the cache would bound the speed.
-FW_INLINE void store_span(u8* to, const Staged& staged, int quarter) {
-  const u8* const from = reinterpret_cast<const u8*>(staged);
-  const int head = -u64(to) % Bytes::BYTES, at = head + quarter * Bytes::BYTES;
-  if (quarter < 3) {
-    const u32* const words = reinterpret_cast<const u32*>(from) + at / 4;
-    Bytes chunk;
-    FW_UNROLL
-    for (int i = 0; i < 4; i++) chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * at);
-    *reinterpret_cast<Bytes*>(to + at) = chunk;
-  }
-  FW_UNROLL
-  for (int i = 0; i < 4; i++) {
-    const int edge = 4 * i + quarter, byte = edge < head ? edge : edge + SPAN - Bytes::BYTES;
-    to[byte] = from[byte];
-  }
-}
-
 template <int STEPS>
-__global__ void __launch_bounds__(FW_BLOCKS(MOST_WARPS, 12) * WARP, 1)
+__global__ void __launch_bounds__(THREADS, 1)
     multiply_bits(BitMatrix job, Shape shape) {
   const int row = lane() / 4, quarter = lane() % 4;
-  Staged* const stages = reinterpret_cast<Staged*>(dynamic_shared());
-  Shard* const sources = reinterpret_cast<Shard*>(stages + MOST_WARPS * GROUP);
+  Shard* const sources = reinterpret_cast<Shard*>(dynamic_shared());
   Lines* const lines = reinterpret_cast<Lines*>(sources + STEPS * STEP);
+  // Two stages take turns, so that one barrier for each group is enough.
+  Stage* const stages = reinterpret_cast<Stage*>(lines + job.groups * PAIRS_OF_BITS * STEPS * WARP);
+  int turn = 0;
   if (threadIdx.x < STEPS * STEP) sources[threadIdx.x] = job.sources[threadIdx.x];
   spread_weights<STEPS>(lines, job);
   __syncthreads();
 
   // A span is four pieces, which may lie in different stripes.
   const i64 pieces = shape.stripes * divide_up(shape.length, Bytes::BYTES);
-  for (i64 first = grid_thread() / WARP * 4; first < pieces; first += grid_warps() * 4) {
+  const int own = threadIdx.x / WARP * 4;
+  for (i64 first = grid_thread() / WARP * 4; first - own < pieces; first += grid_warps() * 4) {
     Place place = shape.place_of(first + row / 2, Bytes::BYTES);
     place.at = smaller(place.at + row % 2 * 8, shape.length - 1);
     const int count = smaller<i64>(shape.length - place.at, 8);
@@ -157,8 +148,6 @@ __global__ void __launch_bounds__(FW_BLOCKS(MOST_WARPS, 12) * WARP, 1)
       load_columns(columns[i / 2], i % 2, sources + i * 16 + quarter * 4, place, count);
 
     place = shape.place_of(first + quarter, Bytes::BYTES);
-    const bool is_broken = __any_sync(
-        ALL_LANES, place.at + Bytes::BYTES > shape.length || place.at < quarter * Bytes::BYTES);
     FW_NO_UNROLL
     for (int group = 0; group < int(job.groups); group++) {
       const Shard target = job.targets[group * GROUP + row];
@@ -168,15 +157,16 @@ __global__ void __launch_bounds__(FW_BLOCKS(MOST_WARPS, 12) * WARP, 1)
         sum = sum ^ Bytes::load(addend.stripe(place.stripe), shape.length, place.at);
       }
       u8* const stripe = target.stripe(place.stripe);
-      if (!is_broken && __any_sync(ALL_LANES, u64(stripe) % Bytes::BYTES)) {
-        Staged& staged = stages[threadIdx.x / 4];
-        staged[quarter] = sum;
-        __syncwarp();
-        if (target.data) store_span(stripe + place.at - quarter * Bytes::BYTES, staged, quarter);
-        __syncwarp();
-      } else if (target.data) {
-        sum.store(stripe, shape.length, place.at);
+      if (job.is_aligned) {
+        if (target.data) sum.store(stripe, shape.length, place.at);
+        continue;
       }
+      Stage& stage = stages[turn ^= 1];
+      const int i = row * (THREADS / GROUP) + own + quarter;
+      stage.pieces[i] = sum, stage.addresses[i] = stripe + place.at;
+      stage.sizes[i] = target.data ? smaller<i64>(shape.length - place.at, Bytes::BYTES) : 0;
+      __syncthreads();
+      store_pieces(stage.addresses[threadIdx.x], stage.sizes[threadIdx.x], stage.pieces + threadIdx.x);
     }
   }
 }
