@@ -174,8 +174,8 @@ DIRECT_SHARD_LATENCY = 0.3e-6
 TENSOR_SHARD_PRODUCT = 0.014e-12
 TENSOR_SHARD_TARGET = 0.8e-12
 #: The additive FFT takes this for each shard that it reads or writes, and this for each product.
-GPU_FFT_SHARD = 0.4e-12
-GPU_FFT_PRODUCT = 0.3e-12
+GPU_FFT_SHARD = 0.2e-12
+GPU_FFT_PRODUCT = 0.25e-12
 #: However short the shards are, it waits this long for each block of sources.
 GPU_FFT_BLOCK_LATENCY = 3e-6
 #: Making and uploading the tables of either takes this for a call.

@@ -14,7 +14,7 @@ _TILE, _MOST_LEVELS = 512, 8
 # A room of this size gives every pass enough tiles to keep a card busy.
 _ROOM_BYTES = 512 << 20
 KERNELS = _INTERPOLATE, _EVALUATE = [
-    Kernel("erasure/transform.cu", instance("erasure::take_levels", up, 128, 4), 128, _TILE * RUN)
+    Kernel("erasure/transform.cu", instance("erasure::take_levels", up), 128, _TILE * RUN)
     for up in (True, False)
 ]
 

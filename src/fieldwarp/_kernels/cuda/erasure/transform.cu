@@ -11,11 +11,12 @@
 #include "chunk.cuh"
 #include "erasure/cells.cuh"
 #include "erasure/shard.cuh"
+#include "erasure/staged.cuh"
 #include "threads.cuh"
 
 namespace erasure {
 
-constexpr int TILE_BITS = 9, TILE = 1 << TILE_BITS;
+constexpr int TILE_BITS = 9, TILE = 1 << TILE_BITS, THREADS = 128;
 using Quarter = Chunk<4>;
 
 // Moves a cell whose quarters lie so far apart.
@@ -85,11 +86,13 @@ class Run {
     return load_cell(quarters, 1);
   }
 
-  FW_INLINE void store(Shard shard, const Cell& cell) const {
-    if (is_plain(shard)) return store_cell(reinterpret_cast<Quarter*>(start(shard)), 1, cell);
+  // A last, short run is stored at once. For a whole one, this returns where it belongs.
+  FW_INLINE u8* store_if_short(Shard shard, const Cell& cell) const {
+    if (bytes_ == RUN) return start(shard);
     FW_UNROLL
     for (int q = 0; q < 4; q++)
       quarter_of(cell, q).store(shard.stripe(place_.stripe), end_of(q), start_of(q));
+    return nullptr;
   }
 
  private:
@@ -116,15 +119,30 @@ FW_INLINE Cell read_source(const Transform& job, int row, int column) {
   return cell;
 }
 
-FW_INLINE void write_target(const Transform& job, int row, int column, Cell cell) {
+// Turns a cell into a target's bytes. Returns where they are still to be stored, if anywhere.
+FW_INLINE u8* finish_target(const Transform& job, int row, int column, Cell& cell) {
   const int number = job.targets.numbers[row];
-  if (number < 0) return;
+  if (number < 0) return nullptr;
   cell.scale(job.targets.factors[row]);
   if (job.is_wide) cell.convert<false>();
   cell.transpose();
   const Run run(job, column);
   if (job.addends) cell ^= run.load(job.addends[number]);
-  run.store(job.targets.shards[number], cell);
+  return run.store_if_short(job.targets.shards[number], cell);
+}
+
+// Stores the cells of a warp, eight at a time. They are staged where they were in the tile.
+FW_INLINE void store_runs(u8* to, const Cell& cell, Quarter* stage) {
+  if (!__any_sync(ALL_LANES, to != nullptr)) return;
+  __syncwarp();
+  store_cell(stage + lane() / 8 * TILE + lane() % 8 * 4, 1, cell);
+  __syncwarp();
+  FW_NO_UNROLL
+  for (int i = 0; i < 4; i++) {
+    const u64 run = word_from_lane(u64(to), 8 * i + lane() / 4);
+    store_pieces(reinterpret_cast<u8*>(run + lane() % 4 * Quarter::BYTES), run ? Quarter::BYTES : 0,
+                 stage + i * TILE + lane());
+  }
 }
 
 // Returns a coefficient of a block of targets, from those of all blocks of sources.
@@ -151,8 +169,8 @@ FW_INLINE Cell couple(const Transform& job, int row, int column) {
 }
 
 // The pass takes the levels from `bottom` up to `top`: upwards if it INTERPOLATES, and else down.
-template <bool INTERPOLATES, int THREADS, int BLOCKS>
-__global__ void __launch_bounds__(THREADS, BLOCKS)
+template <bool INTERPOLATES>
+__global__ void __launch_bounds__(THREADS, FW_BLOCKS(5, 4))
     take_levels(const __grid_constant__ Transform job, i64 bottom_level, i64 top_level) {
   const Side& side = INTERPOLATES ? job.sources : job.targets;
   const int levels = job.levels, bottom = bottom_level, top = top_level;
@@ -201,12 +219,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS)
   FW_NO_UNROLL
   for (int i = threadIdx.x; i < TILE; i += THREADS) {
     const int row = row_of(i), column = column_of(i);
-    if (column >= job.columns) continue;
-    const Cell cell = load_cell(in_tile(i), TILE);
-    if (!INTERPOLATES && !bottom)
-      write_target(job, row, column, cell);
-    else
+    const bool is_inside = column < job.columns;
+    Cell cell = load_cell(in_tile(i), TILE);
+    if (!INTERPOLATES && !bottom) {
+      u8* const to = is_inside ? finish_target(job, row, column, cell) : nullptr;
+      store_runs(to, cell, in_tile(i - lane()));
+    } else if (is_inside) {
       store_cell(job.in_room(side, row, column), 2, cell);
+    }
   }
 }
 
