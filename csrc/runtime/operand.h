@@ -39,19 +39,22 @@ class OperandTypes {
       return on_host(object, Operand::NUMPY, uint8.is(nb::getattr(value, dtype_)));
     if (PyByteArray_CheckExact(object) || PyMemoryView_Check(object))
       return on_host(object, Operand::BUFFER, false);
-    PyObject* cupy = PyDict_GetItem(PyImport_GetModuleDict(), cupy_.ptr());
-    if (cupy && value.type().is(nb::getattr(cupy, ndarray_, nb::none()))) return on_gpu(value);
+    if (cupy_array_.is_none())
+      if (PyObject* cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy"))
+        cupy_array_ = nb::getattr(cupy, "ndarray", nb::none());
+    if (value.type().is(cupy_array_)) return on_gpu(value);
     return {};
   }
 
   nb::object array, uint8, from_buffer;
 
  private:
+  mutable nb::object cupy_array_ = nb::none();  // It is found once CuPy has been imported.
   // A list may hold thousands of arrays, so the names of their attributes are made once.
   static nb::object name(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
-  nb::object dtype_ = name("dtype"), base_ = name("base"), cupy_ = name("cupy"),
-             ndarray_ = name("ndarray"), shape_ = name("shape"), strides_ = name("strides"),
-             data_ = name("data"), device_id_ = name("device_id"), ptr_ = name("ptr");
+  nb::object dtype_ = name("dtype"), base_ = name("base"), ndim_ = name("ndim"),
+             size_ = name("size"), contiguous_ = name("_c_contiguous"), data_ = name("data"),
+             device_id_ = name("device_id"), ptr_ = name("ptr");
 
   // Returns whether another library owns an array's memory, which a copy may then still be filling.
   bool may_be_pinned(nb::handle value) const {
@@ -80,26 +83,24 @@ class OperandTypes {
   }
 
   std::optional<Operand> on_gpu(nb::handle value) const {
-    const nb::tuple shape = value.attr(shape_), strides = value.attr(strides_);
-    if (!shape.size() || !uint8.is(nb::getattr(value, dtype_))) return {};
-    const auto number = [](nb::handle object) { return nb::cast<i64>(object); };
-    i64 size = 1;
-    for (size_t axis = shape.size(); axis--;) {
-      const i64 length = number(shape[axis]);
-      if (length > 1 && number(strides[axis]) != size) return {};
-      size *= length;
+    const auto number = [](nb::handle object, nb::handle name) {
+      return nb::cast<i64>(nb::getattr(object, name));
+    };
+    const int axes = number(value, ndim_);
+    // `flags` and `shape` make new objects, which takes several times as long as the rest.
+    if (!axes || !uint8.is(nb::getattr(value, dtype_)) ||
+        !nb::getattr(value, contiguous_).is(Py_True))
+      return {};
+    const i64 size = number(value, size_);
+    i64 first = size, last = size;
+    if (axes > 1) {
+      const nb::tuple shape = value.attr("shape");
+      first = nb::cast<i64>(shape[0]), last = nb::cast<i64>(shape[axes - 1]);
     }
     const nb::object memory = nb::getattr(value, data_);
-    return Operand{Operand::CUPY,
-                   int(number(nb::getattr(memory, device_id_))),
-                   number(nb::getattr(memory, ptr_)),
-                   size,
-                   1,
-                   int(shape.size()),
-                   number(shape[0]),
-                   number(shape[shape.size() - 1]),
-                   true,
-                   true};
+    const int gpu = number(memory, device_id_);
+    return Operand{Operand::CUPY, gpu, number(memory, ptr_), size, 1, axes, first, last,
+                   true,          true};
   }
 };
 

@@ -106,3 +106,11 @@ def test_overlaps_are_those_of_every_pair(rng):
         pairs = {(i, j) for i in range(4) for j in range(i + 1, 6)}
         expected = {(i, j) for i, j in pairs if np.shares_memory(arrays[i], arrays[j])}
         assert set(overlapping(arrays, 4, CPU)) == expected
+
+
+@pytest.mark.parametrize("device", ["emulated"], indirect=True)
+def test_a_gpu_reads_a_rectangle_of_its_sources(gpu_kernel, emulated_gpu, rng):
+    shards = all_shards(ReedSolomon(5, 3), rng, 4, 1500).swapaxes(0, 1)
+    made, at = np.zeros((3, 2, 1301), np.uint8), (slice(1, 3), slice(64, 1365))
+    emulated_gpu.shards.make(made, shards[:5], Recipes("cauchy", 5, 8).encoding, at)
+    assert np.array_equal(made, shards[5:, *at])

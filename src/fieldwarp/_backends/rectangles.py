@@ -1,12 +1,9 @@
 """Cutting all the shards of a call alike, along their stripes laid end to end."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fieldwarp._backends.protocols.shards import RUN
-
-#: Some stripes, and some columns of them.
-Rectangle = tuple[slice, slice]
+from fieldwarp._backends.protocols.shards import RUN, Rectangle
 
 # Cuts within a stripe are a page apart, unless that holds more than so many bytes of all shards.
 _PAGE, _MOST_BETWEEN_CUTS, _FINEST_CUT = 4096, 2 << 20, 512
@@ -40,3 +37,10 @@ class Line(NamedTuple):
             width = min(pitch - column, stop - start)
             yield slice(stripe, stripe + count), slice(column, min(column + width, length))
             start += count * width
+
+
+def cut(at: Rectangle, shards: Any) -> Any:
+    """Return a rectangle of each shard. A flat shard has only the columns."""
+    if isinstance(shards, list):
+        return [shard[at[-shard.ndim :]] for shard in shards]
+    return shards[:, *at[1 - shards.ndim :]]

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from fieldwarp._backends import CPU, choose_device
 from fieldwarp._backends.protocols import Array
-from fieldwarp._backends.protocols.shards import Recipe
-from fieldwarp._backends.rectangles import Line, Rectangle
+from fieldwarp._backends.protocols.shards import Recipe, Rectangle
+from fieldwarp._backends.rectangles import Line, cut
 from fieldwarp._calls import Call
-from fieldwarp.erasure._pipeline import cut
 from fieldwarp.erasure._shards import MAKE, Shards, require_whole_symbols, shard_shape
 
 # The most that a check holds of its differences at a time. A GPU needs longer pieces to stay busy.
@@ -31,8 +30,8 @@ class Checker:
         *batch, self._length = shard_shape(call)
         #: The shape of the batch of stripes, and the device that holds them.
         self.batch, self.device = tuple(batch), call.device
-        self._call, self._worker = call, device
-        self._is_cpu = choose_device(device, holder=call.device) is CPU
+        self._call, self._worker = call, choose_device(device, holder=call.device)
+        self._choice = device
         self._room = call.device.empty((0,))
 
     def only(self, is_kept: NDArray[np.bool_]) -> "Checker":
@@ -44,7 +43,7 @@ class Checker:
     def pieces(self, recipe: Recipe, stripes: range) -> Iterator[Rectangle]:
         """Cover some stripes with pieces whose differences fit into the memory."""
         require_whole_symbols(recipe, self._length)
-        most = _CHECKED_ON_THE_CPU if self._is_cpu else _CHECKED_ON_A_GPU
+        most = _CHECKED_ON_THE_CPU if self._worker is CPU else _CHECKED_ON_A_GPU
         if self._length:
             line = Line.in_units_of(most // min(recipe.targets, _MOST_SHARING), self._length)
             end = stripes.stop * line.pitch
@@ -58,9 +57,10 @@ class Checker:
         if self._room.size < size + _WORD:
             self._room = self.device.empty((size + _WORD,))
         made = self._room[:size].reshape(shape)
-        is_all = shape[1:] == (math.prod(self.batch), self._length)
-        sources = self._sources if is_all else cut(at, self._sources)
-        MAKE.compute(self._call, [made], [sources], self._worker, (recipe,))
+        if self._worker is self.device and self._choice != "auto":
+            self.device.shards.make(made, self._sources, recipe, at)
+        else:
+            MAKE.compute(self._call, [made], [cut(at, self._sources)], self._choice, (recipe,))
         return made
 
     def wrong_stripes(self, recipe: Recipe, stripes: range | None = None) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Transfer
 from fieldwarp._backends.protocols.shards import Numbers
-from fieldwarp._backends.rectangles import Line, Rectangle
+from fieldwarp._backends.rectangles import Line, cut
 from fieldwarp._calls import Call, Work
 
 # More shards than this cross the bus together, since each transfer has a cost.
@@ -51,10 +51,3 @@ def _in_pieces(call: Call, work: Work, targets: Any, sources: Any) -> None:
             work.run_part(call, transfer, partial(cut, at))
 
     call.run(job, stripes * line.pitch * shards, multiple=line.unit * shards, seconds=work.seconds)
-
-
-def cut(at: Rectangle, shards: Any) -> Any:
-    """Return a rectangle of each shard. A flat shard has only the columns."""
-    if isinstance(shards, list):
-        return [shard[at[-shard.ndim :]] for shard in shards]
-    return shards[:, *at[1 - shards.ndim :]]

@@ -74,6 +74,9 @@ def _adopt(call: Call, shards: Shards, name: str) -> Any:
         return call.read(array, count) if array.ndim == 2 else _stack(call, array)
     view = len(types := {*map(type, given)}) == 1 and _HOST_VIEWS.get(*types)
     arrays = list(map(view, given)) if view else []
+    if types == {call.device.xp.ndarray} != {np.ndarray}:
+        # CuPy's arrays need no views, if they are on one GPU.
+        arrays = list(given) if len({each.data.device_id for each in given}) == 1 else []
     if len({(each.shape, each.dtype) for each in arrays}) != 1 or arrays[0].dtype is not UINT8:
         arrays = []
         for value, own_name in shards.each():

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fieldwarp import _native
 from fieldwarp._backends import additive_fft, costs
 from fieldwarp._backends.protocols import Array
-from fieldwarp._backends.protocols.shards import Cauchy, Recipe
-from fieldwarp._backends.rectangles import Line
+from fieldwarp._backends.protocols.shards import Cauchy, Recipe, Rectangle
+from fieldwarp._backends.rectangles import Line, cut
 from fieldwarp._backends.threads import is_brief, split
 
 
@@ -23,9 +23,11 @@ class CpuShards:
     def __init__(self, instruction_set: str) -> None:
         self._name, self._steps = instruction_set, costs.SHARD_STEPS[instruction_set]
 
-    def make(self, targets: Array, sources: Array, recipe: Recipe) -> None:
+    def make(
+        self, targets: Array, sources: Array, recipe: Recipe, at: Rectangle | None = None
+    ) -> None:
         native, seconds = recipe.prepared.get(self._name) or self._prepare(recipe)
-        job = native.job(targets, sources)
+        job = native.job(targets, cut(at, sources) if at else sources)
         stripes, length = job.shape
         if is_brief(seconds := seconds * stripes * length):
             job.run(0, stripes, 0, length)

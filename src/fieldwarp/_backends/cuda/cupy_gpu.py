@@ -1,8 +1,9 @@
 """A real GPU, driven through CuPy."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -134,6 +135,9 @@ class CupyGpu(CudaDevice):
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
+
+    def addresses(self, arrays: Iterable[Array]) -> list[int]:
+        return list(map(attrgetter("data.ptr"), arrays))
 
     def start_upload(self, array: NDArray[Any]) -> Array:
         # `asarray` would leave a copy, perhaps of a secret, in CuPy's pool of pinned memory.

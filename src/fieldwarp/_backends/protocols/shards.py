@@ -17,6 +17,8 @@ from fieldwarp._forks import cached_property
 
 Numbers = NDArray[np.int32]
 Elements = NDArray[np.uint16]
+#: Some stripes, and some columns of them.
+Rectangle = tuple[slice, slice]
 #: Shards may be cut only at multiples of this, as shared/shard_fields.h explains.
 RUN = 64
 NONE: Numbers = np.zeros(0, np.int32)
@@ -143,5 +145,10 @@ class Recipe:
 class ShardKernels(Protocol):
     """The kernels of erasure codes."""
 
-    def make(self, targets: Array, sources: Array, recipe: Recipe) -> None:
-        """Fill the targets. Only where the recipe says so may one of them be a source."""
+    def make(
+        self, targets: Array, sources: Array, recipe: Recipe, at: Rectangle | None = None
+    ) -> None:
+        """Fill the targets. Only where the recipe says so may one of them be a source.
+
+        If `at` is given, just that part of each source is read, and the targets have its shape.
+        """

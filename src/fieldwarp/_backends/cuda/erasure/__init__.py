@@ -14,7 +14,7 @@ from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import ONE_BIT_TENSOR_CORES, Kernel
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
-from fieldwarp._backends.protocols.shards import Cauchy, Recipe
+from fieldwarp._backends.protocols.shards import Cauchy, Recipe, Rectangle
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
@@ -30,9 +30,15 @@ class CudaShards:
     def __init__(self, gpu: Gpu, field: Callable[[FieldSpec], CudaField]) -> None:
         self._gpu, self._field = gpu, field
 
-    def make(self, targets: Array, sources: Array, recipe: Recipe) -> None:
+    def make(
+        self, targets: Array, sources: Array, recipe: Recipe, at: Rectangle | None = None
+    ) -> None:
         gpu, shape = self._gpu, Shape.of(sources)
-        written, read = table(gpu, targets, shape), table(gpu, sources, shape)
+        read = table(gpu, sources, shape)
+        if at:
+            read[:, 0] += read[:, 1] * at[0].start + at[1].start
+            shape = Shape.of(targets)
+        written = table(gpu, targets, shape)
         if len(recipe.sums):
             terms, addends = read[: recipe.matrix.shape[1]], read.take(recipe.addends, 0)
             self._sum(Sums(written.take(recipe.sums, 0), terms, addends, shape), recipe)

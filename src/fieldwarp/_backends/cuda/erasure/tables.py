@@ -47,7 +47,7 @@ def table(gpu: Gpu, shards: Array, shape: Shape) -> Table:
     """Return the table of a list of shards, or of an array of them."""
     found = np.zeros((len(shards), 2), np.int64)
     if isinstance(shards, list):
-        found[:, 0] = [*map(gpu.address, shards)]
+        found[:, 0] = gpu.addresses(shards)
         if shape.stripes > 1:
             found[:, 1] = [shard.strides[0] for shard in shards]
     else:

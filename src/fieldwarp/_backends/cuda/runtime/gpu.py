@@ -1,7 +1,7 @@
 """A GPU as the launch code sees it, apart from the library that drives it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,10 @@ class Gpu(Memory, ABC):
 
     def indices(self, indices: NDArray[np.intp]) -> Array:
         return self.start_upload(np.asarray(indices, np.int64))
+
+    def addresses(self, arrays: Iterable[Array]) -> list[int]:
+        """Return the address of each of many arrays."""
+        return list(map(self.address, arrays))
 
     def window(self, matrix: Array) -> bytes:
         """Return the matrix, or the first of a stack, as a kernel's `Window` of bytes."""

@@ -101,7 +101,7 @@ FW_INLINE u32 lowest_bits(u32 a, u32 b, u32 c, u32 d) {
 template <int STEPS>
 FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][PRODUCTS][2]) {
   Bytes sum = {};
-#pragma unroll(STEPS > 2 ? 1 : PAIRS_OF_BITS)
+#pragma unroll(STEPS > 2 ? 1 : PAIRS_OF_BITS / STEPS)
   for (u32 pair = 0, bit = 1; pair < PAIRS_OF_BITS; pair++, bit *= 4) {
     u32 counts[PRODUCTS][4] = {};
     FW_UNROLL
@@ -123,8 +123,7 @@ FW_INLINE Bytes multiply_group(const Lines* lines, const u32 (&columns)[STEPS][P
 }
 
 template <int STEPS>
-__global__ void __launch_bounds__(THREADS, 1)
-    multiply_bits(BitMatrix job, Shape shape) {
+__global__ void __launch_bounds__(THREADS, 1) multiply_bits(BitMatrix job, Shape shape) {
   const int row = lane() / 4, quarter = lane() % 4;
   Shard* const sources = reinterpret_cast<Shard*>(dynamic_shared());
   Lines* const lines = reinterpret_cast<Lines*>(sources + STEPS * STEP);
@@ -166,7 +165,8 @@ __global__ void __launch_bounds__(THREADS, 1)
       stage.pieces[i] = sum, stage.addresses[i] = stripe + place.at;
       stage.sizes[i] = target.data ? smaller<i64>(shape.length - place.at, Bytes::BYTES) : 0;
       __syncthreads();
-      store_pieces(stage.addresses[threadIdx.x], stage.sizes[threadIdx.x], stage.pieces + threadIdx.x);
+      store_pieces(stage.addresses[threadIdx.x], stage.sizes[threadIdx.x],
+                   stage.pieces + threadIdx.x);
     }
   }
 }
