@@ -11,10 +11,10 @@ from fieldwarp._backends.cuda.erasure.tables import Shape, Sums, table
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import ONE_BIT_TENSOR_CORES, Kernel
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, ONE_BIT_TENSOR_CORES, Kernel
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
-from fieldwarp._backends.protocols.shards import Cauchy, Recipe, Rectangle
+from fieldwarp._backends.protocols.shards import RUN, Cauchy, Recipe, Rectangle
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
@@ -47,25 +47,22 @@ class CudaShards:
             direct.copy(gpu, np.concatenate([read, written])[numbers], shape)
 
     def _sum(self, sums: Sums, recipe: Recipe) -> None:
-        gpu, columns = self._gpu, sums.shape.stripes * sums.shape.length
-        size = (*recipe.matrix.shape, columns)
+        gpu, size = self._gpu, (*recipe.matrix.shape, sums.shape.padded(CHUNK))
         directly = math.inf if recipe.is_wide else direct.seconds(*size)
+        by_bits, by_transform, levels = math.inf, math.inf, 0
         # The other kernels read tables from the card's memory, which a CUDA graph would outlive.
         if directly > costs.SHARD_TABLES and not gpu.is_capturing():
-            by_bits = by_transform = math.inf
             if not recipe.is_wide and product_variant(gpu) != "portable":
                 by_bits = bit_matrix.seconds(*size)
-            if isinstance(recipe.matrix, Cauchy) and transform.least(*size) < min(
-                directly, by_bits
-            ):
-                by_transform, levels = transform.quickest(recipe, columns)
-            if by_transform < min(directly, by_bits):
-                transform.combine(gpu, sums, recipe, levels)
-                return
-            if by_bits < directly:
-                bit_matrix.combine(gpu, sums, recipe.weights)
-                return
-        if recipe.is_wide:
+            to_beat = min(directly, by_bits)
+            if isinstance(recipe.matrix, Cauchy) and transform.least(*size) < to_beat:
+                by_transform, levels = transform.quickest(recipe, sums.shape.padded(RUN))
+
+        if by_transform < min(directly, by_bits):
+            transform.combine(gpu, sums, recipe, levels)
+        elif by_bits < directly:
+            bit_matrix.combine(gpu, sums, recipe.weights)
+        elif recipe.is_wide:
             raise RuntimeError("a 'leopard' code cannot be recorded in a CUDA graph")
-        field = self._field(recipe.byte_field).arithmetic.constants
-        direct.combine(gpu, sums, recipe, field)
+        else:
+            direct.combine(gpu, sums, recipe, self._field(recipe.byte_field).arithmetic.constants)

@@ -33,6 +33,10 @@ class Shape(NamedTuple):
         """Return how many pieces of this size all stripes are cut into."""
         return self.stripes * divide_up(self.length, size)
 
+    def padded(self, size: int) -> int:
+        """Return the bytes of a shard, if each stripe is filled up to whole pieces of this size."""
+        return self.pieces(size) * size
+
 
 class Sums(NamedTuple):
     """The shards of a product. Each target gets its addend too, unless there are none."""
