@@ -70,7 +70,7 @@ def test_on_a_gpu(gpu_kernel, k, m, stripes, length, rng):
 @pytest.mark.parametrize("device", ["emulated"], indirect=True)
 def test_a_gpu_takes_shards_at_any_address(gpu_kernel, emulated_gpu, monkeypatch, rng):
     """The emulator reaches the host's memory. Here its shared memory holds only some targets."""
-    monkeypatch.setattr(emulated_gpu, "shared_bytes", 33 << 10)
+    monkeypatch.setattr(emulated_gpu, "shared_bytes", 50 << 10)
     shards = all_shards(ReedSolomon(100, 40), rng, 2, 101).swapaxes(0, 1)
     wanted = (139, 3, *range(39), 50)
     read, recipe = Recipes("cauchy", 100, 140).making(tuple(range(40, 140)), wanted)
@@ -106,3 +106,11 @@ def test_overlaps_are_those_of_every_pair(rng):
         pairs = {(i, j) for i in range(4) for j in range(i + 1, 6)}
         expected = {(i, j) for i, j in pairs if np.shares_memory(arrays[i], arrays[j])}
         assert set(overlapping(arrays, 4, CPU)) == expected
+
+
+@pytest.mark.parametrize("device", ["emulated"], indirect=True)
+def test_a_gpu_reads_a_rectangle_of_its_sources(gpu_kernel, emulated_gpu, rng):
+    shards = all_shards(ReedSolomon(5, 3), rng, 4, 1500).swapaxes(0, 1)
+    made, at = np.zeros((3, 2, 1301), np.uint8), (slice(1, 3), slice(64, 1365))
+    emulated_gpu.shards.make(made, shards[:5], Recipes("cauchy", 5, 8).encoding, at)
+    assert np.array_equal(made, shards[5:, *at])

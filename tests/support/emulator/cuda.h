@@ -97,7 +97,10 @@ inline unsigned __ballot_sync(unsigned, bool vote) {
 
 inline bool __any_sync(unsigned lanes, bool vote) { return __ballot_sync(lanes, vote); }
 
-inline void atomicMin(long long* target, long long value) { *target = std::min(*target, value); }
+template <class Integer>
+void atomicMin(Integer* target, Integer value) {
+  *target = std::min(*target, value);
+}
 
 inline unsigned long long atomicAdd(unsigned long long* target, unsigned long long value) {
   return std::exchange(*target, *target + value);
@@ -117,6 +120,8 @@ inline void atomicMin(int* target, int value) { *target = std::min(*target, valu
 inline int atomicAdd(int* target, int value) { return std::exchange(*target, *target + value); }
 
 inline void atomicMax(unsigned* target, unsigned value) { *target = std::max(*target, value); }
+
+inline void atomicOr(unsigned long long* target, unsigned long long value) { *target |= value; }
 
 inline void atomicXor(unsigned* target, unsigned value) { *target ^= value; }
 

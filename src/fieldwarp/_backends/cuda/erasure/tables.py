@@ -33,6 +33,10 @@ class Shape(NamedTuple):
         """Return how many pieces of this size all stripes are cut into."""
         return self.stripes * divide_up(self.length, size)
 
+    def padded(self, size: int) -> int:
+        """Return the bytes of a shard, if each stripe is filled up to whole pieces of this size."""
+        return self.pieces(size) * size
+
 
 class Sums(NamedTuple):
     """The shards of a product. Each target gets its addend too, unless there are none."""
@@ -47,7 +51,7 @@ def table(gpu: Gpu, shards: Array, shape: Shape) -> Table:
     """Return the table of a list of shards, or of an array of them."""
     found = np.zeros((len(shards), 2), np.int64)
     if isinstance(shards, list):
-        found[:, 0] = [*map(gpu.address, shards)]
+        found[:, 0] = gpu.addresses(shards)
         if shape.stripes > 1:
             found[:, 1] = [shard.strides[0] for shard in shards]
     else:

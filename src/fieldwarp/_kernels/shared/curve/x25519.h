@@ -25,7 +25,7 @@ FW_INLINE Fractions<Field> ladder(WordsOf<Field> scalar, const Field& u) {
     const Field aa = Field::choose(other, sum3, sum2).square();
     const Field bb = Field::choose(other, difference3, difference2).square(), e = aa - bb;
     x3 = (da + cb).square(), z3 = u * (da - cb).square();
-    x2 = aa * bb, z2 = e * (aa + small_element<Field>((MONTGOMERY_A - 2) / 4) * e);
+    x2 = aa * bb, z2 = e * (aa + times_small(e, (MONTGOMERY_A - 2) / 4));
     last_bit = bit;
   }
   return {zero, x2, z2};  // The scalar is even, so the first point is the result.
