@@ -15,6 +15,9 @@ _Reals = NDArray[np.float32] | NDArray[np.float64]
 CURVE_WINDOW_BITS: int
 LIMB_BITS: int
 MATRIX_BYTES: int
+CANTOR_BASIS: list[int]
+LEOPARD_ROOT: int
+U_SQUARED_POWER: int
 
 class Update(Enum):
     SET = 0
@@ -150,6 +153,7 @@ class ShardRecipe:
     def use_weights(self, weights: _Bytes, /) -> None: ...
     def use_transform(
         self,
+        is_wide: bool,
         levels: int,
         sources: Any,
         targets: Any,
@@ -201,6 +205,38 @@ def run_curve(
     option: int,
 ) -> None: ...
 def field_multiplication_probe(instruction_set: str, count: int, /) -> int: ...
+
+class Decoder:
+    def __init__(self, *tables: Any) -> None: ...
+    def decode(
+        self,
+        instruction_set: str,
+        answers: _Bytes,
+        syndromes: _Bytes,
+        threads: int,
+        seconds: float,
+        /,
+    ) -> None: ...
+
+def binary_trials(
+    instruction_set: str,
+    weights: NDArray[np.uint16],
+    start: NDArray[np.uint32],
+    vectors: int,
+    check_words: int,
+    seed: int,
+    first: int,
+    ceiling: int,
+) -> None: ...
+def lightest_candidates(
+    instruction_set: str,
+    out: NDArray[np.int32],
+    tableaux: NDArray[np.uint32],
+    vectors: int,
+    check_words: int,
+    products: NDArray[np.uint8] | None,
+    ceiling: int,
+) -> None: ...
 def run_on_team(job: Callable[[int], object], parts: int, threads: int) -> None: ...
 def launch(
     function: int,

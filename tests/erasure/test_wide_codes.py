@@ -50,7 +50,7 @@ def test_on_the_cpu(instruction_set, matrix, k, m, monkeypatch, rng):
     check_every_call(rs, all_shards(rs, rng, 3, 70), rng, "cpu")
 
 
-@pytest.fixture(params=["direct", "bit_matrix"])
+@pytest.fixture(params=["direct", "bit_matrix", "transform"])
 def gpu_kernel(request, device, monkeypatch):
     """Makes one of the GPU's kernels cost least."""
     for name, module in {"direct": direct, "bit_matrix": bit_matrix}.items():

@@ -135,6 +135,21 @@ SHARD_STEPS = {
     "portable": ShardSteps(90e-12, 150e-12, 160e-12, 150e-12),
 }
 
+# Decoding on the CPU
+
+#: An iteration of belief propagation takes this for each one of H.
+BELIEF_MESSAGE = {"gfni": 0.15e-9, "avx2": 0.3e-9}.get(_native.instruction_sets()[0], 1e-9)
+#: A candidate of the combination sweep takes this for each row of H.
+SWEPT_BIT = 0.1e-9
+
+# The distance search on the CPU
+
+#: A binary trial takes this for each column, and this for each bit of its tableau and each column.
+BINARY_TRIAL_COLUMN = 20e-9
+BINARY_TRIAL_BIT = {"gfni": 0.4e-12, "avx2": 1e-12}.get(_native.instruction_sets()[0], 3e-12)
+#: In other fields, it takes this for each element, and this for each element and each column.
+TRIAL_ELEMENT, TRIAL_PRODUCT = 10e-9, 50e-12
+
 # Fields on a GPU
 
 LAUNCH = 10e-6
@@ -245,5 +260,10 @@ DIRECT_SHARD_LATENCY = 0.3e-6
 #: The tensor cores take this for each weight, and this for each target.
 TENSOR_SHARD_PRODUCT = 0.014e-12
 TENSOR_SHARD_TARGET = 0.8e-12
-#: Making and uploading their tables takes this for a launch.
+#: The additive FFT takes this for each shard that it reads or writes, and this for each product.
+GPU_FFT_SHARD = 0.2e-12
+GPU_FFT_PRODUCT = 0.25e-12
+#: However short the shards are, it waits this long for each block of sources.
+GPU_FFT_BLOCK_LATENCY = 3e-6
+#: Making and uploading the tables of either takes this for a call.
 SHARD_TABLES = 40e-6

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +13,12 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.shards import Recipe, Rectangle
 from fieldwarp._backends.rectangles import Line, cut
 from fieldwarp._calls import Call
-from fieldwarp.erasure._shards import MAKE, Shards, shard_shape
+from fieldwarp.erasure._shards import MAKE, Shards, require_whole_symbols, shard_shape
 
 # The most that a check holds of its differences at a time. A GPU needs longer pieces to stay busy.
 _CHECKED_ON_THE_CPU, _CHECKED_ON_A_GPU = 8 << 20, 128 << 20
+# More differences than this get more memory, since each piece costs some time for each shard.
+_MOST_SHARING = 4096
 _WORD = 4
 
 
@@ -30,11 +34,18 @@ class Checker:
         self._choice = device
         self._room = call.device.empty((0,))
 
+    def only(self, is_kept: NDArray[np.bool_]) -> "Checker":
+        """Return a checker of some of the shards, which shares this one's memory."""
+        other = copy(self)
+        other._sources = list(compress(self._sources, is_kept))
+        return other
+
     def pieces(self, recipe: Recipe, stripes: range) -> Iterator[Rectangle]:
         """Cover some stripes with pieces whose differences fit into the memory."""
+        require_whole_symbols(recipe, self._length)
         most = _CHECKED_ON_THE_CPU if self._worker is CPU else _CHECKED_ON_A_GPU
         if self._length:
-            line = Line.in_units_of(most // recipe.targets, self._length)
+            line = Line.in_units_of(most // min(recipe.targets, _MOST_SHARING), self._length)
             end = stripes.stop * line.pitch
             for start in range(stripes.start * line.pitch, end, line.unit):
                 yield from line.rectangles(start, min(start + line.unit, end))

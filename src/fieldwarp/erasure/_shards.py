@@ -120,16 +120,25 @@ def shard_shape(call: Call) -> Shape:
     return (*given.shape[:-2], given.shape[-1] * given.itemsize)
 
 
+def require_whole_symbols(recipe: Recipe, length: int) -> None:
+    """Raise if shards of this length end within a symbol."""
+    if recipe.is_wide and length % 2:
+        raise ValueError(
+            f"the shards of a 'leopard' code must have an even number of bytes, not {length}"
+        )
+
+
 class _Targets(Result):
     """The recipe's targets: in `out`, or else as the first of the given shards is."""
 
     def shape(self, _: Any, count: int, size: int, options: Sequence[Recipe]) -> Shape | None:
         recipe = options[0]
-        fits = count == recipe.sources
+        fits = count == recipe.sources and not (size % 2 and recipe.is_wide)
         return (recipe.targets, size) if fits and recipe.targets else None
 
     def allocate(self, call: Call, _: Any, out: Any, options: Sequence[Recipe]) -> Sequence[Any]:
         shape, count = shard_shape(call), options[0].targets
+        require_whole_symbols(options[0], shape[-1])
         stacked = (*shape[:-1], count, shape[-1])
         if isinstance(out, list | tuple):
             targets = _outputs(call, Shards(out, "out", range(count)), shape)
@@ -176,12 +185,15 @@ def _require_apart(call: Call, targets: Any, sources: Any, recipe: Recipe) -> No
     written, read = (
         each if isinstance(each, list) else _split(each) for each in (targets, sources)
     )
-    originals = dict(recipe.copies.tolist())
+    # These are the recipe's last sources.
+    unseen, originals = recipe.sources - len(read), dict(recipe.copies.tolist())
     originals.update(zip(recipe.sums.tolist(), recipe.addends.tolist(), strict=False))
     for i, j in overlapping(written + read, len(written), call.device):
         if (source := j - len(written)) < 0:
             raise ValueError("the shards of out overlap each other")
-        if originals.get(i) != source or not start_together(written[i], read[source], call.device):
+        if originals.get(i) != unseen + source or not start_together(
+            written[i], read[source], call.device
+        ):
             raise ValueError(
                 "out overlaps a shard that is read, other than in that shard's own place"
             )
@@ -222,3 +234,19 @@ def make(shards: Shards, recipe: Recipe, out: Any, device: str | None) -> Any:
     """Return the recipe's targets to the caller."""
     operation = _MAKE_ON_ANY_DEVICE if device == "auto" else MAKE
     return operation.call((shards,), out, device, (recipe,))
+
+
+def add_changes(
+    recipe: Recipe, parity: Shards, old: Shards, new: Shards, out: Any, device: str | None
+) -> Any:
+    """Make the recipe's targets from the sums of old and new shards, and then the parity."""
+    with Call(parity.location) as call:
+        (given,), changes = MAKE.adopt(call, (parity,), ()), []
+        if old.numbers:
+            for side in old, new:
+                changes.append(_adopt(call, side, side.name))
+                side.require_shape(call.viewed[-1][1], shard_shape(call), "a parity shard")
+        sources = [*(a ^ b for a, b in zip(*changes, strict=True)), *given]
+        outputs = MAKE.result.allocate(call, (parity,), out, (recipe,))
+        MAKE.compute(call, outputs, [sources], device, (recipe,))
+        return call.finish()

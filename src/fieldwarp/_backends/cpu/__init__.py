@@ -10,12 +10,15 @@ from numpy.typing import DTypeLike, NDArray
 from fieldwarp import _native
 from fieldwarp._backends import costs
 from fieldwarp._backends.cpu import curve
+from fieldwarp._backends.cpu.codes.decoder import CpuDecoder
+from fieldwarp._backends.cpu.codes.distance import CpuDistance
 from fieldwarp._backends.cpu.erasure import CpuShards
 from fieldwarp._backends.cpu.linalg import field_kernels
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import aligned_empty
 from fieldwarp._backends.protocols import Job, Shape, Transfer
 from fieldwarp._backends.protocols.aes import AesKernels
+from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._backends.protocols.device import RANDOM_BLOCK
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
@@ -30,6 +33,7 @@ class Cpu:
 
     def __init__(self) -> None:
         self.curve = curve.CpuCurve(self)
+        self.distance = CpuDistance()
 
     @property
     def description(self) -> str:
@@ -57,6 +61,9 @@ class Cpu:
 
         for digest, message in zip(out, messages, strict=True):
             digest.data[:] = blake3(message.data).digest()
+
+    def decoder(self, model: Model) -> CpuDecoder:
+        return CpuDecoder(model)
 
     def fill_random(self, out: NDArray[Any], key: tuple[int, int], bound: int) -> None:
         data = out.view(np.uint8)

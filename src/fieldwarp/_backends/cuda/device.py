@@ -4,6 +4,8 @@ from functools import cache, partial
 
 from fieldwarp._backends.cuda import blake3
 from fieldwarp._backends.cuda.aes import CudaAes
+from fieldwarp._backends.cuda.codes.decoder import CudaDecoder
+from fieldwarp._backends.cuda.codes.distance import CudaDistance
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.erasure import CudaShards
 from fieldwarp._backends.cuda.linalg import random
@@ -11,6 +13,7 @@ from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._backends.protocols.linalg import FieldSpec
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._forks import cached_property
@@ -33,11 +36,18 @@ class CudaDevice(Gpu):
         return CudaCurve(self)
 
     @cached_property
+    def distance(self) -> CudaDistance:
+        return CudaDistance(self)
+
+    @cached_property
     def shards(self) -> CudaShards:
         return CudaShards(self, self.field)
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         blake3.launch(self, out, messages)
+
+    def decoder(self, model: Model) -> CudaDecoder:
+        return CudaDecoder(self, model)
 
     def fill_random(self, out: Array, key: tuple[int, int], bound: int) -> None:
         random.fill(self, out, key, bound)

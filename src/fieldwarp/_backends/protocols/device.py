@@ -15,6 +15,8 @@ from fieldwarp._backends.protocols.spans import Spans
 if TYPE_CHECKING:
     from fieldwarp._backends.protocols.aes import AesKernels
     from fieldwarp._backends.protocols.curve import Curve
+    from fieldwarp._backends.protocols.decoder import Decoder, Model
+    from fieldwarp._backends.protocols.distance import DistanceKernels
     from fieldwarp._backends.protocols.linalg import FieldKernels, FieldSpec
     from fieldwarp._backends.protocols.shards import ShardKernels
 
@@ -97,10 +99,16 @@ class Device(Memory, Protocol):
     def curve(self) -> "Curve": ...
 
     @property
+    def distance(self) -> "DistanceKernels": ...
+
+    @property
     def shards(self) -> "ShardKernels": ...
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         """Write the 32-byte digest of each message."""
+
+    def decoder(self, model: "Model") -> "Decoder":
+        """Return a decoder of syndromes, with its tables on this device."""
 
     def fill_random(self, out: Array, key: tuple[int, int], bound: int) -> None:
         """Fill a flat array with the words below `bound` that shared/random.h makes of the key."""

@@ -1,23 +1,25 @@
 """Erasure codes on a GPU, by whichever kernel is quickest for a call."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fieldwarp._backends.cuda.erasure import bit_matrix, direct
+from fieldwarp._backends import costs
+from fieldwarp._backends.cuda.erasure import bit_matrix, direct, transform
 from fieldwarp._backends.cuda.erasure.tables import Shape, Sums, table
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import ONE_BIT_TENSOR_CORES, Kernel
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, ONE_BIT_TENSOR_CORES, Kernel
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
-from fieldwarp._backends.protocols.shards import Recipe, Rectangle
+from fieldwarp._backends.protocols.shards import RUN, Cauchy, Recipe, Rectangle
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
     """Yield every kernel of erasure codes that such a card may launch."""
-    yield from direct.KERNELS
+    yield from (*direct.KERNELS, *transform.KERNELS)
     if architecture in ONE_BIT_TENSOR_CORES:
         yield from bit_matrix.kernels(architecture)
 
@@ -45,14 +47,22 @@ class CudaShards:
             direct.copy(gpu, np.concatenate([read, written])[numbers], shape)
 
     def _sum(self, sums: Sums, recipe: Recipe) -> None:
-        gpu, size = self._gpu, (*recipe.matrix.shape, sums.shape.stripes * sums.shape.length)
-        # A CUDA graph would outlive the tables that the tensor cores' kernel reads.
-        if (
-            bit_matrix.seconds(*size) < direct.seconds(*size)
-            and product_variant(gpu) != "portable"
-            and not gpu.is_capturing()
-        ):
+        gpu, size = self._gpu, (*recipe.matrix.shape, sums.shape.padded(CHUNK))
+        directly = math.inf if recipe.is_wide else direct.seconds(*size)
+        by_bits, by_transform, levels = math.inf, math.inf, 0
+        # The other kernels read tables from the card's memory, which a CUDA graph would outlive.
+        if directly > costs.SHARD_TABLES and not gpu.is_capturing():
+            if not recipe.is_wide and product_variant(gpu) != "portable":
+                by_bits = bit_matrix.seconds(*size)
+            to_beat = min(directly, by_bits)
+            if isinstance(recipe.matrix, Cauchy) and transform.least(*size) < to_beat:
+                by_transform, levels = transform.quickest(recipe, sums.shape.padded(RUN))
+
+        if by_transform < min(directly, by_bits):
+            transform.combine(gpu, sums, recipe, levels)
+        elif by_bits < directly:
             bit_matrix.combine(gpu, sums, recipe.weights)
+        elif recipe.is_wide:
+            raise RuntimeError("a 'leopard' code cannot be recorded in a CUDA graph")
         else:
-            field = self._field(recipe.byte_field).arithmetic.constants
-            direct.combine(gpu, sums, recipe, field)
+            direct.combine(gpu, sums, recipe, self._field(recipe.byte_field).arithmetic.constants)
