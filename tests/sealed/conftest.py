@@ -1,6 +1,6 @@
 import pytest
 
-from fieldwarp.sealed import _format, _reading
+from fieldwarp.sealed import _format, _reading, _stripes
 
 
 @pytest.fixture(autouse=True)
@@ -9,4 +9,5 @@ def _small_blocks(monkeypatch, tmp_path):
     monkeypatch.setattr(_format, "block_size_for", lambda _: 2 * _format.UNIT)
     monkeypatch.setattr(_reading, "_CPU_WINDOW", 12 * _format.UNIT)
     monkeypatch.setattr(_reading, "_GPU_WINDOW", 12 * _format.UNIT)
+    monkeypatch.setattr(_stripes, "_WINDOW", 20 * _format.UNIT)
     monkeypatch.chdir(tmp_path)

@@ -12,6 +12,7 @@ from sets import KEY, SIGNER, SIGNING
 
 from fieldwarp import DeviceError, sealed
 from fieldwarp.cobblestone import _format
+from fieldwarp.sealed import _frameworks
 from fieldwarp.sealed._frameworks import Framework
 
 RNG = np.random.default_rng(1)
@@ -87,6 +88,37 @@ def test_the_header_and_the_tensors_are_repaired_on_a_gpu(emulated_gpu, monkeypa
     sets.flip(first := min(Path("model").iterdir()), sets.HEADER)
     with pytest.warns(sealed.DamageWarning, match=f"damaged: {first}"):
         assert_equal(load(device="cuda"))
+
+
+@pytest.mark.parametrize("shards", [None, "3+2"])
+def test_tensors_are_sealed_on_a_gpu(emulated_gpu, shards):
+    tensors = TENSORS | {"long": RNG.integers(0, 256, 500_000, np.uint8)}
+    save(tensors, shards=shards, device="cuda")
+    assert_equal(safetensors.numpy.load(sets.unseal("model")), tensors)
+
+
+def test_tensors_of_several_libraries_and_devices_are_sealed_in_order(gpu, package):
+    torch, cupy = package("torch"), package("cupy")
+    with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
+        late = {"torch": torch.zeros(400, 300, device="cuda").T, "cupy": cupy.zeros(50_000)}
+        torch.cuda._sleep(100_000_000)
+        for tensor in late.values():
+            tensor += 1
+        save(TENSORS | late)
+    assert_equal(load(), TENSORS | {"torch": np.ones((300, 400), "f4"), "cupy": np.ones(50_000)})
+
+
+def test_a_strided_tensor_is_copied_in_pieces(monkeypatch):
+    monkeypatch.setattr(_frameworks, "_PIECE", 100_000)
+    tensors = {"a": RNG.random((1000, 3, 500)).T[None], "b": RNG.random(100_001)[::2]}
+    tracemalloc.start()
+    try:
+        save(tensors)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert_equal(load(), tensors)
+    assert peak < tensors["a"].nbytes / 4
 
 
 def test_narrow_floats(target, package):

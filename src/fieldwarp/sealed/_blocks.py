@@ -109,12 +109,13 @@ def digests_of(call: Call, blocks: Array) -> Array:
     return digests
 
 
-def write_each(outputs: Sequence[Output], blocks: Sequence[HostBytes] | HostBytes) -> None:
-    """Append one block to each output, on several threads."""
+def write_each(outputs: Sequence[Output], blocks: Sequence[Sequence[HostBytes]]) -> None:
+    """Append its own blocks to each output, on several threads."""
 
     def job(part: slice) -> None:
-        for output, block in zip(outputs[part], blocks[part], strict=True):
-            output.write(block.data)
+        for output, own in zip(outputs[part], blocks[part], strict=True):
+            for block in own:
+                output.write(block.data)
 
-    seconds = len(outputs) * blocks[0].size * costs.WRITTEN_BYTE
+    seconds = len(outputs) * sum(block.size for block in blocks[0]) * costs.WRITTEN_BYTE
     split(job, len(outputs), multiple=1, seconds=seconds)

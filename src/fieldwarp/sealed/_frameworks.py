@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fieldwarp._arrays import Location, enter, locate
-from fieldwarp._arrays.libraries import BYTES, JAX, NATIVE, TORCH, each_byte
+from fieldwarp._arrays import HOST_ARRAY, Location, enter, locate
+from fieldwarp._arrays.libraries import BYTES, JAX, NATIVE, TORCH, UINT8
 from fieldwarp._backends import CPU, DeviceError, choose_device, gpu
+from fieldwarp._backends.protocols import Array
 from fieldwarp.sealed._safetensors import DTYPES, Entry
 
 _KINDS = {"torch": TORCH, "cupy": NATIVE, "jax": JAX, "numpy": NATIVE}
@@ -30,19 +31,36 @@ def entry_of(name: str, tensor: Any) -> Entry:
     return Entry(dtype, tuple(map(int, tensor.shape)))
 
 
-def pieces_of(tensor: Any) -> Iterator[memoryview]:
-    """Yield a tensor's bytes on the host, in row-major order."""
-    if locate(tensor, "a tensor").library is JAX:
-        tensor = np.asarray(tensor)  # CuPy lacks some of its dtypes.
+def source_of(tensor: Any) -> Location:
+    """Return where `pieces_of` gives a tensor's bytes. CuPy lacks some of JAX's dtypes."""
     location = locate(tensor, "a tensor")
+    return HOST_ARRAY if location.library is JAX or location.device is CPU else location
+
+
+def pieces_of(tensor: Any) -> Iterator[tuple[Location, Array]]:
+    """Yield a tensor's bytes in row-major order, as flat arrays with their location."""
+    if locate(tensor, "a tensor").library is JAX:
+        tensor = np.asarray(tensor)
+    library, device = location = locate(tensor, "a tensor")
     with enter(location):
-        if location.library is TORCH:
+        if library is TORCH:
             tensor = tensor.resolve_conj().resolve_neg()
-        flat = each_byte(location.library.view_memory(tensor, location.device)).reshape(-1)
-    for start in range(0, flat.size, _PIECE):
+        array = library.view_memory(tensor, device)
+    for part in _parts(array.view(f"u{array.itemsize}")) if array.size else ():
         with enter(location):
-            piece = location.device.download(flat[start : start + _PIECE])
-        yield np.ascontiguousarray(piece).data
+            flat = device.xp.ascontiguousarray(part).reshape(-1).view(UINT8)
+        yield location, flat
+
+
+def _parts(array: Array) -> Iterator[Array]:
+    """Cut an array into consecutive parts, each of which is contiguous or small enough to copy."""
+    if array.flags.c_contiguous or array.nbytes <= _PIECE:
+        yield array
+    elif len(array) == 1:
+        yield from _parts(array[0])
+    else:
+        yield from _parts(array[: len(array) // 2])
+        yield from _parts(array[len(array) // 2 :])
 
 
 class Framework:

@@ -106,7 +106,7 @@ def _write(new: dict[Path, int], blocks: Blocks) -> None:
         for stripe in range(manifest.stripes):
             report_progress(stripe / manifest.stripes)
             rebuilt = blocks.device.download(blocks.rebuild(stripe, wanted, {}, tried=False))
-            write_each(outputs, [rebuilt[wanted.index(number)] for number in new.values()])
+            write_each(outputs, [[rebuilt[wanted.index(number)]] for number in new.values()])
         for output in outputs:
             output.write(shards.ending)
             output.sync()

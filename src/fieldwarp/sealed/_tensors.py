@@ -1,21 +1,25 @@
 """Saving and loading dicts of tensors as sealed safetensors files."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
-from io import RawIOBase
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from fieldwarp import ed25519
+from fieldwarp._arrays import HOST_ARRAY
+from fieldwarp._backends.streams import wait_for_current_streams
 from fieldwarp._files.paths import FilePath
 from fieldwarp._untraced import untraced
 from fieldwarp.sealed import _arguments, _safetensors
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._finding import find
-from fieldwarp.sealed._frameworks import Framework, entry_of, pieces_of
+from fieldwarp.sealed._frameworks import Framework, entry_of, pieces_of, source_of
 from fieldwarp.sealed._reading import Reader, warn_of_damage
 from fieldwarp.sealed._safetensors import DTYPES, Entry
 from fieldwarp.sealed._spreading import code_for
+from fieldwarp.sealed._stripes import ArrayStream
 from fieldwarp.sealed._writing import seal_to
 
 
@@ -36,7 +40,8 @@ def save_file(
     """Seal tensors of any framework and device, as `seal` does a file, and return the set's id.
 
     As in safetensors, a single file is replaced unless `overwrite` is false. A set of shards is
-    replaced only if it is true.
+    replaced only if it is true. Unless `device` names another, the work runs where most of the
+    tensors' bytes are.
 
     >>> signing_key, key = fw.ed25519.PrivateKeys.generate(1), os.urandom(32)
     >>> set_id = fw.sealed.save_file({"bias": np.ones(3)}, "m", signing_key=signing_key, key=key)
@@ -55,8 +60,7 @@ def save_file(
     entries = {name: entry_of(name, tensor) for name, tensor in tensors.items()}
     # The widest elements come first, so that every tensor is aligned in the file.
     entries = dict(sorted(entries.items(), key=lambda item: -DTYPES[item[1].dtype][1]))
-    header = memoryview(_safetensors.header_for(entries, metadata))
-    stream: Any = _Stream(chain([header], *(pieces_of(tensors[name]) for name in entries)))
+    stream: Any = _stream_of(tensors, entries, _safetensors.header_for(entries, metadata))
     code = code_for(shards, paths := _arguments.paths_in(path), spare_folders)
     destination = Destination(paths, code, code is None if overwrite is None else overwrite)
     key = _arguments.sealing_key(key, encrypt)
@@ -119,6 +123,19 @@ def load_metadata(
     return metadata
 
 
+def _stream_of(
+    tensors: Mapping[str, Any], entries: Mapping[str, Entry], header: bytes
+) -> ArrayStream:
+    """Return the safetensors file of the tensors, which lies where most of their bytes do."""
+    sizes = Counter({HOST_ARRAY: 0})
+    for name, entry in entries.items():
+        sizes[source_of(tensors[name])] += entry.size
+    wait_for_current_streams()  # The work runs on one library's stream, and follows no other.
+    start = HOST_ARRAY, np.frombuffer(header, np.uint8)
+    pieces = chain([start], *(pieces_of(tensors[name]) for name in entries))
+    return ArrayStream(pieces, len(header) + sizes.total(), max(sizes, key=sizes.__getitem__))
+
+
 def _runs(entries: Mapping[str, Entry], gap: int) -> list[dict[str, Entry]]:
     """Group the tensors that are so close that they may share a block, to be read together."""
     runs: list[dict[str, Entry]] = []
@@ -146,16 +163,3 @@ def _filled(run: dict[str, Entry], reader: Reader) -> Iterator[tuple[str, Any]]:
             done += part.size
         yield name, finish()
     deque(pieces, 0)  # The end of the range is verified too, even if it holds no byte.
-
-
-class _Stream(RawIOBase):
-    """A binary file that gives these pieces one after the other."""
-
-    def __init__(self, pieces: Iterator[memoryview]) -> None:
-        self._pieces, self._rest = pieces, memoryview(b"")
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or next(self._pieces, self._rest)
-        piece, self._rest = self._rest[: len(buffer)], self._rest[len(buffer) :]
-        buffer[: len(piece)] = piece
-        return len(piece)

@@ -1,32 +1,29 @@
-"""Sealing, in one pass from a stream to the shards, a stripe at a time."""
+"""Sealing, in one pass from a stream to the shards, a few stripes at a time."""
 
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import cycle
 from typing import Any, BinaryIO
 
 from fieldwarp import ed25519
-from fieldwarp._arrays import NATIVE, Location
-from fieldwarp._backends import CPU, choose_device
-from fieldwarp._backends.protocols import Device, HostBytes
+from fieldwarp._arrays import HOST_ARRAY, NATIVE, Location
+from fieldwarp._backends import choose_device
 from fieldwarp._backends.streams import refuse_recording
 from fieldwarp._backends.threads import in_background
-from fieldwarp._calls import Call, host_bytes
+from fieldwarp._calls import host_bytes
 from fieldwarp._files.outputs import prepare
 from fieldwarp._files.paths import FilePath, status_of
-from fieldwarp._files.reading import File, open_source, read_into
+from fieldwarp._files.reading import File, open_source
 from fieldwarp._progress import report_progress
 from fieldwarp._untraced import untraced
-from fieldwarp.cobblestone._format import CHUNK, Chunks, size_with_tags
+from fieldwarp.cobblestone._format import CHUNK, Chunks
 from fieldwarp.erasure import ReedSolomon
-from fieldwarp.erasure._code import rebuild_into
 from fieldwarp.sealed import _arguments, _format
-from fieldwarp.sealed._blocks import digests_of, write_each
+from fieldwarp.sealed._blocks import write_each
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._format import UNIT, Header, Manifest
 from fieldwarp.sealed._spreading import code_for
+from fieldwarp.sealed._stripes import ArrayStream, Stripes
 
 
 @untraced
@@ -75,12 +72,14 @@ def seal_to(
     signer = host_bytes(signing_key.public_keys(), "the public key")
     refuse_recording("set")
     code = destination.code or ReedSolomon(1, 0)
-    worker, set_id = choose_device(device), os.urandom(_format.SET_ID)
+    home = source.location if isinstance(source, ArrayStream) else HOST_ARRAY
+    worker, set_id = choose_device(device, holder=home.device), os.urandom(_format.SET_ID)
+    location = home if worker is home.device else Location(NATIVE, worker)
     chunks = Chunks.fresh(key, _format.context(set_id, signer), worker.name) if key else None
     _arguments.require_other_than_keys(destination.paths[0], key, signer)
     with ExitStack() as stack:
         stream = stack.enter_context(open_source(source))
-        _require_room(expected := status.st_size if (status := status_of(stream)) else 0, code)
+        _require_room(expected := _expected_size(stream), code)
         stack.enter_context(destination).replaced_by(signer)
         outputs = [
             stack.enter_context(prepare(file, replace=destination.overwrite, sources=[stream]))
@@ -89,11 +88,14 @@ def seal_to(
         for number, output in enumerate(outputs):
             output.write(Header(_format.VERSION, number, set_id).to_bytes())
         size, digests = 0, bytearray()
-        with in_background() as start_write:
-            for count, blocks, hashes in _stripes(stream, code, chunks, worker):
-                _require_room(size := size + count, code)
-                start_write(partial(write_each, outputs, blocks))
-                digests += hashes.tobytes()
+        with (
+            Stripes(stream, expected, code, chunks, location) as windows,
+            in_background() as start_write,
+        ):
+            for window in windows:
+                _require_room(size := size + window.size, code)
+                start_write(partial(write_each, outputs, window.blocks))
+                digests += window.digests
                 report_progress(size / max(expected, size, 1))
         if is_empty or not size:
             destination.require_nothing_larger(signer, size)
@@ -111,6 +113,12 @@ def seal_to(
     return set_id.hex()
 
 
+def _expected_size(stream: BinaryIO) -> int:
+    if isinstance(stream, ArrayStream):
+        return stream.size
+    return status.st_size if (status := status_of(stream)) else 0
+
+
 def _require_room(size: int, code: ReedSolomon) -> None:
     units = _format.most_stripes(code) * code.data_shards * _format.block_size_for(code) // UNIT
     if size >= units * CHUNK:
@@ -118,38 +126,3 @@ def _require_room(size: int, code: ReedSolomon) -> None:
             f"a set of {code.data_shards}+{code.parity_shards} shards holds less than"
             f" {units * CHUNK:,} bytes"
         )
-
-
-def _stripes(
-    stream: BinaryIO, code: ReedSolomon, chunks: Chunks | None, device: Device
-) -> Iterator[tuple[int, HostBytes, HostBytes]]:
-    """Yield for each stripe how many bytes of the source it took, its blocks, and their digests.
-
-    The memory of the blocks is reused for the stripe after the next.
-    """
-    k, units = code.data_shards, code.data_shards * _format.block_size_for(code) // UNIT
-    wanted, first, is_last = units * (CHUNK if chunks else UNIT), 0, False
-    buffer, room = CPU.empty((wanted,)), code.total_shards * _format.block_size_for(code)
-    with device.activate():
-        memories = cycle([device.empty((room,)), device.empty((room,))])
-    while not is_last:
-        plain, memory = buffer[: read_into(stream, buffer.data)], next(memories)
-        is_last = plain.size < wanted
-        size = size_with_tags(plain.size) if chunks else plain.size
-        size = size if is_last else units * UNIT
-        if not size:
-            return
-        block_size = _format.shrunk_block_size(size, code)
-        blocks = memory[: code.total_shards * block_size].reshape(-1, block_size)
-        with Call(Location(NATIVE, device)) as call:
-            there = call.view(plain, "the source")
-            if chunks:
-                chunks.encrypt(call, memory[:size], there, first)
-            else:
-                memory[:size] = there
-            memory[size : k * block_size] = 0
-            rebuild_into(call, blocks[k:], code, dict(enumerate(blocks[:k])), range(k, len(blocks)))
-            digests = digests_of(call, blocks)
-            stripe = plain.size, device.download(blocks), device.download(digests)
-        yield stripe
-        first += units

@@ -121,8 +121,11 @@ class EmulatedGpu(CudaDevice):
     def synchronize(self):
         pass
 
+    def _stream(self):
+        return vars(self.of_thread).setdefault("stream", Stream(self))
+
     def synchronize_stream(self):
-        pass
+        self._stream().synchronize()
 
     def is_capturing(self):
         return False
@@ -160,7 +163,7 @@ class EmulatedGpu(CudaDevice):
         assert source.flags.c_contiguous
         assert not target.size or self.is_pinned(target) != self.is_pinned(source)
         if self.is_pinned(target):
-            self.of_thread.stream.downloads.append((target, source.copy()))
+            self._stream().downloads.append((target, source.copy()))
             target[...] = 0x5A
         else:
             target[...] = source
