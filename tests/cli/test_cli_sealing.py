@@ -6,11 +6,14 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
+import safetensors.numpy
 import sets
 from sets import HEADER, KEY, PLAIN, SIGNING
 
-from fieldwarp.sealed import _finding, _reading
+from fieldwarp import sealed
+from fieldwarp.sealed import _finding, _unsealing
 
 SEAL, UNSEAL = "seal --signing-key id --key key", "unseal --signer id.pub --key key"
 
@@ -106,7 +109,7 @@ def test_mistakes_are_named(cli, line, cause):
 def test_other_warnings_are_not_called_damage(cli, monkeypatch):
     cli.ok(f"{SEAL} plain -o set")
     warn = partial(warnings.warn, "the cache is read-only", RuntimeWarning)
-    monkeypatch.setattr(_reading, "warn_of_damage", lambda *_: warn())
+    monkeypatch.setattr(_unsealing, "warn_of_damage", lambda *_: warn())
     with pytest.warns(RuntimeWarning, match="read-only"):
         assert cli.ok(f"{UNSEAL} set -o -") == PLAIN
 
@@ -168,3 +171,48 @@ fieldwarp.cli.main("repair set --signer id.pub".split())
     assert cli.run(f"{UNSEAL} set -o -")[:2] == (0, PLAIN)
     assert len(cli.ok("repair set --signer id.pub").split()) == 2 - renames
     assert sets.contents() == before
+
+
+def test_a_folder_through_seal_reseal_and_unseal(cli):
+    sets.make_folder({"a/b": PLAIN[:9]})
+    cli.ok("keygen signing -o next"), cli.ok("keygen secret -o next.key")
+    cli.ok(f"{SEAL} model -o set --shards 2+1")
+    line = "reseal set -o set --signer id.pub --key key --signing-key next --new-key next.key"
+    assert "holds a sealed set already" in cli.refused(line)
+    set_id = cli.ok(f"{line} --remove-old").decode().strip()
+    cli.ok(f"unseal set -o copy --signer id.pub --signer next.pub --key next.key --set-id {set_id}")
+    assert (sets.tree("copy"), len(shards())) == (sets.tree("model"), 3)
+
+
+def test_list_shows_more_with_each_key(cli):
+    weights = safetensors.numpy.save({"w": np.zeros((2, 3), np.float16)})
+    sets.make_folder({"m.safetensors": weights, "line\nbreak": b"x"}), Path("place").mkdir()
+    set_id = cli.ok(f"{SEAL} model -o place/set --shards 2+1").decode().strip()
+    shards("place/set")[0].unlink()
+    cli.ok("keygen signing -o other"), cli.ok("keygen secret -o other.key")
+
+    def shown(options=""):
+        return cli.ok(f"list place {options}").decode().splitlines()
+
+    assert shown() == [
+        f"set {set_id} in place/set",
+        "  5,632 bytes, encrypted, 2 of 2+1 shards, signature not checked",
+    ]
+    assert shown("--signer other.pub --key key")[-1].endswith("NOT signed by this signer")
+    assert shown("--signer id.pub")[-1].endswith("signature verified")
+    assert [line.split() for line in shown("--signer id.pub --key key")[2:]] == [
+        ["1", "line\\nbreak"],
+        [str(len(weights)), "m.safetensors"],
+        ["w", "F16", "[2,", "3]"],
+    ]
+    status, out, _ = cli.run("list place --signer id.pub --key other.key")
+    assert (status, b"the key is wrong" in out) == (1, True)
+    assert "--key needs --signer" in cli.refused("list place --key key")
+    assert "absent: No such file" in cli.refused("list absent")
+
+    sealed.seal("model/m.safetensors", "place/open", signing_key="id", encrypt=False)
+    first, second = json.loads(cli.ok("list place --signer id.pub --json"))
+    assert (first["tensors"], "files" in second) == (
+        {"w": {"dtype": "F16", "shape": [2, 3]}},
+        False,
+    )

@@ -31,7 +31,9 @@ PUBLIC = dict(public_objects())
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_name_is_described_and_its_examples_run(name, monkeypatch, tmp_path):
+def test_a_public_name_is_described_and_its_examples_run(name, monkeypatch, package, tmp_path):
+    if name == "sealed.from_pretrained":
+        package("transformers")
     monkeypatch.chdir(tmp_path)
     value = PUBLIC[name]
     # A class may have methods from private bases.

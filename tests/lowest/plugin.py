@@ -17,6 +17,7 @@ SLOW_FILES = {
 }
 # These stand for the emulator, and for programs and libraries that pip does not install.
 FIXTURES_LEFT_OUT = {"emulator", "isal", "program"}
+NOT_INSTALLED = "torch", "transformers"
 
 
 def pytest_configure(config):
@@ -46,11 +47,11 @@ def reason_of(report):
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
-    """Fails a test that skips for want of a package, as `--require tools` does, but for PyTorch."""
+    """Fails a test that skips for want of any other package, as `--require tools` does."""
     report = yield
     if report.skipped and not hasattr(report, "wasxfail"):
         reason = reason_of(report)
-        if reason.endswith("is not installed") and not reason.startswith("torch"):
+        if reason.endswith("is not installed") and not reason.startswith(NOT_INSTALLED):
             report.outcome, report.longrepr = "failed", reason
     return report
 

@@ -10,8 +10,9 @@ import tomllib
 from pathlib import Path
 
 PYPROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
-EXTRAS = ("cuda12", "dask")
+EXTRAS = ("cuda12", "dask", "fsspec", "s3")
 # Of the frameworks, CuPy comes with the extra, and PyTorch's default build needs CUDA 13.
+# transformers loads no model without PyTorch.
 FRAMEWORKS = ("jax",)
 
 

@@ -9,5 +9,6 @@ def _small_blocks(monkeypatch, tmp_path):
     monkeypatch.setattr(_format, "block_size_for", lambda _: 2 * _format.UNIT)
     monkeypatch.setattr(_reading, "_CPU_WINDOW", 12 * _format.UNIT)
     monkeypatch.setattr(_reading, "_GPU_WINDOW", 12 * _format.UNIT)
+    monkeypatch.setattr(_reading, "_FAR_WINDOW", 12 * _format.UNIT)
     monkeypatch.setattr(_stripes, "_WINDOW", 20 * _format.UNIT)
     monkeypatch.chdir(tmp_path)

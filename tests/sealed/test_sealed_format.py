@@ -74,6 +74,15 @@ def test_a_stored_file_that_is_only_signed_opens(monkeypatch):
     assert sets.unseal(file, key=None) == sets.read_by_the_specification([file], None) == b"signed"
 
 
+def test_a_stored_folder_with_tied_tensors_opens(monkeypatch, tmp_path):
+    monkeypatch.undo()
+    file, keys = STORED.with_name("folder-v1.sealed"), {"signer": SIGNER, "key": KEY}
+    sealed.unseal(file, copy := tmp_path / "copy", **keys)
+    assert ((copy / "é/notes.txt").read_bytes(), (copy / "empty").is_dir()) == (b"notes", True)
+    tensors = sealed.load_file(file, framework="numpy", **keys)
+    assert {name: x.tolist() for name, x in tensors.items()} == {"a": [0, 1, 2], "b": [0, 1, 2]}
+
+
 def test_the_key_may_be_a_file():
     Path("key").write_text(KEY.hex())
     assert sets.read_by_the_specification(sets.seal(b"text", key="key")[:10], KEY) == b"text"

@@ -1,63 +1,300 @@
-"""The reader asks nothing of a set's files but what a store offers."""
+"""Sets in object storage: on an S3 server, and in fsspec's memory, for all other stores."""
 
-import shutil
-from contextlib import nullcontext
+import io
+import json
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import s3
 import sets
-from sets import KEY, PLAIN, SIGNER
+from sets import BLOCK, HEADER, KEY, PLAIN, SIGNER, SIGNING
 
-from fieldwarp._backends import choose_device
-from fieldwarp.sealed._finding import find
-from fieldwarp.sealed._reading import Reader
+from fieldwarp import parallel, sealed
+from fieldwarp._files import outputs, ranges
+from fieldwarp._files.urls import place_of
+from fieldwarp.sealed import _format
 
-
-class MemoryStore:
-    def __init__(self, files):
-        self.files = files
-
-    def files_at(self, path):
-        return sorted(file for file in self.files if file.parent == path), True
-
-    def size(self, path):
-        return len(self.files[path])
-
-    def read(self, path, offset, size):
-        return self.files[path][offset : offset + size]
-
-    def reading_to(self, device):
-        def fill(path, offset, target):
-            data = self.read(path, offset, target.size) if path else b""
-            target.data[: len(data)] = data
-            return len(data) == target.size
-
-        return nullcontext(lambda ranges: lambda: [fill(*each) for each in ranges])
+TEXT = PLAIN[:150_000]
+FILES = {"config.json": b"{}", "empty": b"", "a [1]/weights": TEXT}
 
 
-def read_ranges(shards, device, ranges):
-    worker = choose_device(device)
-    with Reader(shards, KEY, worker) as reader:
-        for start, stop in ranges:
-            yield b"".join(worker.download(x).tobytes() for _, x in reader.pieces(start, stop))
+@pytest.fixture(scope="module")
+def server(package):
+    package("moto"), package("s3fs")
+    with pytest.MonkeyPatch.context() as patch, s3.serving() as server:
+        for name, value in s3.ENVIRONMENT.items():
+            patch.setenv(name, value)
+        yield server
 
 
-def test_a_damaged_set_is_read_from_a_store_that_is_not_the_disk():
-    files = sets.seal(shards="3+2")
-    files[0].unlink()
-    sets.flip(files[2], sets.HEADER + sets.BLOCK)
-    store = MemoryStore(sets.contents("set"))
-    shutil.rmtree("set")
-    shards = find(Path("set"), SIGNER, None, store)
-    assert [*read_ranges(shards, "cpu", [(0, len(PLAIN))])] == [PLAIN]
+class Store:
+    """A new bucket, or a folder in memory, and the public calls with the options that reach it."""
+
+    def __init__(self, url, options):
+        self.url, self.options = url, {"storage_options": options}
+        self.fs = place_of(url, options).fs
+        self.fs.mkdir(url)
+
+    def __truediv__(self, name):
+        return f"{self.url}/{name}"
+
+    def seal(self, path, source=TEXT, **options):
+        source = io.BytesIO(source) if isinstance(source, bytes) else source
+        return sealed.seal(source, path, signing_key=SIGNING, key=KEY, **self.options, **options)
+
+    def unseal(self, path):
+        return sets.unseal(path, **self.options)
+
+    def check(self, path):
+        return sealed.check(path, signer=SIGNER, **self.options)
+
+    def repair(self, path):
+        return sealed.repair(path, signer=SIGNER, **self.options)
+
+    def contents(self, folder=""):
+        self.fs.invalidate_cache()
+        start = len(self.fs._strip_protocol(self / folder).rstrip("/")) + 1
+        return {name[start:]: self.fs.cat_file(name) for name in self.fs.find(self / folder)}
 
 
-@pytest.mark.parametrize("is_damaged", [False, True])
-def test_one_reader_serves_ranges_that_share_blocks(device, is_damaged):
-    files = sets.seal(plain := PLAIN[:250_000], shards="3+2")
-    if is_damaged:
-        sets.flip(files[0], sets.HEADER)
-        sets.flip(files[2], sets.HEADER)
-    ranges = [(0, 8), (0, 40_000), (40_000, 200_000), (199_000, 250_000), (5, 6), (6, 7)]
-    pieces = read_ranges(find("set", SIGNER, None), device, ranges)
-    assert [*pieces] == [plain[start:stop] for start, stop in ranges]
+@pytest.fixture
+def bucket(server):
+    server.fails = lambda *_: False
+    return Store(f"s3://{os.urandom(8).hex()}", {"s3://": server.options})
+
+
+@pytest.fixture
+def memory(package):
+    package("fsspec")
+    yield (store := Store(f"memory://{os.urandom(8).hex()}", None))
+    store.fs.rm(store.url, recursive=True)
+
+
+@pytest.fixture(params=["bucket", "memory"])
+def store(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_set_lives_its_whole_life_in_a_store(store):
+    store.seal(path := store / "set", shards="2+1")
+    with pytest.raises(FileExistsError, match="holds a sealed set already"):
+        store.seal(path, shards="2+1")
+    store.seal(path, TEXT[::-1], shards="2+2", overwrite=True)
+    whole = store.contents()
+    first, second, *_ = (store / name for name in whole)
+    store.fs.rm_file(first)
+    store.fs.pipe_file(second, store.fs.cat_file(second)[: HEADER + BLOCK + 9])
+    with pytest.warns(sealed.DamageWarning, match=f"damaged: {second}"):
+        assert store.unseal(path) == TEXT[::-1]
+    report = store.check(path)
+    assert (report.margin, report.shards[1].path, report.shards[1].bad_blocks) == (
+        0,
+        second,
+        (1, 2),
+    )
+    assert store.repair(path) == [first, second]
+    assert (store.contents(), len(whole)) == (whole, 4)
+
+
+def test_a_folder_goes_from_a_store_to_a_store(store):
+    for name, content in FILES.items():
+        store.fs.pipe_file(store / f"plain/{name}", content)
+    store.seal(path := store / "model.sealed", store / "plain")
+    options = {"signer": SIGNER, "key": KEY, **store.options}
+    sealed.unseal(path, store / "copy", **options)
+    assert store.contents("copy") == FILES
+    with pytest.raises(FileExistsError, match="a store cannot swap folders"):
+        sealed.unseal(path, store / "copy", overwrite=True, **options)
+    store.seal("local", store / "copy/a [1]/weights")
+    sealed.unseal("local", store / "file", **options)
+    assert (store.contents()["file"], len(store.contents())) == (TEXT, 8)
+
+    damaged = bytearray(store.fs.cat_file(path))
+    damaged[100_000] ^= 1
+    store.fs.pipe_file(path, bytes(damaged))
+    with pytest.raises(sealed.Lost):
+        sealed.unseal(path, store / "half", **options)
+    assert len(store.contents()) == 8
+
+
+def test_shards_in_three_stores_survive_the_loss_of_one(bucket, memory):
+    bucket.seal(paths := [bucket / "set", memory / "set", "set"], shards="2+1")
+    whole = bucket.contents()
+    bucket.fs.rm(paths[0], recursive=True)
+    with pytest.warns(sealed.DamageWarning, match="missing"):
+        assert bucket.unseal(paths) == TEXT
+    assert bucket.repair(paths) == [bucket / name for name in whole]
+    assert (bucket.contents(), bucket.check(paths).folder_margin) == (whole, 1)
+    with pytest.raises(ValueError, match="lies within another"):
+        bucket.seal([bucket / "a", bucket / "a/b"])
+
+
+def test_ranges_are_read_side_by_side_and_only_where_needed(bucket, server, device, monkeypatch):
+    monkeypatch.setattr(ranges, "_LONGEST_REQUEST", 2 * BLOCK)
+    bucket.seal(path := bucket / "set", PLAIN[:380_000])
+    together, blocks = threading.Barrier(3, timeout=60), []
+
+    def watch(method, _, span):
+        start, stop = map(int, span.removeprefix("bytes=").split("-")) if span else (0, 0)
+        if (start - HEADER) % BLOCK == 0 and stop > start + HEADER:
+            blocks.append(round((stop - start) / BLOCK))
+            together.wait()
+
+    server.fails = watch
+    assert sets.unseal(path, device=device, **bucket.options) == PLAIN[:380_000]
+    assert blocks == [2] * 6
+
+
+def test_tensors_are_saved_to_a_store_and_walked_through(store):
+    tensors = {f"t{i}": np.full(30_000, i, np.uint8) for i in range(12)}
+    sealed.save_file(tensors, store / "set", signing_key=SIGNING, key=KEY, **store.options)
+    with sealed.safe_open(store / "set", "numpy", signer=SIGNER, key=KEY, **store.options) as f:
+        assert all((f.get_tensor(name) == tensors[name]).all() for name in f.offset_keys())
+
+
+@pytest.mark.parametrize("shards", [None, "1+1"])
+def test_an_interrupted_upload_shows_nothing_and_the_old_set_stays(store, monkeypatch, shards):
+    monkeypatch.setattr(_format, "block_size_for", lambda _: 64 * _format.UNIT)
+    store.seal(path := store / "set", shards=shards)
+    before = store.contents()
+
+    class Interrupted(io.BytesIO):
+        def readinto(self, buffer):
+            if self.tell() > 7_000_000:  # A part has been sent, and a kill would leave things so.
+                assert store.unseal(path) == TEXT
+                raise KeyboardInterrupt
+            return super().readinto(buffer)
+
+    with pytest.raises(KeyboardInterrupt):
+        store.seal(path, Interrupted(bytes(9_000_000)), shards=shards, overwrite=True)
+    assert store.contents() == before
+    if store.url.startswith("s3"):
+        assert store.fs.list_multipart_uploads(store.url[5:]) == []
+
+
+def test_a_set_whose_last_shard_is_refused_is_withdrawn(bucket, server):
+    bucket.seal(path := bucket / "set", shards="2+1")
+    before, posts = bucket.contents(), []
+    server.fails = lambda method, name, _: (
+        method == "POST" and name.endswith("2.shard") and (posts.append(name) or len(posts) > 1)
+    )
+    with pytest.raises(OSError, match=r"Try again.*002\.shard"):
+        bucket.seal(path, b"new", shards="2+1", overwrite=True)
+    assert bucket.contents() == before
+
+
+@pytest.mark.parametrize("shards", [None, "2+1"])
+def test_of_two_writers_at_once_the_later_is_refused(store, shards):
+    class Overtaken(io.BytesIO):
+        def readinto(self, buffer):
+            if not self.tell():
+                store.seal(store / "set", b"first", shards=shards)
+            return super().readinto(buffer)
+
+    with pytest.raises(OSError, match=r"another writer|exists"):
+        store.seal(store / "set", Overtaken(TEXT), shards=shards)
+    assert store.unseal(store / "set") == b"first"
+
+
+def test_a_passing_error_is_never_taken_for_damage(bucket, server):
+    """Each request of a repair fails once in turn."""
+    bucket.seal(paths := [bucket / "set", "set"], TEXT[:40_000], shards="1+1")
+    before, requests, lock = sets.contents(), [], threading.Lock()
+
+    def fails(method, *_):
+        with lock:
+            requests.append(method)
+            return len(requests) == failing
+
+    server.fails, failing, errors = fails, 0, 0
+    assert bucket.repair(paths) == []
+    for failing in range(1, len(requests) + 1):  # noqa: B007
+        requests.clear()
+        try:
+            assert bucket.repair(paths) == []
+        except OSError:
+            errors += 1
+        assert {*requests} <= {"GET", "HEAD"}
+    assert (errors >= 5, sets.contents()) == (True, before)
+
+
+def test_readers_go_round_a_store_that_does_not_answer(bucket, server):
+    bucket.seal(paths := [bucket / "set", "set"], shards="1+1")
+    for fails in lambda *_: True, lambda *x: x[2], lambda *x: (x[2] or "").startswith("bytes=32-"):
+        server.fails = fails
+        with pytest.warns(sealed.DamageWarning, match="no answer from: s3://") as caught:
+            assert bucket.unseal(paths) == TEXT
+        assert "damaged" not in str(caught[0].message)
+        for call, path in (bucket.check, paths), (bucket.repair, paths), (bucket.unseal, paths[0]):
+            with pytest.raises(OSError, match=bucket.url):
+                call(path)
+
+
+def test_a_short_answer_is_the_error_of_the_store(memory, monkeypatch):
+    memory.seal(path := memory / "set", shards="2+1")
+    cat_file = type(memory.fs).cat_file
+    monkeypatch.setattr(type(memory.fs), "cat_file", lambda *x, **y: cat_file(*x, **y)[:1000])
+    with pytest.raises(OSError, match="gave 1,000 bytes for a range of"):
+        memory.repair(path)
+
+
+def test_no_bucket_is_made(bucket):
+    for path in "s3://absent", "s3://absent/set":
+        with pytest.raises(FileNotFoundError, match="s3://absent"):
+            bucket.seal(path, shards="2+1")
+    assert not bucket.fs.exists("absent")
+
+
+def test_the_parts_of_an_upload_reach_the_largest_object():
+    upload = object.__new__(outputs._Upload)
+    for upload._size in 0, 4_390_000_000_000:
+        written = 0
+        for _ in range(10_000):
+            written += upload._part(written)
+        assert written > 4_390_000_000_000
+    assert upload._part(upload._size) < 500_000_000
+
+
+def test_each_url_gets_its_own_options_and_shows_no_secret(package):
+    package("fsspec")
+    options = {"a": 1, "memory://": {"b": 2}, "memory://x": {"a": 3}, "s3://": {"c": 4}}
+    assert place_of("memory://x/set", options).fs.storage_options == {"a": 3, "b": 2}
+    assert place_of("memory://xy", options).fs.storage_options == {"a": 1, "b": 2}
+    assert str(place_of("memory://me:secret@host/set?token=secret")) == "memory://me@host/set"
+    assert place_of("file:///tmp/set") == Path("/tmp/set")
+
+
+@pytest.mark.parametrize(("url", "extra"), [("s3://bucket/set", "s3"), ("memory://set", "fsspec")])
+def test_without_the_extra_the_error_names_it(cli, monkeypatch, url, extra):
+    monkeypatch.setitem(sys.modules, "fsspec.core", None)
+    assert f"pip install '.[{extra}]'" in cli.refused(f"list {url}")
+
+
+def test_the_commands_take_urls(cli, bucket, server):
+    SIGNING.save("id"), Path("key").write_text(KEY.hex()), sets.make_folder(FILES)
+    Path("s3.json").write_text(json.dumps(server.options))
+
+    def run(line):
+        return cli.ok(f"{line.replace('@', bucket.url)} --storage-options s3.json").decode()
+
+    run("seal --each model -o @/a -o b --shards 1+1 --signing-key id --key key")
+    bucket.fs.rm(bucket / "a/model", recursive=True), bucket.fs.touch(bucket / "a/note")
+    assert run("repair --each @/a b --signer id.pub").startswith(bucket / "a/model/")
+    assert "model: whole" in run("check --each @/a b --signer id.pub")
+    run("reseal @/a/model b/model -o @/c --signer id.pub --signing-key id --key key --remove-old")
+    assert "whole" in run("check @/c --signer id.pub")
+    assert "150,000  a [1]/weights" in run("list @ --signer id.pub --key key")
+    run("unseal @/c -o copy --signer id.pub --key key")
+    assert (sets.tree("copy"), len(bucket.contents())) == (sets.tree("model"), 3)
+
+
+def test_an_executor_is_sent_no_storage_options():
+    with pytest.raises(ValueError, match="never sent to an executor"):
+        parallel.check(
+            ["set"], signer=SIGNER, executor=ThreadPoolExecutor(), storage_options={"a": 1}
+        )

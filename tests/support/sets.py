@@ -95,3 +95,21 @@ def read_by_the_specification(paths, key):
         if encrypted
         else payload[:length]
     )
+
+
+def make_folder(files, folder="model"):
+    """Write files by their relative names. None stands for an empty folder."""
+    for name, content in files.items():
+        (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.mkdir() if content is None else path.write_bytes(content)
+    return Path(folder)
+
+
+def tree(folder):
+    """What `make_folder` takes, with every folder listed."""
+    paths = Path(folder).rglob("*")
+    return {str(x.relative_to(folder)): x.read_bytes() if x.is_file() else None for x in paths}
+
+
+def names(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())

@@ -1,1 +1,1 @@
-"""Files on disk: inputs, outputs that appear whole, their permissions, and key files."""
+"""Files on disk and in object storage: inputs, outputs that appear whole, and key files."""

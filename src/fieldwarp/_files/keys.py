@@ -48,10 +48,14 @@ def content_of(path: Path | None) -> bytes:
 
 def require_other_than_key(target: Any, key: bytes | None) -> None:
     """Refuse an output that holds this key, by whatever way the key reached the caller."""
-    content = content_of(path := small_file_at(target))
-    digits = content.decode("utf-8-sig", errors="replace").strip().lower()
-    if key and (content == key or digits == key.hex()):
+    if is_key(content_of(path := small_file_at(target)), key):
         raise replacing_a_key(path)
+
+
+def is_key(content: bytes, key: bytes | None) -> bool:
+    """Return whether a file's content is this key, as it is or in hexadecimal digits."""
+    digits = content.decode("utf-8-sig", errors="replace").strip().lower()
+    return key is not None and (content == key or digits == key.hex())
 
 
 def replacing_a_key(path: Path | None) -> ValueError:

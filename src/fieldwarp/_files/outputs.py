@@ -12,8 +12,12 @@ from typing import Any, BinaryIO
 from fieldwarp._files import permissions, temporaries
 from fieldwarp._files.paths import blaming, nonempty, status_of
 from fieldwarp._files.reading import File, can_seek
+from fieldwarp._files.urls import Url
 
 _EXISTS = "already exists; --force or overwrite=True replaces it"
+# S3 takes up to 10,000 parts of at least 5 MiB, and each is held in memory. So they are as small as
+# the expected size allows. Past that size they grow with the file, at a rate that reaches 5 TB.
+_LEAST_PART, _EXPECTED_PARTS, _GROWING_PARTS = 5 << 20, 9000, 1300
 
 
 class Output:
@@ -46,34 +50,43 @@ class Output:
 
 @contextmanager
 def create(
-    target: File | Output, *, replace: bool, sources: Iterable[Any] = (), private: bool = False
+    target: File | Url | Output,
+    *,
+    replace: bool,
+    sources: Iterable[Any] = (),
+    private: bool = False,
+    size: int = 0,
 ) -> Iterator[Output]:
     """Open an output as `prepare` does, and publish it if the block ends well."""
-    with prepare(target, replace=replace, sources=sources, private=private) as output:
+    with prepare(target, replace=replace, sources=sources, private=private, size=size) as output:
         yield output
         output.publish()
 
 
 @contextmanager
 def prepare(
-    target: File | Output,
+    target: File | Url | Output,
     *,
     replace: bool,
     sources: Iterable[Any] = (),
     private: bool = False,
     like: os.stat_result | None = None,
+    size: int = 0,
 ) -> Iterator[Output]:
     """Open an output. A new file gets its name from `publish`, and otherwise leaves no trace.
 
     `sources` are the paths, open files or statuses of what it is made from, and it is no more
     readable than they are. It takes its permissions from the file that it replaces, or else from
     `like`, unless it is `private`: readable by its owner alone. An open file, a pipe or a device
-    is written directly, and so must not be one of the sources.
+    is written directly, and so must not be one of the sources. An upload is planned for `size`
+    bytes, if that is known.
     """
     sources = list(sources)
     statuses = [*filter(None, map(status_of, sources))]
     with ExitStack() as stack:
-        if not isinstance(target, str | os.PathLike):
+        if isinstance(target, Url):
+            output: Output = _Upload(stack, target, replace, size)
+        elif not isinstance(target, str | os.PathLike):
             if not hasattr(target, "write"):
                 kind = type(target).__name__
                 raise TypeError(f"target must be a path or a binary file, not {kind}")
@@ -174,6 +187,71 @@ class _NewFile(Output):
             give_name(self._temporary, self._target, self._replace)
 
 
+def require_vacancy(target: Url, replace: bool) -> None:
+    """Raise if no new file may get this name in its store."""
+    if replace and target.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(target))
+    if not replace and target.exists():
+        raise FileExistsError(errno.EEXIST, _EXISTS, str(target))
+
+
+class _Upload(Output):
+    """An unfinished file in a store. S3 shows none, and elsewhere it has a hidden name."""
+
+    stream: Any
+
+    def __init__(self, stack: ExitStack, target: Url, replace: bool, size: int) -> None:
+        self._target, self._replace, self._size = target, replace, size
+        require_vacancy(target, replace)
+        self._hidden = None if target.is_s3 else target.parent / temporaries.untagged_name()
+        with target.requesting() as fs:
+            # With "x", S3 itself refuses the later of two writers.
+            mode = "wb" if replace or self._hidden else "xb"
+            stream = fs.open((self._hidden or target).path, mode, block_size=self._part(0))
+        super().__init__(stream, str(target))
+        stack.callback(self._abandon)
+        if not self._hidden:
+            stream.autocommit = False
+        self._written, self._is_published = 0, False
+
+    def _part(self, written: int) -> int:
+        growing = written // _GROWING_PARTS if written > 1.1 * self._size else 0
+        return max(_LEAST_PART, self._size // _EXPECTED_PARTS, growing)
+
+    def write(self, data: bytes | memoryview) -> None:
+        with self._target.requesting():
+            self.stream.write(data)
+        self._written += len(data)
+        if not self._hidden:
+            self.stream.blocksize = self._part(self._written)
+
+    def sync(self) -> None:
+        """Send the last part. The file cannot be written to afterwards."""
+        with self._target.requesting():
+            self.stream.close()
+
+    def publish(self) -> None:
+        self.sync()
+        if self._hidden:
+            require_vacancy(self._target, self._replace)
+            self._hidden.replace(self._target)
+        else:
+            with self._target.requesting():
+                self.stream.commit()
+        self._is_published = True
+
+    def _abandon(self) -> None:
+        if self._is_published:
+            return
+        with suppress(OSError), self._target.requesting():
+            if self._hidden:
+                self.stream.close()
+                self._hidden.unlink()
+            else:
+                self.stream.closed = True  # Or else its finalizer would send what it holds.
+                self.stream.discard()
+
+
 def _unnamed_file(folder: Path) -> int | None:
     """Open a locked file that can be given a name later, if this system has such files."""
     try:
@@ -193,7 +271,7 @@ def _link_to(descriptor: int) -> Path:
 
 def _try_out(folder: Path) -> int:
     """Return the mode that new files get here. A mount that cannot rename fails before the work."""
-    first, second = (temporaries.temporary_name(folder, tagged=False) for _ in range(2))
+    first, second = (folder / temporaries.untagged_name() for _ in range(2))
     first.touch(exist_ok=False)
     try:
         mode = first.stat().st_mode & 0o777

@@ -4,23 +4,45 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from io import RawIOBase
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from fieldwarp._files.paths import nonempty
+from fieldwarp._files.urls import Url
 
 #: A path, or a file that is open in binary mode.
 File = str | os.PathLike[str] | BinaryIO
 _NON_BLOCKING = "the input is a non-blocking pipe; pass it through 'cat' first"
 
 
-def open_source(source: File) -> AbstractContextManager[BinaryIO]:
+def open_source(source: File | Url) -> AbstractContextManager[BinaryIO]:
     """Open a path for reading. A file that is open already is passed through and stays open."""
+    if isinstance(source, Url):
+        return cast(BinaryIO, _Download(source))
     if isinstance(source, str | os.PathLike):
         return nonempty(source).open("rb")
     if not hasattr(source, "read"):
         raise TypeError(f"source must be a path or a binary file, not {type(source).__name__}")
     return nullcontext(source)
+
+
+class _Download(RawIOBase):
+    """A file in a store, which is read in order."""
+
+    def __init__(self, url: Url) -> None:
+        self._url = url
+        with url.requesting() as fs:
+            fs.invalidate_cache(url.path)
+            self._file = fs.open(url.path, "rb", cache_type="none")
+
+    def readinto(self, buffer: Any) -> int:
+        with self._url.requesting():
+            return int(self._file.readinto(buffer))
+
+    def close(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
 
 
 def read_exactly(stream: BinaryIO, size: int) -> bytes:

@@ -1,140 +1,171 @@
-"""Stores of files that are read by byte ranges. Local files are the only kind so far."""
+"""What sealed sets ask of a file's store: the local file system, or one of fsspec's."""
 
 import errno
 import os
 import stat
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from fieldwarp import _native
-from fieldwarp._backends import CPU
-from fieldwarp._backends.protocols import Array, Device
-from fieldwarp._backends.threads import thread_count
-from fieldwarp._files.temporaries import is_temporary
+from fieldwarp._files import temporaries
+from fieldwarp._files.paths import sync_folder
+from fieldwarp._files.urls import Place, Url
 
-#: A range is a file, an offset in it, and the flat array to fill from there. A file that is missing
-#: is given as None.
-Range = tuple[Path | None, int, Array]
-#: Such a function starts to read ranges. The function that it returns waits for them, and says of
-#: each whether its array was filled.
-StartReads = Callable[[Sequence[Range]], Callable[[], list[bool]]]
+_Place = TypeVar("_Place", Path, Url)
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
-# More threads would only add pinned buffers, since the link to a GPU is full by then.
-_MOST_THREADS = 12
-# A thread takes this many ranges at a time to a GPU, through a buffer that stays in its cache.
-_RANGES_PER_UPLOAD, _PINNED_BYTES = 4, 2 << 20
-# Reading from this descriptor fails, as it would from a damaged disk.
-_NO_FILE = -1
+#: A store answers slowly but to many requests at once, so this many are kept in flight.
+REQUESTS = 16
+# A disk gives these errors when its connection fails, and not when its data is damaged.
+_OUTAGES = {errno.ETIMEDOUT, errno.EAGAIN, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ECONNRESET}
 
 
-class Store(Protocol):
-    """All that a reader asks of the files that it reads. The first three methods raise OSError."""
+class Contents(NamedTuple):
+    """What lies directly in a folder, without our writers' temporaries, or else one file."""
 
-    def files_at(self, path: Path) -> tuple[list[Path], bool]:
-        """Return the files directly in a folder and True, or the file at this path and False."""
-
-    def size(self, path: Path) -> int:
-        """Return the number of bytes in a file."""
-
-    def read(self, path: Path, offset: int, size: int) -> bytes:
-        """Return a range of a file, which is shorter if the file ends first."""
-
-    def reading_to(self, device: Device) -> AbstractContextManager[StartReads]:
-        """Return a context in which ranges are read into a device's arrays, in the background.
-
-        No read is still running once the context has ended.
-        """
+    sizes: dict[Place, int]
+    #: This is None if the path is a file.
+    folders: list[Place] | None
 
 
-class LocalStore(Store):
-    """The local file system. Its listings leave out the temporary files of our own writers."""
+class Store(Protocol[_Place]):
+    """The operations that differ by store. `Path` and `Url` share the simple ones."""
 
-    def files_at(self, path: Path) -> tuple[list[Path], bool]:
+    def contents(self, path: _Place) -> Contents:
+        """Return what is at a path, in order."""
+
+    def read(self, path: _Place, offset: int, size: int) -> bytes:
+        """Return a range that lies within a file, as `contents` gave its size."""
+
+    def is_outage(self, error: OSError) -> bool:
+        """Return whether an error may pass, and so says nothing of what is stored."""
+
+    def is_taken(self, path: _Place) -> bool:
+        """Return whether anything has this name."""
+
+    def claim(self, folder: _Place) -> AbstractContextManager[object]:
+        """Keep other writers from finishing a set in this folder, if the store has the means."""
+
+    def sync(self, folder: _Place) -> None:
+        """Make the names in a folder survive a crash."""
+
+    def remove_abandoned(self, folder: _Place) -> None:
+        """Remove the temporaries that are known to have no living writer."""
+
+    def temporary_folder(self, parent: _Place) -> AbstractContextManager[_Place]:
+        """Make a hidden folder, and remove it with its content afterwards."""
+
+
+class _Local(Store[Path]):
+    def contents(self, path: Path) -> Contents:
         if stat.S_ISFIFO(mode := path.stat().st_mode):
             raise OSError(errno.ESPIPE, "a set cannot be read from a pipe; save it in a file")
-        files = []
+        sizes: dict[Place, int] = {}
+        folders: list[Place] = []
         for each in sorted(path.iterdir()) if stat.S_ISDIR(mode) else [path]:
-            with suppress(OSError):
-                if each.is_file() and not is_temporary(each.name):
-                    files.append(each)
-        return files, stat.S_ISDIR(mode)
-
-    def size(self, path: Path) -> int:
-        return path.stat().st_size
+            try:
+                status = each.stat()
+            except OSError as error:
+                if self.is_outage(error):
+                    raise
+                continue
+            if stat.S_ISREG(status.st_mode) and not temporaries.is_temporary(each.name):
+                sizes[each] = status.st_size
+            elif stat.S_ISDIR(status.st_mode) and not temporaries.is_temporary(each.name):
+                folders.append(each)
+        return Contents(sizes, folders if stat.S_ISDIR(mode) else None)
 
     def read(self, path: Path, offset: int, size: int) -> bytes:
         with path.open("rb") as file:
             file.seek(offset)
             return file.read(size)
 
-    def reading_to(self, device: Device) -> AbstractContextManager[StartReads]:
-        return _LocalReads(device)
+    def is_outage(self, error: OSError) -> bool:
+        return error.errno in _OUTAGES
+
+    def is_taken(self, path: Path) -> bool:
+        return os.path.lexists(path)
+
+    def claim(self, folder: Path) -> AbstractContextManager[object]:
+        return temporaries.claim(folder)
+
+    def sync(self, folder: Path) -> None:
+        sync_folder(folder)
+
+    def remove_abandoned(self, folder: Path) -> None:
+        temporaries.remove_abandoned(folder)
+
+    def temporary_folder(self, parent: Path) -> AbstractContextManager[Path]:
+        return temporaries.temporary_folder(parent)
 
 
-class _LocalReads(ExitStack):
-    """The open files and the threads of one reader.
+class _Remote(Store[Url]):
+    """A store of fsspec's. It has no locks, and what it has accepted is durable."""
 
-    It has threads of its own because its reads go on while the caller hashes and decrypts. The
-    shared team would hold the caller until the reads had ended, and is needed for that other work.
-    """
+    def contents(self, path: Url) -> Contents:
+        if (info := path.info())["type"] != "directory":
+            return Contents({path: info["size"]}, None)
+        found = [x for x in path.entries().items() if not temporaries.is_temporary(x[0].name)]
+        sizes: dict[Place, int] = {each: size for each, size in found if size is not None}
+        return Contents(sizes, [each for each, size in found if size is None])
 
-    def __init__(self, device: Any) -> None:
-        super().__init__()
-        self._device, self._own = device, threading.local()
-        self._descriptors: dict[Path | None, int] = {None: _NO_FILE}
-        self._pool = ThreadPoolExecutor(min(thread_count(), _MOST_THREADS), "fieldwarp-read")
+    def read(self, path: Url, offset: int, size: int) -> bytes:
+        with path.requesting() as fs:
+            data: bytes = fs.cat_file(path.path, start=offset, end=offset + size)
+        if len(data) != size:
+            message = f"the store gave {len(data):,} bytes for a range of {size:,}"
+            raise OSError(errno.EIO, message, str(path))
+        return data
 
-    def __exit__(self, *details: Any) -> None:
-        self._pool.shutdown(cancel_futures=True)
-        super().__exit__(*details)
+    def is_outage(self, error: OSError) -> bool:
+        return not isinstance(error, FileNotFoundError)
 
-    def __call__(self, ranges: Sequence[Range]) -> Callable[[], list[bool]]:
-        reads = [(self._open(path), offset, target) for path, offset, target in ranges]
-        step = 1 if self._device is CPU else _RANGES_PER_UPLOAD
-        tasks = [
-            self._pool.submit(self._read, reads[i : i + step]) for i in range(0, len(reads), step)
-        ]
+    def is_taken(self, path: Url) -> bool:
+        return path.exists()
 
-        def finish() -> list[bool]:
-            wait(tasks)
-            return [is_filled for task in tasks for is_filled in task.result()]
+    def claim(self, folder: Url) -> AbstractContextManager[object]:
+        return nullcontext()
 
-        return finish
+    def sync(self, folder: Url) -> None:
+        pass
 
-    def _open(self, path: Path | None) -> int:
-        if path and path not in self._descriptors:
-            try:
-                self._descriptors[path] = os.open(path, os.O_RDONLY)
-            except OSError as error:
-                if error.errno in (errno.EMFILE, errno.ENFILE):
-                    raise
-                return _NO_FILE
-            self.callback(os.close, self._descriptors[path])
-        return self._descriptors[path]
+    def remove_abandoned(self, folder: Url) -> None:
+        pass
 
-    def _read(self, reads: list[tuple[int, int, Array]]) -> list[bool]:
-        """Fill the arrays. The extension takes bytes to a GPU without holding the GIL."""
-        if (device := self._device) is CPU:
-            return [_read_into(target, descriptor, at) for descriptor, at, target in reads]
-        own = self._own
-        jobs = [(descriptor, at, row.size, device.address(row)) for descriptor, at, row in reads]
-        with device.activate():
-            if not hasattr(own, "streams"):
-                own.pinned = device.empty_pinned(_PINNED_BYTES)
-                own.streams = device.new_stream(), device.new_stream()
-            streams = [stream.ptr for stream in own.streams]
-            return _native.upload_from_files(jobs, own.pinned, streams, device.copy_functions)
+    @contextmanager
+    def temporary_folder(self, parent: Url) -> Iterator[Url]:
+        (folder := parent / temporaries.untagged_name()).mkdir()
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):
+                _remove_tree(folder)
 
 
-def _read_into(target: Array, descriptor: int, offset: int) -> bool:
-    try:
-        return bool(os.preadv(descriptor, [target.data], offset) == target.size)
-    except OSError:
-        return False
+def _remove_tree(folder: Url) -> None:
+    for each, size in folder.entries().items():
+        with suppress(OSError):
+            _remove_tree(each) if size is None else each.unlink()
+    folder.rmdir()
 
 
-LOCAL = LocalStore()
+_LOCAL, _REMOTE = _Local(), _Remote()
+
+
+def store_of(place: Place) -> Store[Any]:
+    return _REMOTE if isinstance(place, Url) else _LOCAL
+
+
+def side_by_side(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], places: Sequence[Place]
+) -> Iterator[_Result]:
+    """Map a function that makes small requests to `places`, with threads if one of them is far."""
+    if not any(isinstance(place, Url) for place in places):
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(REQUESTS, "fieldwarp-request") as pool:
+        for start in range(0, len(items), REQUESTS):  # Few results wait at a time.
+            yield from pool.map(function, items[start : start + REQUESTS])

@@ -30,9 +30,14 @@ def is_temporary(name: str) -> bool:
     return name.startswith(_PREFIX) and name.endswith(_SUFFIX)
 
 
-def temporary_name(folder: Path, *, tagged: bool = True) -> Path:
-    """Return a fresh name. One that is not `tagged` is safe from removal without a lock."""
-    return folder / f"{_PREFIX}{_tag(folder) * tagged}{os.urandom(8).hex()}{_SUFFIX}"
+def temporary_name(folder: Path) -> Path:
+    """Return a fresh name, for what its writer keeps locked."""
+    return folder / f"{_PREFIX}{_tag(folder)}{os.urandom(8).hex()}{_SUFFIX}"
+
+
+def untagged_name() -> str:
+    """Return a fresh name that is safe from removal without a lock."""
+    return f"{_PREFIX}{os.urandom(8).hex()}{_SUFFIX}"
 
 
 def _tag(folder: Path) -> str:

@@ -25,8 +25,9 @@ app.command()(_bench.bench)
 app.command()(_cipher.encrypt)
 app.command()(_cipher.decrypt)
 app.command()(_vanity.vanity)
-for command in _sealing.seal, _sealing.unseal, _sealing.check, _sealing.repair:
+for command in _sealing.seal, _sealing.unseal, _sealing.reseal, _sealing.check, _sealing.repair:
     app.command()(command)
+app.command("list")(_sealing.list_sets)
 app.add_typer(_keygen.app, name="keygen")
 app.add_typer(_matrix.app, name="matrix")
 

@@ -25,7 +25,8 @@ def tidy_endings() -> Iterator[None]:
     except Exception as error:
         from fieldwarp import DeviceError, aes
 
-        if not isinstance(error, OSError | ValueError | MemoryError | DeviceError | aes.InvalidTag):
+        mistakes = OSError, ValueError, MemoryError, ImportError, DeviceError, aes.InvalidTag
+        if not isinstance(error, mistakes):
             raise
         tell(cause_of(error))
         _drop_unwritable_output()

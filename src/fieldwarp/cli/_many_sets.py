@@ -1,16 +1,15 @@
-"""`seal --each` and `check --each`. Each set has a subfolder of its own name in every DIR."""
+"""The sealed commands with `--each`. Each set has a subfolder of its own name in every DIR."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import typer
 
 import fieldwarp
-from fieldwarp._files.paths import nonempty
-from fieldwarp._files.temporaries import is_temporary
+from fieldwarp._files.stores import store_of
+from fieldwarp._files.urls import Place, StorageOptions, place_of
 from fieldwarp.cli import _cluster
 from fieldwarp.cli._endings import cause_of, printable, tell
 from fieldwarp.cli._progress import reported_progress
@@ -27,10 +26,14 @@ def seal(
     """Seal each source, print the ids of the sets, and return the exit status."""
     if "-" in sources:
         raise ValueError("standard input is sealed alone, without --each")
-    paths = _set_paths(folders, [Path(source).name for source in sources])
+    places = [place_of(folder, options["storage_options"]) for folder in folders]
+    names = [place_of(source, options["storage_options"]).name for source in sources]
+    if unnamed := [source for source, x in zip(sources, names, strict=True) if x in ("", "..")]:
+        raise ValueError(f"{unnamed[0]}: --each names each set after its IN; give its full path")
+    paths = _set_paths(places, names)
     with (
         _cluster.workers(scheduler, device) as workers,
-        _made(folders),
+        _made(places),
         reported_progress("sealing"),
     ):
         ids = fieldwarp.parallel.seal(sources, paths, return_exceptions=True, **options, **workers)
@@ -43,13 +46,19 @@ def seal(
 
 
 def check(
-    folders: list[str], signer: str, scheduler: str | None, device: str, as_json: bool
+    folders: list[str],
+    signers: list[str],
+    storage_options: StorageOptions,
+    scheduler: str | None,
+    device: str,
+    as_json: bool,
 ) -> int:
     """Check each set, print the verdicts, and return the exit status of the worst one."""
-    names = _names_within(folders)
+    names = _names_within(places := [place_of(folder, storage_options) for folder in folders])
+    options: dict[str, Any] = {"signer": signers, "storage_options": storage_options}
     with _cluster.workers(scheduler, device) as workers, reported_progress("checking"):
         outcomes = fieldwarp.parallel.check(
-            _set_paths(folders, names), signer=signer, return_exceptions=True, **workers
+            _set_paths(places, names), return_exceptions=True, **options, **workers
         )
     reports = dict(zip(names, map(described, outcomes), strict=True))
     if as_json:
@@ -61,32 +70,49 @@ def check(
     return next(status for state, status in STATUS.items() if state in states)
 
 
-def _set_paths(folders: list[str], names: list[str]) -> list[list[Path]]:
-    return [[nonempty(folder) / name for folder in folders] for name in names]
+def repair(folders: list[str], options: dict[str, Any]) -> int:
+    """Repair each set, print the new files, and return the exit status of the worst failure."""
+    places = [place_of(folder, options["storage_options"]) for folder in folders]
+    names, states = _names_within(places), {"whole"}
+    for name, paths in zip(names, _set_paths(places, names), strict=True):
+        try:
+            with _made([x for x in paths if x.parent.is_dir()]), reported_progress("repairing"):
+                written = fieldwarp.sealed.repair(paths, **options)
+        except (OSError, ValueError) as error:
+            tell(f"{name} is not repaired: {cause_of(error)}")
+            states.add(described(error)["state"])
+        else:
+            for path in written:
+                typer.echo(printable(str(path)))
+    return next(status for state, status in STATUS.items() if state in states)
 
 
-def _names_within(folders: list[str]) -> list[str]:
+def _set_paths(folders: list[Place], names: list[str]) -> list[list[Place]]:
+    return [[folder / name for folder in folders] for name in names]
+
+
+def _names_within(folders: list[Place]) -> list[str]:
     """Return the names of the sets. Some of the folders, but not all, may be unreadable or gone."""
     names: set[str] = set()
     errors = []
     for folder in folders:
         try:
-            names |= {path.name for path in nonempty(folder).iterdir() if path.is_dir()}
+            names |= {path.name for path in store_of(folder).contents(folder).folders or ()}
         except OSError as error:
             errors.append(error)
     if len(errors) == len(folders):
         raise errors[0]
-    if not (names := {name for name in names if name != "lost+found" and not is_temporary(name)}):
+    if not (names := names - {"lost+found"}):
         raise ValueError(
-            f"{', '.join(folders)}: --each takes each folder in there, but there is none"
+            f"{', '.join(map(str, folders))}: --each takes each folder in there, but there is none"
         )
     return sorted(names)
 
 
 @contextmanager
-def _made(folders: list[str]) -> Iterator[None]:
+def _made(folders: list[Place]) -> Iterator[None]:
     """Create the missing folders, and afterwards remove those of them that are still empty."""
-    new = [path for path in map(Path, folders) if not path.is_dir()]
+    new = [path for path in folders if not path.is_dir()]
     try:
         for path in new:
             path.mkdir(exist_ok=True)

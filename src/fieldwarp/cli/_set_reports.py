@@ -1,4 +1,4 @@
-"""The report of `fieldwarp check` on a set: as lines of text, as JSON and as an exit status."""
+"""What `fieldwarp check` and `list` say of a set: as lines of text, JSON and an exit status."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -50,6 +50,33 @@ def lines(report: "fw.sealed.Report", is_spread: bool) -> Iterator[str]:
         yield f"{'':7}{path}: not of this set"
     yield from (f"{'':7}{reason}" for reason in report.unreadable)
     yield verdict(described(report), is_spread)
+
+
+def content_lines(description: dict[str, Any], has_signers: bool) -> Iterator[str]:
+    """Yield the lines of `fieldwarp list` for a set."""
+    yield f"set {description['set_id']} in {', '.join(description['places'])}"
+    if "size" not in description:
+        yield f"  {description['shards']} shards, and no manifest"
+        return
+    k, m = description["data_shards"], description["parity_shards"]
+    doubt = "NOT signed by this signer" if has_signers else "signature not checked"
+    yield (
+        f"  {description['size']:,} bytes,"
+        f" {'encrypted' if description['encrypted'] else 'signed only'},"
+        f" {description['shards']} of {k}+{m} shards,"
+        f" {'signature verified' if description['verified'] else doubt}"
+    )
+    if "error" in description:
+        yield f"  cannot be read: {description['error']}"
+    yield from _tensor_lines(description, indent=2)
+    for file in description.get("files", ()):
+        yield f"  {file['size']:15,}  {file['name']}"
+        yield from _tensor_lines(file, indent=21)
+
+
+def _tensor_lines(file: dict[str, Any], indent: int) -> Iterator[str]:
+    for name, tensor in file.get("tensors", {}).items():
+        yield f"{'':{indent}}{name}  {tensor['dtype']} {[*tensor['shape']]}"
 
 
 def _ranges(numbers: tuple[int, ...]) -> str:

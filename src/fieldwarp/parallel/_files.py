@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from fieldwarp import sealed
-from fieldwarp._files.paths import FilePath, nonempty
+from fieldwarp._files.paths import FilePath
+from fieldwarp._files.urls import Place, StorageOptions, Url, place_of
 from fieldwarp._progress import report_progress
 from fieldwarp._untraced import untraced
-from fieldwarp.ed25519 import PrivateKeys
 from fieldwarp.parallel._drafts import Sealing
 from fieldwarp.parallel._tasks import Job, path_for_workers
 from fieldwarp.parallel._workers import Devices, Workers, result_of
 from fieldwarp.sealed import _arguments
 from fieldwarp.sealed._arguments import Paths
 from fieldwarp.sealed._destination import Destination
+from fieldwarp.sealed._signing import AnySigningKey, SigningKey
 from fieldwarp.sealed._spreading import code_for
 
 
@@ -28,7 +29,7 @@ def seal(
     sources: Iterable[FilePath],
     paths: Iterable[Paths],
     *,
-    signing_key: PrivateKeys | FilePath,
+    signing_key: AnySigningKey,
     key: Any = None,
     encrypt: bool = True,
     shards: str | tuple[int, int] | None = None,
@@ -37,6 +38,7 @@ def seal(
     return_exceptions: bool = False,
     executor: Any = None,
     device: Devices = None,
+    storage_options: StorageOptions = None,
 ) -> list[Any]:
     """Seal each source to its path as `sealed.seal` does, and return the ids of the sets.
 
@@ -55,8 +57,8 @@ def seal(
     """
     workers = Workers(executor, device)
     keys = _keys(signing_key, _arguments.sealing_key(key, encrypt), workers)
-    files = [_for(workers, nonempty(source)) for source in _listed(sources, "sources")]
-    targets = _targets(paths, workers)
+    targets = _targets(paths, workers, storage_options)
+    files = [_for(workers, place_of(x, storage_options)) for x in _listed(sources, "sources")]
     if len(files) != len(targets):
         raise ValueError(f"each source needs a path, but there are {len(files)} and {len(targets)}")
     _require_apart(files, targets)
@@ -90,6 +92,7 @@ def check(
     return_exceptions: bool = False,
     executor: Any = None,
     device: Devices = None,
+    storage_options: StorageOptions = None,
 ) -> list[Any]:
     """Check the set at each path as `sealed.check` does, and return the reports.
 
@@ -103,8 +106,8 @@ def check(
     ['whole']
     """
     with Workers(executor, device) as workers:
-        targets, signer = _targets(paths, workers), _arguments.public_key(signer)
-        jobs = (partial(_check, target, signer) for target in targets)
+        targets, signers = _targets(paths, workers, storage_options), _arguments.public_keys(signer)
+        jobs = (partial(_check, target, signers) for target in targets)
         outcomes: dict[int, Any] = {}
         for index, outcome in workers.outcomes(enumerate(jobs)):
             outcomes[index] = outcome
@@ -112,11 +115,11 @@ def check(
     return _in_order(outcomes, targets, return_exceptions)
 
 
-def _check(target: list[Path], signer: bytes, device: str) -> sealed.Report:
-    return sealed.check(target, signer=signer, device=device)
+def _check(target: list[Place], signers: list[bytes], device: str) -> sealed.Report:
+    return sealed.check(target, signer=signers, device=device)
 
 
-def _most_drafted(targets: list[list[Path]]) -> int:
+def _most_drafted(targets: list[list[Place]]) -> int:
     """Return how many sets can be sealed at once within half of the limit on open files.
 
     A set that is being sealed keeps a lock file open in each of its folders.
@@ -136,7 +139,7 @@ def _finished(sealing: Sealing, outcome: Any) -> Any:
 
 
 def _in_order(
-    outcomes: dict[int, Any], targets: list[list[Path]], return_exceptions: bool
+    outcomes: dict[int, Any], targets: list[list[Place]], return_exceptions: bool
 ) -> list[Any]:
     listed = [outcomes[index] for index in range(len(targets))]
     for index, outcome in enumerate(listed):
@@ -150,17 +153,24 @@ def _keys(signing_key: Any, key: Any, workers: Workers) -> tuple[Any, Any]:
     if not workers.is_local:
         path = None if key is None else path_for_workers(key, "key")
         return path_for_workers(signing_key, "signing_key"), path
-    return _arguments.one_signing_key(signing_key), _arguments.secret_key(key)
+    return SigningKey(signing_key), _arguments.secret_key(key)
 
 
-def _targets(paths: Iterable[Paths], workers: Workers) -> list[list[Path]]:
-    targets = map(_arguments.paths_in, _listed(paths, "paths"))
+def _targets(
+    paths: Iterable[Paths], workers: Workers, options: StorageOptions
+) -> list[list[Place]]:
+    if options and not workers.is_local:
+        raise ValueError(
+            "storage options may hold secrets, which are never sent to an executor; configure"
+            " fsspec in the environment of the caller and of the workers"
+        )
+    targets = (_arguments.paths_in(path, options) for path in _listed(paths, "paths"))
     return [[_for(workers, path) for path in target] for target in targets]
 
 
-def _for(workers: Workers, path: Path) -> Path:
+def _for(workers: Workers, path: Place) -> Place:
     """Return the path as the workers need it. An executor's may have another working folder."""
-    return path if workers.is_local else path.absolute()
+    return path if workers.is_local or isinstance(path, Url) else path.absolute()
 
 
 def _listed(values: Iterable[Any], name: str) -> list[Any]:
@@ -169,13 +179,14 @@ def _listed(values: Iterable[Any], name: str) -> list[Any]:
     return list(values)
 
 
-def _require_apart(sources: list[Path], targets: list[list[Path]]) -> None:
-    owners: dict[Path, int] = {}
+def _require_apart(sources: list[Place], targets: list[list[Place]]) -> None:
+    owners: dict[Place, int] = {}
     for index, target in enumerate(targets):
         for path in target:
             if owners.setdefault(path.resolve(), index) != index:
                 raise ValueError(f"{path}: two sets would go there, and one replace the other")
     for index, source in enumerate(sources):
         # Unlike `resolve`, this leaves a loop of links to be reported for its own set.
-        if owners.get(Path(os.path.realpath(source)), index) != index:
+        real = source if isinstance(source, Url) else Path(os.path.realpath(source))
+        if owners.get(real, index) != index:
             raise ValueError(f"{source}: one set would replace it, perhaps before another reads it")

@@ -6,40 +6,46 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
 from fieldwarp import ed25519
 from fieldwarp._calls import host_bytes
 from fieldwarp._files import keys
 from fieldwarp._files.keys import read_secret
-from fieldwarp._files.paths import FilePath, nonempty
+from fieldwarp._files.paths import FilePath
+from fieldwarp._files.urls import Place, StorageOptions, Url, place_of
 from fieldwarp.ed25519._files import holds_half_of
 from fieldwarp.erasure import ReedSolomon
 
-Paths = FilePath | Sequence[FilePath]
+Paths = FilePath | Url | Sequence[FilePath | Url]
 
 
-def paths_in(path: Paths) -> list[Path]:
-    """Return one path or several as a list, which is never empty."""
-    paths = [*map(nonempty, [path] if isinstance(path, str | os.PathLike) else path)]
+def paths_in(path: Paths, storage_options: StorageOptions = None) -> list[Place]:
+    """Return one path or URL, or several, as a list, which is never empty."""
+    given = [path] if isinstance(path, str | os.PathLike | Url) else path
+    paths = [place_of(each, storage_options) for each in given]
     if not paths:
         raise ValueError("there must be at least one path")
     return paths
 
 
-def one_signing_key(key: ed25519.PrivateKeys | FilePath) -> ed25519.PrivateKeys:
-    """Return the signing key, loaded from its file if a path was given."""
-    if isinstance(key, str | os.PathLike):
-        return ed25519.PrivateKeys.load(key)
-    if not isinstance(key, ed25519.PrivateKeys):
-        raise TypeError(f"signing_key must be PrivateKeys or a path, not {type(key).__name__}")
-    if len(key) != 1:
-        raise ValueError(f"signing_key must hold one key, not {len(key)}")
-    return key
+def public_keys(signer: Any) -> list[bytes]:
+    """Return the public keys that the caller trusts, of which there is at least one."""
+    given = signer if isinstance(signer, list | tuple | set | frozenset) else [signer]
+    if not given:
+        raise ValueError("the list of signers is empty, so no set could be trusted")
+    return list(dict.fromkeys(map(public_key, given)))
 
 
 def public_key(signer: Any) -> bytes:
-    """Return the signer's public key as 32 bytes, from a buffer, an array or a file."""
+    """Return a public key as 32 bytes, from a buffer, an array, a file or cryptography's object."""
     if isinstance(signer, str | os.PathLike):
         return ed25519.load_public_key(signer)
+    if hasattr(signer, "public_bytes"):
+        try:
+            signer = signer.public_bytes(Encoding.Raw, PublicFormat.Raw)
+        except ValueError:
+            raise ValueError(f"a signer's key is Ed25519's, not {type(signer).__name__}") from None
     return _of_32_bytes(signer, "the signer's public key")
 
 
@@ -70,6 +76,14 @@ def require_other_than_keys(
     keys.require_other_than_key(target, signer)
     if (path := keys.small_file_at(target)) and holds_half_of(path, signer, if_locked=signing):
         raise keys.replacing_a_key(path)
+
+
+def is_a_secret(path: Place, content: bytes, key: bytes | None, signer: bytes) -> bool:
+    """Return whether a file with this content is the secret key, or the signer's private key."""
+    if keys.is_key(content, key):
+        return True
+    is_private = b"PRIVATE KEY-----" in content
+    return is_private and isinstance(path, Path) and holds_half_of(path, signer, if_locked=False)
 
 
 def _of_32_bytes(value: Any, name: str) -> bytes:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from typing import Any, Self
 
 import numpy as np
 
-from fieldwarp._arrays import Location
+from fieldwarp._arrays import Location, enter
 from fieldwarp._arrays.libraries import NATIVE, Library
 from fieldwarp._backends import CPU, costs
 from fieldwarp._backends.protocols import Array, Device, HostBytes
@@ -13,6 +14,8 @@ from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.threads import split
 from fieldwarp._calls import Call
 from fieldwarp._files.outputs import Output
+from fieldwarp._files.ranges import Range, Reads
+from fieldwarp._files.urls import Url
 from fieldwarp.blake3 import DIGESTS
 from fieldwarp.erasure._code import rebuild_into
 from fieldwarp.sealed._finding import Lost, ShardSet
@@ -24,21 +27,31 @@ Position = tuple[int, int]
 
 
 class Blocks(ExitStack):
-    """The blocks of a set, on a device.
+    """The blocks of a set, on a device. It must be closed, which ends its reads.
 
-    It works within a call of its own, on the stream of `library`. As a context, it ends its reads
-    and then that call when it is left.
+    Its methods run on the device and stream of `location`, which the caller has entered. Entering
+    the object itself does that for as long as it is open.
     """
 
     def __init__(self, shards: ShardSet, device: Device = CPU, library: Library = NATIVE) -> None:
         super().__init__()
         self.shards, self.manifest, self.device = shards, shards.manifest, device
+        self.location = Location(library, device)
         #: These are the files in which a bad block has been met.
         self.damaged: set[ShardFile | None] = set()
-        with ExitStack() as stack:
-            self.call = stack.enter_context(Call(Location(library, device)))
-            self._start_reads = stack.enter_context(shards.listing.store.reading_to(device))
-            self.push(stack.pop_all())
+        #: Whether some of the blocks come from a store that is slow to answer.
+        self.is_far = any(isinstance(file.path, Url) for file in shards.numbers)
+        self._reads = Reads(device)
+
+    def __enter__(self) -> Self:
+        self.enter_context(enter(self.location))
+        return self
+
+    def __exit__(self, *details: Any) -> None:
+        try:
+            self._reads.close()
+        finally:
+            super().__exit__(*details)
 
     def start(
         self, rows: Array, positions: Sequence[Position], files: Sequence[ShardFile | None]
@@ -47,26 +60,30 @@ class Blocks(ExitStack):
 
         The returned function waits, and says of each block whether it has the manifest's digest.
         """
-        if not positions:
-            return list
         self.device.download(rows[0, :1])  # Earlier work on this memory must end first.
-        wait = self._start_reads(
-            [
-                (file.path if file else None, self.manifest.offset_of(stripe), row)
-                for row, (stripe, _), file in zip(rows, positions, files, strict=True)
-            ]
-        )
+        ranges = []
+        for row, (stripe, _), file in zip(rows, positions, files, strict=True):
+            offset = self.manifest.offset_of(stripe)
+            is_there = file and offset + row.size <= file.size
+            ranges.append(Range(file.path if file and is_there else None, offset, row))
+        wait = self._reads.start(ranges)
 
         def finish() -> list[bool]:
-            filled = wait()
-            good: list[bool] = (self._are_right(rows, positions) & filled).tolist()
-            self.damaged.update(file for file, ok in zip(files, good, strict=True) if not ok)
+            outcomes, good = wait(), []
+            digests = self._are_right(rows, positions).tolist()
+            for file, outcome, is_right in zip(files, outcomes, digests, strict=True):
+                good.append(is_right and outcome is True)
+                if file and isinstance(outcome, OSError):
+                    file.note(outcome)
+                if not (good[-1] or (file and file.outage)):
+                    self.damaged.add(file)
             return good
 
         return finish
 
     def _are_right(self, rows: Array, positions: Sequence[Position]) -> Array:
-        digests = self.device.download(digests_of(self.call, rows))
+        with Call(self.location) as call:
+            digests = self.device.download(digests_of(call, rows))
         return (digests == self.manifest.table[tuple(np.transpose(positions))]).all(axis=1)
 
     def rebuild(
@@ -74,14 +91,17 @@ class Blocks(ExitStack):
     ) -> Array:
         """Return the wanted blocks of a stripe, made from `good` and as few others as will do.
 
-        `tried` says that the first source of each wanted block has been found bad already.
+        `tried` says that the first source of each wanted block has been found bad already. The
+        files of a store that has failed to answer are asked once more, but last.
         """
         code, good, size = self.manifest.code, dict(good), self.manifest.block_size_in(stripe)
         untried = [
             (number, file)
             for number, files in sorted(self.shards.sources.items())
-            for file in (files[1:] if tried and number in wanted else files)
+            for file in files
+            if file.outage or not (tried and number in wanted and file is files[0])
         ]
+        untried.sort(key=lambda source: bool(source[1].outage))
         while (lacking := code.data_shards - len(good)) > 0:
             untried = [(number, file) for number, file in untried if number not in good]
             if not untried:
@@ -93,7 +113,8 @@ class Blocks(ExitStack):
             rows = self.device.empty((len(files), size))
             verdicts = self.start(rows, [(stripe, number) for number in numbers], files)()
             good |= {n: row for n, row, ok in zip(numbers, rows, verdicts, strict=True) if ok}
-        rebuild_into(self.call, rows := self.device.empty((len(wanted), size)), code, good, wanted)
+        with Call(self.location) as call:
+            rebuild_into(call, rows := self.device.empty((len(wanted), size)), code, good, wanted)
         # Without this check, a signer could make different shards give different files.
         if not self._are_right(rows, [(stripe, number) for number in wanted]).all():
             raise Lost(

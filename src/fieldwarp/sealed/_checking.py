@@ -1,11 +1,16 @@
 """Checking every block of a set, which needs no secret."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, Literal
 
 from fieldwarp._backends import choose_device
+from fieldwarp._files.stores import REQUESTS, side_by_side
+from fieldwarp._files.urls import StorageOptions, for_callers
 from fieldwarp._progress import report_progress
 from fieldwarp._untraced import untraced
 from fieldwarp.sealed import _arguments
@@ -33,8 +38,8 @@ class ShardReport:
     """
 
     number: int
-    #: The path is None if the shard is missing.
-    path: Path | None
+    #: The path is a URL if the shard is in a store, and None if it is missing.
+    path: Path | str | None
     #: These are the numbers of the stripes in which its block is bad.
     bad_blocks: tuple[int, ...]
     #: This says whether its header, its copy of the manifest or its length is wrong.
@@ -70,7 +75,7 @@ class Report:
     #: There is one report for each file, and one for each missing shard.
     shards: tuple[ShardReport, ...]
     #: These are the shards of other sets, and files of which nothing is left.
-    ignored: tuple[Path, ...]
+    ignored: tuple[Path | str, ...]
     #: These are the paths that could not be listed, each with the reason.
     unreadable: tuple[str, ...]
     #: The worst stripe can lose this many more blocks. Below zero, the set is lost.
@@ -88,11 +93,17 @@ class Report:
 
 @untraced
 def check(
-    path: _arguments.Paths, *, signer: Any, set_id: str | None = None, device: str | None = None
+    path: _arguments.Paths,
+    *,
+    signer: Any,
+    set_id: str | None = None,
+    device: str | None = None,
+    storage_options: StorageOptions = None,
 ) -> Report:
     """Hash every block of every shard, and return a `Report`.
 
-    This raises `Lost` only if no manifest bears the signer's signature.
+    This raises `Lost` only if no manifest bears the signer's signature. A store that does not
+    answer is no sign of damage, so its OSError is raised.
 
     >>> import io
     >>> signing_key, key = fw.ed25519.PrivateKeys.generate(1), os.urandom(32)
@@ -101,7 +112,7 @@ def check(
     >>> fw.sealed.check("set", signer=signing_key.public_keys()).state
     'whole'
     """
-    with Blocks(find(path, signer, set_id), choose_device(device)) as blocks:
+    with Blocks(find(path, signer, set_id, storage_options), choose_device(device)) as blocks:
         return survey(blocks)
 
 
@@ -109,40 +120,52 @@ def survey(blocks: Blocks) -> Report:
     """Read every block of every file that may belong to the set, and report on them."""
     shards, manifest, code = blocks.shards, blocks.manifest, blocks.manifest.code
     sources = [(number, file) for number, files in shards.sources.items() for file in files]
+    shards.listing.require_answers()
     bad: dict[_Source, list[int]] = {source: [] for source in sources}
-    memory = blocks.device.empty((code.total_shards * manifest.block_size,))
+    lacking = defaultdict[int, set[_Source]](set)
+    for stripe, source in _bad_blocks(blocks, sources):
+        bad[source].append(stripe)
+        lacking[stripe].add(source)
     # For each stripe, these are the sources with a good block. Most stripes agree in them.
-    patterns: set[frozenset[_Source]] = set()
-    for stripe in range(manifest.stripes):
-        report_progress(stripe / manifest.stripes)
-        size, good = manifest.block_size_in(stripe), set()
-        for start in range(0, len(sources), code.total_shards):
-            some = sources[start : start + code.total_shards]
-            rows = memory[: len(some) * size].reshape(-1, size)
-            verdicts = blocks.start(rows, [(stripe, n) for n, _ in some], [x for _, x in some])()
-            for source, ok in zip(some, verdicts, strict=True):
-                if ok:
-                    good.add(source)
-                else:
-                    bad[source].append(stripe)
-        patterns.add(frozenset(good))
+    patterns = {frozenset(bad.keys() - lacking.get(i, set())) for i in range(manifest.stripes)}
     counts = (len({number for number, _ in good}) for good in patterns)
     least = min(counts, default=max(len(shards.sources), code.data_shards))
+    files, places = [*shards.numbers], [file.path for file in shards.numbers]
+    frames = side_by_side(partial(_has_right_ends, shards), files, places)
     reports = [
-        ShardReport(n, file.path, tuple(bad[n, file]), not _has_right_ends(file, n, shards))
-        for file, n in shards.numbers.items()
+        ShardReport(n, for_callers(file.path), tuple(bad[n, file]), not is_framed)
+        for (file, n), is_framed in zip(shards.numbers.items(), frames, strict=True)
     ]
+    folders = _folder_margin(shards, patterns)
+    shards.listing.require_answers()
     reports += [ShardReport(n, None, (), True) for n in shards.missing]
     return Report(
         *(shards.id, code.data_shards, code.parity_shards, manifest.size),
         encrypted=manifest.cipher_header is not None,
         stripes=manifest.stripes,
         shards=tuple(sorted(reports, key=lambda shard: shard.number)),
-        ignored=tuple(file.path for file in shards.foreign),
-        unreadable=tuple(f"{each.filename}: {each.strerror}" for each in shards.listing.errors),
+        ignored=tuple(for_callers(file.path) for file in shards.foreign),
+        unreadable=tuple(f"{at}: {error.strerror}" for at, error in shards.listing.errors.items()),
         margin=least - code.data_shards,
-        folder_margin=_folder_margin(shards, patterns),
+        folder_margin=folders,
     )
+
+
+def _bad_blocks(blocks: Blocks, sources: list[_Source]) -> Iterator[tuple[int, _Source]]:
+    """Read the block of each source in each stripe, and yield those that are bad."""
+    manifest = blocks.manifest
+    count = max(manifest.code.total_shards, REQUESTS * blocks.is_far)
+    memory = blocks.device.empty((count * manifest.block_size,))
+    for size, stripes in groupby(range(manifest.stripes), manifest.block_size_in):
+        unread = ((stripe, source) for stripe in stripes for source in sources)
+        while some := [*islice(unread, count)]:
+            report_progress(some[0][0] / manifest.stripes)
+            rows = memory[: len(some) * size].reshape(-1, size)
+            positions = [(stripe, number) for stripe, (number, _) in some]
+            verdicts = blocks.start(rows, positions, [file for _, (_, file) in some])()
+            if not all(verdicts):
+                blocks.shards.listing.require_answers()
+            yield from (each for each, ok in zip(some, verdicts, strict=True) if not ok)
 
 
 def _folder_margin(shards: ShardSet, patterns: set[frozenset[_Source]]) -> int:
@@ -157,10 +180,10 @@ def _folder_margin(shards: ShardSet, patterns: set[frozenset[_Source]]) -> int:
     return min([max(len({file.folder for file in signed}) - 1, 0), *margins])
 
 
-def _has_right_ends(file: ShardFile, number: int, shards: ShardSet) -> bool:
+def _has_right_ends(shards: ShardSet, file: ShardFile) -> bool:
     """Return whether a file's length, its header and all that follows its blocks are right."""
     return (
         file.size == shards.shard_size
-        and file.read(0, HEADER_BYTES) == shards.manifest.header_of(number)
+        and file.read(0, HEADER_BYTES) == shards.manifest.header_of(shards.numbers[file])
         and file.read(file.size - len(shards.ending), len(shards.ending)) == shards.ending
     )

@@ -1,21 +1,19 @@
 """Finding which set some files hold, and which of them holds each shard."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from blake3 import blake3
-from nacl.exceptions import BadSignatureError
-from nacl.signing import VerifyKey
 
-from fieldwarp._files.stores import LOCAL, Store
+from fieldwarp._files.urls import Place, StorageOptions
 from fieldwarp._forks import cached_property
 from fieldwarp.sealed import _arguments, _format
 from fieldwarp.sealed._format import Manifest
-from fieldwarp.sealed._shard_files import Listing, ShardFile, files_in
+from fieldwarp.sealed._shard_files import Listing, ShardFile, files_in, signed_manifests
+from fieldwarp.sealed._signing import is_signed
 
 _MOST_NAMED = 10
 
@@ -24,12 +22,19 @@ class Lost(ValueError):
     """The set cannot be read: no manifest is the signer's, or a stripe has too few good blocks."""
 
 
+class Signed(NamedTuple):
+    """A manifest, with its signature and the trusted key that has made it."""
+
+    manifest: Manifest
+    signature: bytes
+    signer: bytes
+
+
 class ShardSet:
     """A manifest that the trusted key has signed, and the files that may hold its blocks."""
 
-    def __init__(
-        self, manifest: Manifest, signature: bytes, signer: bytes, listing: Listing
-    ) -> None:
+    def __init__(self, signed: Signed, listing: Listing) -> None:
+        manifest, signature, signer = signed
         self.manifest, self.ending = manifest, _format.ending(manifest.to_bytes(), signature)
         self.signer, self.id, self.listing = signer, manifest.set_id.hex(), listing
         #: This maps the set's own files to their shards' numbers. Only they are ever replaced.
@@ -47,7 +52,12 @@ class ShardSet:
     def foreign(self) -> list[ShardFile]:
         """The shards of other sets, and the files of which nothing is left."""
         others = (file for file in self.listing.files if file not in self.numbers)
-        return [file for file in others if file.looks_like_a_shard]
+        return [file for file in others if file.looks_like_a_shard and not file.outage]
+
+    @property
+    def paths(self) -> list[Place]:
+        """The files that its blocks may be read from."""
+        return [*{file.path for files in self.sources.values() for file in files}]
 
     @property
     def missing(self) -> list[int]:
@@ -63,7 +73,11 @@ class ShardSet:
         return len(self.sources) >= self.manifest.code.data_shards
 
     def lost(self, reason: str) -> Lost:
-        """Return the error, and name any unreadable path in it: the cause may be a mere typo."""
+        """Return the error, and name any unreadable path in it: the cause may be a mere typo.
+
+        While a store does not answer, nothing is known to be lost, and its error is raised instead.
+        """
+        self.listing.require_answers()
         error = self.listing.first_error
         return Lost(f"{reason}; {error.filename}: {error.strerror}" if error else reason)
 
@@ -87,22 +101,26 @@ class ShardSet:
         return sorted(possible)
 
 
-def find(path: _arguments.Paths, signer: Any, set_id: str | None, store: Store = LOCAL) -> ShardSet:
-    """Return the signer's set of this id, or else the only one that could be meant."""
-    paths, signer = _arguments.paths_in(path), _arguments.public_key(signer)
-    wanted, listing = _arguments.set_id_of(set_id), files_in(paths, store)
+def find(
+    path: _arguments.Paths, signer: Any, set_id: str | None, storage_options: StorageOptions = None
+) -> ShardSet:
+    """Return a trusted signer's set of this id, or else the only one that could be meant."""
+    paths, signers = _arguments.paths_in(path, storage_options), _arguments.public_keys(signer)
+    wanted, listing = _arguments.set_id_of(set_id), files_in(paths)
     if wanted is not None:
-        likely = (file for file in listing.files if file.mentions(wanted))
-        if signed := _signed_manifests(likely, signer, wanted).get(wanted):
-            return ShardSet(*signed, signer, listing)
-    if not (manifests := _signed_manifests(listing.files, signer, wanted)):
-        raise _nothing_found(paths, listing)
-    if wanted is not None:
+        likely = [file for file in listing.files if file.mentions(wanted)]
+        if signed := trusted_manifests(likely, signers, wanted).get(wanted):
+            return ShardSet(signed, listing)
+    manifests = trusted_manifests(listing.files, signers, wanted)
+    if wanted is not None or not manifests:
+        listing.require_answers()
+        if not manifests:
+            raise _nothing_found(paths, listing)
         others = some_of(each.hex() for each in manifests)
-        raise Lost(f"there is no set {wanted.hex()} of this signer, only {others}")
+        raise Lost(f"there is no set {(wanted or b'').hex()} of this signer, only {others}")
     sets, rivals = [], []
     for signed in manifests.values():
-        sets.append(found := ShardSet(*signed, signer, listing))
+        sets.append(found := ShardSet(signed, listing))
         rivals += [found] * found.may_decode
         if len(rivals) > _MOST_NAMED:
             break
@@ -112,6 +130,9 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None, store: Store =
         raise ValueError(
             f"there are several sets of this signer; name one: {ids}{_files_of(rivals)}"
         )
+    for file in listing.files:
+        if file.outage and not file.mentions(chosen.manifest.set_id):
+            raise file.outage  # It may be a second set, and the one that is meant.
     if ruins := _ruins_beside(chosen):
         raise ValueError(
             f"there are several sets; name one: {chosen.id}{_files_of([chosen])} is whole, but"
@@ -120,22 +141,24 @@ def find(path: _arguments.Paths, signer: Any, set_id: str | None, store: Store =
     return chosen
 
 
-def _signed_manifests(
-    files: Iterable[ShardFile], signer: bytes, wanted: bytes | None
-) -> dict[bytes, tuple[Manifest, bytes]]:
-    """Return the signer's manifests and their signatures, by id."""
-    found: dict[bytes, tuple[Manifest, bytes]] = {}
+def trusted_manifests(
+    files: Sequence[ShardFile], signers: Sequence[bytes], wanted: bytes | None = None
+) -> dict[bytes, Signed]:
+    """Return the manifests that one of the signers has signed, by id."""
+    found: dict[bytes, Signed] = {}
     later, seen = None, set()
-    for signed in filter(None, (file.signed_manifest() for file in files)):
-        if (digest := blake3(b"".join(signed)).digest()) in seen or not is_signed(signer, *signed):
+    for signed in signed_manifests(files):
+        if (digest := blake3(b"".join(signed)).digest()) in seen:
             continue
         seen.add(digest)
+        if not (signer := next((key for key in signers if is_signed(key, *signed)), None)):
+            continue
         try:
             manifest = Manifest.parse(signed[0])
         except _format.LaterVersion as error:
             later = error
             continue
-        if found.setdefault(manifest.set_id, (manifest, signed[1]))[0] != manifest:
+        if found.setdefault(manifest.set_id, Signed(manifest, signed[1], signer))[0] != manifest:
             name = manifest.set_id.hex()
             raise ValueError(f"the signer has given the id {name} to two different sets")
     if later and wanted not in found:
@@ -173,19 +196,7 @@ def some_of(names: Iterable[str]) -> str:
     return ", ".join(first[:_MOST_NAMED]) + " and more" * (len(first) > _MOST_NAMED)
 
 
-def is_signed(signer: bytes, manifest: bytes, signature: bytes) -> bool:
-    """Return whether the signature is valid.
-
-    libsodium applies the same strict rule as `fw.ed25519`, whose tables do not pay for one check.
-    """
-    try:
-        VerifyKey(signer).verify(_format.SIGNATURE_LABEL + manifest, signature)
-    except BadSignatureError:
-        return False
-    return True
-
-
-def _nothing_found(paths: list[Path], listing: Listing) -> Exception:
+def _nothing_found(paths: list[Place], listing: Listing) -> Exception:
     where, files = ", ".join(map(str, paths)), listing.files
     versions = {file.version for file in files} - {0}
     if versions and min(versions) > _format.VERSION:

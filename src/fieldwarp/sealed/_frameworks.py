@@ -1,7 +1,7 @@
 """Turning each library's tensors into bytes, and back."""
 
 import importlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +29,18 @@ def entry_of(name: str, tensor: Any) -> Entry:
     if dtype is None:
         raise TypeError(f"the tensor {name!r} has the dtype {own}, which cannot be saved")
     return Entry(dtype, tuple(map(int, tensor.shape)))
+
+
+def identity_of(tensor: Any) -> Hashable:
+    """Return a value that is equal for two living tensors if they are one view of one memory."""
+    library, device = locate(tensor, "a tensor")
+    if library is TORCH:
+        view = tensor.data_ptr(), tensor.stride(), tensor.is_conj(), tensor.is_neg()
+    elif library is NATIVE:
+        view = device.address(tensor), tensor.strides, False, False
+    else:
+        return id(tensor)
+    return device.name, tensor.dtype, tuple(tensor.shape), view
 
 
 def source_of(tensor: Any) -> Location:

@@ -20,7 +20,9 @@ DTYPES = {
     "C64": ("complex64", 8),
 }
 METADATA = "__metadata__"
-_LONGEST_HEADER, _FIRST_READ = 100_000_000, 64 << 10
+# The format lets no two names share bytes, so this entry of the metadata holds the further names.
+_TIES = "fieldwarp.tied"
+_LONGEST_HEADER = 100_000_000
 
 
 class Entry(NamedTuple):
@@ -29,16 +31,26 @@ class Entry(NamedTuple):
     #: This is a key of DTYPES.
     dtype: str
     shape: tuple[int, ...]
-    #: This is the offset of the tensor's bytes in the file.
+    #: This is the offset of the tensor's bytes in the set's content.
     start: int = 0
 
     @property
     def size(self) -> int:
         return math.prod(self.shape) * DTYPES[self.dtype][1]
 
+    @property
+    def stop(self) -> int:
+        return self.start + self.size
 
-def header_for(entries: Mapping[str, Entry], metadata: Mapping[str, str] | None) -> bytes:
-    """Return the header for tensors that follow it in this order."""
+
+def header_for(
+    entries: Mapping[str, Entry], metadata: Mapping[str, str] | None, ties: Mapping[str, str]
+) -> bytes:
+    """Return the header for tensors that follow it in this order. `ties` has their other names."""
+    if _TIES in (metadata or {}):
+        raise ValueError(f"the metadata cannot have the key {_TIES}, which lists tied tensors")
+    if ties:
+        metadata = {**(metadata or {}), _TIES: json.dumps(ties)}
     fields: dict[str, object] = {} if metadata is None else {METADATA: dict(metadata)}
     end = 0
     for name, entry in entries.items():
@@ -51,13 +63,14 @@ def header_for(entries: Mapping[str, Entry], metadata: Mapping[str, str] | None)
     return len(text).to_bytes(8, "little") + text
 
 
-def parse(read: Callable[[int], bytes], size: int) -> tuple[dict[str, Entry], dict[str, str]]:
-    """Return the tensors in order, and the metadata. `read(n)` gives the file's first n bytes."""
-    start = read(min(size, _FIRST_READ))
-    end = 8 + int.from_bytes(start[:8], "little")
-    if end > min(size, 8 + _LONGEST_HEADER):
-        raise ValueError("the sealed file is not a safetensors file; `unseal` gives it as it is")
-    text = (start if end <= len(start) else read(end))[8:end]
+def parse(
+    read: Callable[[int, int], bytes], start: int, stop: int, label: str
+) -> tuple[dict[str, Entry], dict[str, str]]:
+    """Return the tensors in order, and the metadata, of the file in this range of `read`."""
+    end = start + 8 + int.from_bytes(read(start, min(start + 8, stop)), "little")
+    if end > min(stop, start + 8 + _LONGEST_HEADER):
+        raise ValueError(f"{label} is not a safetensors file; `unseal` gives it as it is")
+    text, base = read(start + 8, end), end
     try:
         fields, entries = json.loads(text), {}
         metadata = dict(fields.pop(METADATA, None) or {})
@@ -66,12 +79,16 @@ def parse(read: Callable[[int], bytes], size: int) -> tuple[dict[str, Entry], di
                 raise ValueError(f"{name} has the unknown dtype {field['dtype']}")
             entry = entries[name] = Entry(field["dtype"], shape := tuple(field["shape"]), end)
             is_shape = len(shape) <= 64 and all(type(n) is int and n >= 0 for n in shape)
-            at = end - 8 - len(text)
+            at = end - base
             if not is_shape or field["data_offsets"] != [at, at + entry.size]:
                 raise ValueError(f"the shape or the offsets of {name} are wrong")
             end += entry.size
-        if end != size:
+        if end != stop:
             raise ValueError("its tensors do not fill it")
+        # Another program may have rewritten the file, and kept its metadata.
+        for name, owner in json.loads(metadata.pop(_TIES, "{}")).items():
+            if owner in entries:
+                entries.setdefault(name, entries[owner])
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise ValueError(f"the sealed file is not a valid safetensors file: {error}") from None
-    return entries, metadata
+        raise ValueError(f"{label} is not a valid safetensors file: {error}") from None
+    return dict(sorted(entries.items(), key=lambda item: item[1].start)), metadata

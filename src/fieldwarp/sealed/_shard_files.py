@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from fieldwarp._files.stores import LOCAL, Store
+from fieldwarp._files.stores import Contents, side_by_side, store_of
+from fieldwarp._files.urls import Place
 from fieldwarp._forks import cached_property
 from fieldwarp.sealed import _format
 from fieldwarp.sealed._format import END_MAGIC, SIGNATURE, TRAILER, Header, Manifest
@@ -25,20 +25,40 @@ def name_for(set_id: bytes, number: int) -> str:
 class ShardFile:
     """A file in a store, with what its first and last bytes say. None of that is trusted."""
 
-    def __init__(self, path: Path, store: Store = LOCAL) -> None:
-        self.path, self.size, self._store = path, store.size(path), store
+    def __init__(self, path: Place, size: int) -> None:
+        self.path, self.size = path, size
         #: This says why the file could not be read, if that has happened.
         self.error: OSError | None = None
+        #: These are its last bytes, from its manifest on, if they came with its trailer.
+        self._end = b""
         self._start = self.read(0, _format.HEADER_BYTES)
         self.header = Header.parse(self._start)
 
+    @classmethod
+    def at(cls, path: Place) -> "ShardFile":
+        """Return the file at a path that has not been listed."""
+        return cls(path, store_of(path).contents(path).sizes[path])
+
     def read(self, offset: int, size: int) -> bytes:
         """Return a range of the file, or no bytes if it cannot be read."""
-        try:
-            return self._store.read(self.path, offset, size)
-        except OSError as error:
-            self.error = OSError(error.errno, error.strerror, str(self.path))
+        if (size := min(size, self.size - offset)) <= 0 or self.outage:
             return b""
+        if (within := offset - self.size + len(self._end)) >= 0:
+            return self._end[within : within + size]
+        try:
+            return store_of(self.path).read(self.path, offset, size)
+        except OSError as error:
+            self.note(error)
+            return b""
+
+    def note(self, error: OSError) -> None:
+        if not self.outage:
+            self.error = _naming(self.path, error)
+
+    @property
+    def outage(self) -> OSError | None:
+        """The error of its store, if it has had one that says nothing of the file's content."""
+        return self.error if self.error and store_of(self.path).is_outage(self.error) else None
 
     @property
     def version(self) -> int:
@@ -66,7 +86,7 @@ class ShardFile:
         return not any(self._start)
 
     @cached_property
-    def folder(self) -> Path:
+    def folder(self) -> Place:
         return self.path.parent.resolve()
 
     @property
@@ -106,7 +126,11 @@ class ShardFile:
             return None
         size = TRAILER.unpack_from(tail, at)[0]
         start = base + at - SIGNATURE - size
-        return (start, size) if start >= 0 and size <= _format.LONGEST_MANIFEST else None
+        if start < 0 or size > _format.LONGEST_MANIFEST:
+            return None
+        if start >= base and len(tail) == self.size - base:
+            self._end = tail[start - base :]
+        return start, size
 
 
 @dataclass
@@ -115,10 +139,9 @@ class Listing:
 
     files: list[ShardFile]
     #: These are the paths that are folders and can be read.
-    folders: Sequence[Path] = ()
-    #: These say why other paths could not be listed.
-    errors: Sequence[OSError] = ()
-    store: Store = LOCAL
+    folders: Sequence[Place] = ()
+    #: These are the other paths, each with the reason why it could not be listed.
+    errors: Mapping[Place, OSError] = field(default_factory=dict)
 
     @cached_property
     def by_id(self) -> defaultdict[bytes | None, list[ShardFile]]:
@@ -130,23 +153,49 @@ class Listing:
 
     @property
     def first_error(self) -> OSError | None:
-        return next(filter(None, [*self.errors, *(file.error for file in self.files)]), None)
+        errors = [*self.errors.values(), *(file.error for file in self.files)]
+        return next(filter(None, errors), None)
+
+    @property
+    def outages(self) -> list[OSError]:
+        """The errors of stores that did not answer. What they hold may well be whole."""
+        unlisted = (error for at, error in self.errors.items() if store_of(at).is_outage(error))
+        return [*unlisted, *filter(None, (file.outage for file in self.files))]
+
+    def require_answers(self) -> None:
+        """Raise the first outage, if there has been one."""
+        for error in self.outages:
+            raise error
 
 
-def files_in(paths: Sequence[Path], store: Store = LOCAL) -> Listing:
-    """List the named files and those directly in the folders. Raise if no path is readable."""
-    files: dict[Path, ShardFile] = {}
-    folders, errors = [], []
-    for path in paths:
-        try:
-            inside, is_folder = store.files_at(path)
-        except OSError as error:
-            errors.append(OSError(error.errno, error.strerror, str(path)))
+def files_in(paths: Sequence[Place], but: Container[Place] = ()) -> Listing:
+    """List the named files and those directly in the named folders, `but` for some."""
+    found: dict[Place, tuple[Place, int]] = {}
+    folders, errors = [], {}
+    for path, contents in zip(paths, side_by_side(_contents, paths, paths), strict=True):
+        if isinstance(contents, OSError):
+            errors[path] = contents
             continue
-        folders += [path] * is_folder
-        for each in inside:
-            with suppress(OSError):
-                files.setdefault(each.resolve(), ShardFile(each, store))
-    if errors and len(errors) == len(paths):
-        raise errors[0]
-    return Listing(list(files.values()), folders, errors, store)
+        folders += [path] * (contents.folders is not None)
+        for each, size in contents.sizes.items():
+            if each not in but:
+                found.setdefault(each.resolve(), (each, size))
+    files = side_by_side(lambda each: ShardFile(*each), [*found.values()], paths)
+    return Listing([*files], folders, errors)
+
+
+def signed_manifests(files: Sequence[ShardFile]) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the copies of a manifest and its signature that these files have, unchecked."""
+    places = [file.path for file in files]
+    return filter(None, side_by_side(ShardFile.signed_manifest, files, places))
+
+
+def _contents(path: Place) -> Contents | OSError:
+    try:
+        return store_of(path).contents(path)
+    except OSError as error:
+        return _naming(path, error)
+
+
+def _naming(path: Place, error: OSError) -> OSError:
+    return OSError(error.errno, error.strerror, str(path))

@@ -6,6 +6,8 @@ from fractions import Fraction
 from itertools import permutations, takewhile
 from pathlib import Path
 
+from fieldwarp._files.trees import lies_within
+from fieldwarp._files.urls import Place
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments
 
@@ -14,7 +16,7 @@ _MOST_SHARDS = 256
 
 
 def code_for(
-    shards: str | tuple[int, int] | None, paths: Sequence[Path], spare: int
+    shards: str | tuple[int, int] | None, paths: Sequence[Place], spare: int
 ) -> ReedSolomon | None:
     """Return the code of a new set that can lose `spare` of its folders, or None for one file."""
     count = len(paths)
@@ -24,7 +26,7 @@ def code_for(
         )
     if count == 1:
         return None if shards is None else _arguments.code_of(shards)
-    if spare and any(_goes_with(*pair) for pair in permutations(map(Path.resolve, paths), 2)):
+    if spare and any(_goes_with(a.resolve(), b.resolve()) for a, b in permutations(paths, 2)):
         raise ValueError(
             "a folder is named twice or lies within another, so the set would not survive its loss"
         )
@@ -43,8 +45,10 @@ def code_for(
     return code
 
 
-def _goes_with(inner: Path, outer: Path) -> bool:
+def _goes_with(inner: Place, outer: Place) -> bool:
     """Return whether losing `outer` loses `inner` too. Another disk may be mounted in between."""
+    if not (isinstance(inner, Path) and isinstance(outer, Path)):
+        return lies_within(inner, outer)
     between = takewhile(outer.__ne__, [inner, *inner.parents])
     return inner.is_relative_to(outer) and not any(map(Path.is_mount, between))
 
@@ -62,18 +66,18 @@ def _default_shards(folders: int, spare: int) -> tuple[int, int]:
     return each * (folders - spare), each * spare
 
 
-def folder_margin(copies: Iterable[tuple[int, Path]], needed: int) -> int:
+def folder_margin(copies: Iterable[tuple[int, Place]], needed: int) -> int:
     """Return how many folders can go, whichever they are, and leave `needed` different shards.
 
     Each of `copies` is a shard's number and a folder. If a shard has several copies, a
     result above 0 may be too low, but is never too high.
     """
-    holders = defaultdict[int, set[Path]](set)
+    holders = defaultdict[int, set[Place]](set)
     for number, folder in copies:
         holders[number].add(folder)
-    for lost in range(len(set[Path]().union(*holders.values())) + 1):
+    for lost in range(len(set[Place]().union(*holders.values())) + 1):
         # A shard goes with the last of its folders, so each of them answers for a share of it.
-        shares = defaultdict[Path, Fraction](Fraction)
+        shares = defaultdict[Place, Fraction](Fraction)
         for folders in holders.values():
             for folder in folders if len(folders) <= lost else ():
                 shares[folder] += Fraction(1, len(folders))
@@ -83,8 +87,8 @@ def folder_margin(copies: Iterable[tuple[int, Path]], needed: int) -> int:
 
 
 def spread(
-    copies: Sequence[tuple[int, Path]], code: ReedSolomon, folders: Collection[Path]
-) -> dict[int, Path]:
+    copies: Sequence[tuple[int, Place]], code: ReedSolomon, folders: Collection[Place]
+) -> dict[int, Place]:
     """Return the folder for each shard that is missing, or that must move for the best margin.
 
     Shards move only among `folders`, and one with several copies stays.

@@ -1,0 +1,90 @@
+"""Describing the sets that lie in a place, for `fieldwarp list`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from fieldwarp._files.stores import store_of
+from fieldwarp._files.urls import Place
+from fieldwarp.cobblestone import WrongKey
+from fieldwarp.sealed import _safetensors
+from fieldwarp.sealed._finding import Lost, ShardSet, trusted_manifests
+from fieldwarp.sealed._folders import members_in
+from fieldwarp.sealed._reading import Reader
+from fieldwarp.sealed._shard_files import Listing, ShardFile, files_in
+from fieldwarp.sealed._weights import SUFFIX
+
+Description = dict[str, Any]
+
+
+def listing_at(paths: Sequence[Place]) -> Listing:
+    """List the files at the paths and in their subfolders. Raise if no path can be read."""
+    subfolders: list[Place] = []
+    for path in paths:
+        with suppress(OSError):  # The listing below has the error.
+            subfolders += store_of(path).contents(path).folders or []
+    listing = files_in([*paths, *subfolders])
+    if all(path in listing.errors for path in paths):
+        raise listing.errors[paths[0]]
+    return listing
+
+
+def described(
+    listing: Listing, signers: Sequence[bytes], key: bytes | None
+) -> Iterator[Description]:
+    """Describe each set. Unless it is "verified", that is only what its own files claim."""
+    sets = defaultdict[bytes, list[ShardFile]](list)
+    for file in listing.files:
+        if set_id := file.claimed_id:
+            sets[set_id].append(file)
+    for set_id, files in sets.items():
+        signed = trusted_manifests(files, signers).get(set_id) if signers else None
+        unchecked = filter(None, (file.unchecked_manifest() for file in files))
+        manifest = signed.manifest if signed else next(unchecked, None)
+        places = (file.path if file.seems_single else file.path.parent for file in files)
+        description: Description = {
+            "set_id": set_id.hex(),
+            "places": [*dict.fromkeys(map(str, places))],
+            "verified": bool(signed),
+            "shards": len({file.header.number for file in files if file.header}),
+        }
+        if manifest:
+            description |= {
+                "data_shards": manifest.code.data_shards,
+                "parity_shards": manifest.code.parity_shards,
+                "size": manifest.size,
+                "encrypted": manifest.cipher_header is not None,
+            }
+        if signed and (key or not description["encrypted"]):
+            try:
+                description |= _content_of(ShardSet(signed, Listing(files)), key)
+            except (ValueError, WrongKey) as error:
+                description["error"] = str(error)
+        yield description
+
+
+def _content_of(shards: ShardSet, key: bytes | None) -> Description:
+    with Reader(shards, key if shards.manifest.cipher_header else None, keeps=True) as reader:
+        if (members := members_in(reader)) is None:
+            return _tensors_in(reader, 0, reader.size)
+        files = [member for member in members.values() if member.node.size is not None]
+        weights = {member for member in files if member.node.name.endswith(SUFFIX)}
+        reader.expect((x.start, min(x.start + 8, x.stop)) for x in files if x in weights)
+        descriptions = [
+            {"name": member.node.name, "size": member.node.size}
+            | (_tensors_in(reader, member.start, member.stop) if member in weights else {})
+            for member in files
+        ]
+    return {"files": sorted(descriptions, key=lambda file: file["name"])}
+
+
+def _tensors_in(reader: Reader, start: int, stop: int) -> Description:
+    try:
+        entries, metadata = _safetensors.parse(reader.read, start, stop, "it")
+    except Lost:
+        raise
+    except ValueError:
+        return {}
+    tensors = {name: {"dtype": x.dtype, "shape": x.shape} for name, x in sorted(entries.items())}
+    return {"tensors": tensors, "metadata": metadata}
