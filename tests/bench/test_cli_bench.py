@@ -53,7 +53,8 @@ def test_short_calls_stand_beside_a_baseline(report):
 
 
 def test_sealed_rows_on_the_cpu(report):
-    rows = report("sealed --device cpu")
+    *rows, walk, part = report("sealed --device cpu")
+    assert (walk["work"][:10], part["figure"] > 1) == ("get_tensor", True)
     assert [row["work"].split()[1].rstrip(",") for row in rows] == [
         "seal",
         "unseal",

@@ -23,7 +23,7 @@ from fieldwarp._files.outputs import Output
 
 TEXT, NEW_KEY = sets.PLAIN[:150_000], KEY[::-1]
 SERVICE = Ed25519PrivateKey.from_private_bytes(bytes(32))
-DOCS = (Path(__file__).parents[2] / "docs/sealed.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs/sealed.md"
 
 
 def seal(path="old", source=None, **options):
@@ -149,7 +149,7 @@ def test_any_of_several_signers_is_trusted():
 
 
 def recipe(word):
-    return next(x for x in re.findall(r"(?s)```sh manual\n(.*?)```", DOCS) if word in x)
+    return next(x for x in re.findall(r"(?s)```sh manual\n(.*?)```", DOCS.read_text()) if word in x)
 
 
 def test_the_recipe_for_several_recipients(program, tmp_path):

@@ -48,9 +48,9 @@ def reads(monkeypatch):
     """Counts how often each block is read."""
     counts, start = Counter(), Reads.start
 
-    def counting(self, ranges):
+    def counting(self, ranges, longest):
         counts.update((path, offset) for path, offset, _ in ranges if path)
-        return start(self, ranges)
+        return start(self, ranges, longest)
 
     monkeypatch.setattr(Reads, "start", counting)
     return counts
@@ -108,15 +108,15 @@ def test_only_the_blocks_of_what_is_asked_for_are_read(where, reads):
             assert reads.total() * BLOCK <= expected.nbytes + 2 * spans * BLOCK
 
 
-def test_a_gpu_reads_ahead_of_a_walk_by_half_of_it(emulated_gpu, monkeypatch, reads):
+def test_a_gpu_reads_ahead_of_a_walk_by_at_most_twice_its_length(emulated_gpu, monkeypatch, reads):
     monkeypatch.setattr(Framework, "_has_gpu", lambda _: True)
-    tensors = {f"t{i:02}": np.full(32_768, i, np.uint8) for i in range(20)}
+    tensors = {f"t{i:02}": np.full(32_768, i, np.uint8) for i in range(30)}
     save(tensors)
     sets.flip(Path("set"), 10 * BLOCK + 100)
     with pytest.warns(sealed.DamageWarning), opened(device="cuda") as f:  # noqa: PT031
         for count, name in enumerate(f.keys()[:9], 1):
             assert_equal({name: f.get_tensor(name)}, {name: tensors[name]})
-            assert count > 8 or len(reads) == count + 1 + (count // 2 if count >= 4 else 0)
+            assert len(reads) == count + 1 if count < 4 else count + 1 < len(reads) <= 3 * count + 1
         with pytest.raises(sealed.Lost):
             f.get_tensor("t09")
         assert f.get_tensor("t12")[0] == 12

@@ -13,8 +13,11 @@ import shell
 from sets import KEY, SIGNER, SIGNING
 
 from fieldwarp import sealed
+from fieldwarp._backends import CPU
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.sealed import pretrained
 
-DOCS = (Path(__file__).parents[2] / "docs/sealed.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs/sealed.md"
 WORDS = ["<end>", "<unknown>", "a", "b", "c"]
 CODE = """
 import os, transformers
@@ -168,6 +171,11 @@ def test_a_pickle_is_loaded_only_if_the_caller_asks(hf, torch, tiny):
     assert_same(hf.AutoModelForCausalLM, use_safetensors=False)
 
 
+def test_the_benchmarks_row(hf):
+    (row,) = pretrained.rows(Rig(CPU, quick=True, threads=1), Path())
+    assert row.report()["figure"] > 0
+
+
 def test_mistakes_are_named(hf, monkeypatch):
     sets.seal(b"one file", "set")
     with pytest.raises(ValueError, match="seal the model's whole folder"):
@@ -188,7 +196,7 @@ def test_the_way_of_distilgpt2_in_the_docs(hf, package, monkeypatch, tmp_path):
     except Exception as error:
         pytest.skip(f"{name} cannot be fetched: {type(error).__name__}")
     Path("distilgpt2").symlink_to(folder)
-    commands, program = re.findall(r"(?s)```\w+ manual\n(.*?)```", DOCS)[:2]
+    commands, program = re.findall(r"(?s)```\w+ manual\n(.*?)```", DOCS.read_text())[:2]
     shell.run("\n".join(x for x in commands.splitlines() if x.startswith("fieldwarp")), tmp_path)
     exec(program, names := {})
     tokenizer, plain = names["tokenizer"], hf.AutoModelForCausalLM.from_pretrained(folder)

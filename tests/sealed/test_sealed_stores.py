@@ -15,7 +15,10 @@ import sets
 from sets import BLOCK, HEADER, KEY, PLAIN, SIGNER, SIGNING
 
 from fieldwarp import parallel, sealed
-from fieldwarp._files import outputs, ranges
+from fieldwarp._backends import CPU
+from fieldwarp._bench.rig import Rig
+from fieldwarp._bench.sealed import s3 as benchmark
+from fieldwarp._files import outputs
 from fieldwarp._files.urls import place_of
 from fieldwarp.sealed import _format
 
@@ -134,10 +137,9 @@ def test_shards_in_three_stores_survive_the_loss_of_one(bucket, memory):
         bucket.seal([bucket / "a", bucket / "a/b"])
 
 
-def test_ranges_are_read_side_by_side_and_only_where_needed(bucket, server, device, monkeypatch):
-    monkeypatch.setattr(ranges, "_LONGEST_REQUEST", 2 * BLOCK)
+def test_ranges_are_read_side_by_side(bucket, server, device):
     bucket.seal(path := bucket / "set", PLAIN[:380_000])
-    together, blocks = threading.Barrier(3, timeout=60), []
+    together, blocks = threading.Barrier(4, timeout=60), []
 
     def watch(method, _, span):
         start, stop = map(int, span.removeprefix("bytes=").split("-")) if span else (0, 0)
@@ -147,7 +149,7 @@ def test_ranges_are_read_side_by_side_and_only_where_needed(bucket, server, devi
 
     server.fails = watch
     assert sets.unseal(path, device=device, **bucket.options) == PLAIN[:380_000]
-    assert blocks == [2] * 6
+    assert blocks == [3] * 4
 
 
 def test_tensors_are_saved_to_a_store_and_walked_through(store):
@@ -291,6 +293,11 @@ def test_the_commands_take_urls(cli, bucket, server):
     assert "150,000  a [1]/weights" in run("list @ --signer id.pub --key key")
     run("unseal @/c -o copy --signer id.pub --key key")
     assert (sets.tree("copy"), len(bucket.contents())) == (sets.tree("model"), 3)
+
+
+def test_the_benchmarks_rows(server):
+    rows = [*benchmark.rows(Rig(CPU, quick=True, threads=1), Path())]
+    assert [row.limit.name for row in rows] == ["plain download"] * 2
 
 
 def test_an_executor_is_sent_no_storage_options():

@@ -24,10 +24,8 @@ Outcome = bool | OSError
 
 # More threads would only add pinned buffers, since the link to a GPU is full by then.
 _MOST_THREADS = 12
-# A thread takes this many ranges at a time to a GPU, through a buffer that stays in its cache.
+# A thread takes up to this many ranges at once to a GPU, through a buffer that stays in its cache.
 _RANGES_PER_UPLOAD, _PINNED_BYTES = 4, 2 << 20
-# Ranges that follow each other in a far file are fetched by one request of up to this size.
-_LONGEST_REQUEST = 17 << 20
 # Reading from this descriptor fails, as it would from a damaged disk.
 _NO_FILE = -1
 
@@ -59,15 +57,19 @@ class Reads(ExitStack):
             pool.shutdown(cancel_futures=True)
         super().__exit__(*details)
 
-    def start(self, ranges: Sequence[Range]) -> Callable[[], list[Outcome]]:
-        """Start to read. The returned function waits, and gives the outcome of each range."""
+    def start(self, ranges: Sequence[Range], longest: int) -> Callable[[], list[Outcome]]:
+        """Start to read. The returned function waits, and gives the outcome of each range.
+
+        Ranges that follow each other in a far file share a request of up to `longest` bytes.
+        """
         tasks: list[tuple[list[int], Future[list[Outcome]]]] = []
         near = [(i, each.path) for i, each in enumerate(ranges) if isinstance(each.path, Path)]
-        step = 1 if self._device is CPU else _RANGES_PER_UPLOAD
+        most = 1 if self._device is CPU else _RANGES_PER_UPLOAD
+        step = min(len(near) // _MOST_THREADS + 1, most)
         for some in (near[i : i + step] for i in range(0, len(near), step)):
             reads = [(self._open(path), ranges[i].offset, ranges[i].target) for i, path in some]
             tasks.append(([i for i, _ in some], self._near.submit(self._read, reads)))
-        for url, run in _requests(ranges):
+        for url, run in _requests(ranges, longest):
             tasks.append((run, self._far.submit(self._fetch, url, [ranges[i] for i in run])))
 
         def finish() -> list[Outcome]:
@@ -132,7 +134,7 @@ class Reads(ExitStack):
                 own.stream.synchronize()
 
 
-def _requests(ranges: Sequence[Range]) -> Iterator[tuple[Url, list[int]]]:
+def _requests(ranges: Sequence[Range], longest: int) -> Iterator[tuple[Url, list[int]]]:
     """Group the far ranges into requests, and yield the file and the ranges' indices of each."""
     by_file = defaultdict[Url, list[int]](list)
     for index, (path, _, _) in enumerate(ranges):
@@ -143,9 +145,7 @@ def _requests(ranges: Sequence[Range]) -> Iterator[tuple[Url, list[int]]]:
         end = 0
         for index in indices:
             _, offset, target = ranges[index]
-            if run and (
-                offset != end or end + target.size - ranges[run[0]].offset > _LONGEST_REQUEST
-            ):
+            if run and (offset != end or end + target.size - ranges[run[0]].offset > longest):
                 yield url, run
                 run = []
             run.append(index)

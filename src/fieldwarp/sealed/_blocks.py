@@ -41,6 +41,8 @@ class Blocks(ExitStack):
         self.damaged: set[ShardFile | None] = set()
         #: Whether some of the blocks come from a store that is slow to answer.
         self.is_far = any(isinstance(file.path, Url) for file in shards.numbers)
+        #: Blocks that follow each other in a far file share a request of up to this size.
+        self.longest_request = self.manifest.block_size
         self._reads = Reads(device)
 
     def __enter__(self) -> Self:
@@ -66,7 +68,7 @@ class Blocks(ExitStack):
             offset = self.manifest.offset_of(stripe)
             is_there = file and offset + row.size <= file.size
             ranges.append(Range(file.path if file and is_there else None, offset, row))
-        wait = self._reads.start(ranges)
+        wait = self._reads.start(ranges, self.longest_request)
 
         def finish() -> list[bool]:
             outcomes, good = wait(), []

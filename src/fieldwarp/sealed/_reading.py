@@ -15,6 +15,7 @@ from fieldwarp._arrays import enter
 from fieldwarp._arrays.libraries import NATIVE, Library
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device
+from fieldwarp._backends.threads import thread_count
 from fieldwarp._calls import Call
 from fieldwarp._files.ranges import Reads
 from fieldwarp.cobblestone._format import CHUNK, Chunks, WrongKey
@@ -26,9 +27,13 @@ from fieldwarp.sealed._format import UNIT
 if TYPE_CHECKING:
     from fieldwarp._backends.cuda.runtime.gpu import Gpu
 
-# Small windows suit a CPU's cache. A far store needs many requests in flight, and a GPU few and
-# large launches. But the last window should be small, since nothing overlaps the work on it.
-_CPU_WINDOW, _FAR_WINDOW, _GPU_WINDOW, _LAST_WINDOW = 10 << 20, 34 << 20, 384 << 20, 34 << 20
+# A CPU's cache likes small windows, with a block for each thread. A far store needs many requests
+# in flight, and a GPU few and large launches. But the last window should be small, since nothing
+# overlaps the work on it.
+_THREAD_WINDOW, _HOST_WINDOW, _GPU_WINDOW, _LAST_WINDOW = 5 << 20, 34 << 20, 384 << 20, 34 << 20
+# A store's client spends less on long requests. They need windows that tensors can afford, but that
+# would take a command past its bound on memory.
+_FAR_TENSOR_WINDOW = 100 << 20
 _AHEAD = 2
 # At most this much is kept of blocks that have bytes which nobody has asked for yet.
 _MOST_KEPT = 256 << 20
@@ -87,9 +92,11 @@ class Reader(Blocks):
         self._chunks, self._keeps = _cipher_of(shards, _arguments.secret_key(key), device), keeps
         super().__init__(shards, device, library)
         self.size = self.manifest.size
-        self._most = _FAR_WINDOW if self.is_far else _CPU_WINDOW
-        if device is not CPU:
-            self._most = min(_GPU_WINDOW, cast("Gpu", device).memory_bytes // 32)
+        self._most = self._largest_window()
+        self.longest_request = min(self._most, _FAR_TENSOR_WINDOW) // 2
+        #: The blocks from this one on are those of the last stripe, which may be smaller.
+        self._first_small = (last := self.manifest.stripes - 1) * self.manifest.code.data_shards
+        self._small_size = self.manifest.block_size_in(last)
         # A block is expected, then in a window that has started, then at hand, and perhaps kept.
         self._expected = OrderedDict[int, None]()
         self._started, self._coming = deque[_Window](), set[int]()
@@ -163,6 +170,13 @@ class Reader(Blocks):
             state.clear()
         self._reads = Reads(self.device)
 
+    def _largest_window(self) -> int:
+        if self.device is not CPU:
+            return min(_GPU_WINDOW, cast("Gpu", self.device).memory_bytes // 32)
+        if self.is_far:
+            return _FAR_TENSOR_WINDOW if self._keeps else _HOST_WINDOW
+        return min(max(thread_count(), 2) * _THREAD_WINDOW, _HOST_WINDOW)
+
     def _blocks_of(self, start: int, stop: int) -> range:
         """Return the blocks of a range.
 
@@ -182,10 +196,9 @@ class Reader(Blocks):
         return stripe * k + within // manifest.block_size_in(stripe)
 
     def _stored_offset_of(self, block: int) -> int:
-        manifest, k = self.manifest, self.manifest.code.data_shards
-        stripe, number = divmod(block, k)
-        within = number and number * manifest.block_size_in(stripe)
-        return min(stripe * k * manifest.block_size + within, manifest.payload_size)
+        small = max(block - self._first_small, 0)
+        offset = (block - small) * self.manifest.block_size + small * self._small_size
+        return min(offset, self.manifest.payload_size)
 
     def _offset_of(self, block: int) -> int:
         """Return where a block's bytes begin in the original file."""
@@ -196,7 +209,7 @@ class Reader(Blocks):
         return divmod(block, self.manifest.code.data_shards)
 
     def _size_of(self, block: int) -> int:
-        return self.manifest.block_size_in(block // self.manifest.code.data_shards)
+        return self.manifest.block_size if block < self._first_small else self._small_size
 
     def _lacks(self, block: int) -> bool:
         return not (block in self._at_hand or block in self._kept or block in self._coming)
@@ -217,8 +230,8 @@ class Reader(Blocks):
 
     def _start_windows(self, count: int) -> None:
         while self._expected and len(self._started) < count:
-            left = len(self._expected) * self.manifest.block_size
-            blocks = self._window_of(self._expected, min(max(left // 3, _LAST_WINDOW), self._most))
+            left = (len(self._expected) + len(self._coming)) * self.manifest.block_size
+            blocks = self._window_of(self._expected, min(max(left // 4, _LAST_WINDOW), self._most))
             for block in blocks:
                 del self._expected[block]
             self._started.append(self._start(blocks))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from fieldwarp._arrays import enter
 from fieldwarp._backends import CPU
+from fieldwarp._backends.threads import thread_count
 from fieldwarp._forks import this_process
 from fieldwarp.sealed import _safetensors, _slices
 from fieldwarp.sealed._finding import Lost, some_of
@@ -21,8 +22,9 @@ from fieldwarp.sealed._safetensors import Entry
 
 SUFFIX, _INDEX = ".safetensors", "model.safetensors.index.json"
 _LONGEST_INDEX = 100_000_000
-# After this many tensors in a row, the caller is taken to be walking through them.
-_STREAK = 4
+# After this many tensors in a row, the caller is taken to be walking through them. The reader then
+# runs ahead by a multiple of their bytes, which bounds the cost of a wrong guess.
+_STREAK, _REACH = 4, 2
 
 Files = str | Iterable[str] | None
 
@@ -97,9 +99,9 @@ class Weights:
     def __init__(self, reader: Reader, framework: Framework, entries: dict[str, Entry]) -> None:
         self.reader, self.framework, self.entries = reader, framework, entries
         self._lock, self._process, self._is_closed = threading.RLock(), this_process(), False
-        # A CPU is kept as busy by one local tensor as by many, so there nothing is read on a guess.
-        is_slow_to_start = reader.is_far or reader.device is not CPU
-        orders = [[*entries], sorted(entries)] if is_slow_to_start else []
+        # Nothing is read on a guess where one tensor at a time keeps the machine busy.
+        would_idle = reader.is_far or reader.device is not CPU or thread_count() > 2
+        orders = [[*entries], sorted(entries)] if would_idle else []
         self._walks = [_Walk(order, entries) for order in orders]
         self._leader: _Walk | None = None
         self._is_announced = False
@@ -147,12 +149,11 @@ class Weights:
             self.reader.expect((entry.start, entry.stop) for entry in chosen.values())
             for name, entry in chosen.items():
                 if entry not in loaded or not entry.size:
-                    whole = _slices.Part(entry.start, (entry.size,), None, 0)
-                    loaded[entry] = self._tensor(entry, dtypes[name], [whole])
+                    loaded[entry] = self._tensor(entry, dtypes[name], self._parts(name, ...)[1])
                 tensors[name] = loaded[entry]
         return tensors
 
-    def read(self, name: str, index: Any = ()) -> Any:
+    def read(self, name: str, index: Any = ...) -> Any:
         """Return a tensor, or a part of it, in memory of its own."""
         result, parts = self._parts(name, index)
         dtype, ranges = self.framework.dtype(name, result), [(x.start, x.stop) for x in parts]
@@ -168,7 +169,10 @@ class Weights:
             return self._tensor(result, dtype, parts)
 
     def _parts(self, name: str, index: Any) -> tuple[Entry, list[_slices.Part]]:
-        axes, shape = _slices.selection_of(index, (entry := self.entry(name)).shape)
+        entry = self.entry(name)
+        if index is Ellipsis:
+            return entry, [_slices.Part(entry.start, (entry.size,), None, 0)]
+        axes, shape = _slices.selection_of(index, entry.shape)
         parts = _slices.parts_of(entry, axes, self.reader.manifest.block_size)
         return Entry(entry.dtype, shape), parts
 
@@ -191,10 +195,7 @@ class Weights:
 
 
 class _Walk:
-    """A guess that whole tensors are asked for in one order.
-
-    It runs ahead by half of the bytes that it has seen in a row, which bounds a wrong guess's cost.
-    """
+    """A guess that whole tensors are asked for in one order."""
 
     def __init__(self, order: list[str], entries: Mapping[str, Entry]) -> None:
         self._entries = [entries[name] for name in order]
@@ -212,5 +213,6 @@ class _Walk:
         """Return the ranges that have come within reach since the last call."""
         first, here = self._next - self.streak, self._ends[self._next - 1]
         seen = here - self._ends[first] + self._entries[first].size
-        start, self._horizon = max(self._horizon, self._next), bisect(self._ends, here + seen // 2)
+        start = max(self._horizon, self._next)
+        self._horizon = bisect(self._ends, here + _REACH * seen)
         return [(entry.start, entry.stop) for entry in self._entries[start : self._horizon]]

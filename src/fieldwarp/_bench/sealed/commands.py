@@ -28,8 +28,7 @@ fieldwarp.cli.main()
 
 
 def rows(rig: Rig, folder: Path) -> Iterator[Row]:
-    """Yield a row for each command, but only with the CPU's last group of rows."""
-    if not shutil.which("taskset") or rig.threads != rig.most_threads:
+    if not shutil.which("taskset"):
         return
     size = rig.choose(gpu=0, cpu=1 << 30, quick=1 << 20)
     rig.random((size,)).tofile(folder / "plain")

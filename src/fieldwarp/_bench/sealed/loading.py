@@ -1,9 +1,11 @@
-"""Timing a sealed load from the page cache to a GPU, beside an upload and `safetensors`."""
+"""Timing loads of a sealed model from the page cache: whole, tensor by tensor, and in part."""
 
 import os
+import re
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,71 +13,110 @@ from typing import Any
 
 import numpy as np
 
-from fieldwarp import ed25519, sealed
+from fieldwarp import sealed
 from fieldwarp._backends.cuda.device import CudaDevice
 from fieldwarp._bench.rig import Rig
 from fieldwarp._bench.row import Aim, Row, Scale, Timing
+from fieldwarp._bench.sealed.model import Model, in_turns
+from fieldwarp.erasure import ReedSolomon
+from fieldwarp.sealed._format import block_size_for
 
-_TENSORS, _PIECE = 256, 4 << 20
-_SHARE_OF_UPLOAD, _TIMES_SAFETENSORS = Aim(0.8, 0.98), Aim(4, 10)
+_PIECE = 4 << 20
+_SHARE_OF_UPLOAD, _TIMES_SAFETENSORS, _WALK_OVER_LOAD = Aim(0.9, 0.98), Aim(4, 10), Aim(1.3, 1)
+_COUNTERS = Path("/proc/self/io")
 
 
 def rows(rig: Rig, folder: Path) -> Iterator[Row]:
-    gpu, size = rig.device, rig.choose(gpu=4 << 30, cpu=0, quick=1 << 20)
-    assert isinstance(gpu, CudaDevice)
-    weights, signing = rig.random((_TENSORS, size // _TENSORS)), ed25519.PrivateKeys.generate(1)
-    tensors = {f"layer.{i}": row.view(np.float16) for i, row in enumerate(weights)}
-    key, model, plain = rig.rng.bytes(32), folder / "model", folder / "model.safetensors"
-    options: dict[str, Any] = {"signer": signing.public_keys(), "key": key}
-    framework = "torch" if find_spec("torch") else "cupy"
-    for shards in None, "10+4":
-        work = f"sealed model of {size >> 20} MiB to the GPU, {shards or 'one file'}"
-        path = model.with_suffix(".set") if shards else model
-        sealed.save_file(tensors, path, signing_key=signing, key=key, shards=shards)
-        if not shards:
-            sealed.unseal(path, plain, **options)
-            model_peers = rig.peer("safetensors", partial(_safetensors, rig, plain))
-        load = partial(sealed.load_file, path, framework=framework, device=gpu.name, **options)
-        seconds, loaded = rig.time(load)
-        same = (
-            gpu.xp.from_dlpack(loaded[name]).view(np.uint8) == row
-            for name, row in zip(tensors, weights, strict=True)
-        )
-        rig.require(all(each.all() for each in same), work)
-        del loaded, same
-        if not shards:
-            model.unlink()
-        counts = {rig.threads - rig.threads * part // 4 for part in range(3)}
-        upload = min(rig.time(partial(_upload, gpu, plain, threads))[0] for threads in counts)
-        aims = zip(
-            rig.relative(_SHARE_OF_UPLOAD, upload),
-            rig.relative(_TIMES_SAFETENSORS, model_peers.get("safetensors")),
-            strict=True,
-        )
-        bar, goal = (min(filter(None, both), default=None) for both in aims)
-        limit = Timing("plain upload", upload)
-        yield Row(work, rig.name, Scale("GB/s", size), seconds, limit, model_peers, bar, goal)
+    model = Model(rig, folder / "model", rig.choose(gpu=8 << 30, cpu=1 << 30, quick=1 << 20))
+    framework = "numpy" if rig.is_cpu else "torch" if find_spec("torch") else "cupy"
+    options = model.reading | {"framework": framework, "device": rig.device.name}
+    model.seal(path := folder / "sealed")
+    if isinstance(gpu := rig.device, CudaDevice):
+        peers = rig.peer("safetensors", partial(_safetensors, model))
+        yield _to_a_gpu(gpu, model, path, options, peers)
+    yield _tensor_by_tensor(model, path, options)
+    path.unlink()
+    if isinstance(gpu, CudaDevice):
+        model.seal(path, shards="10+4")
+        yield _to_a_gpu(gpu, model, path, options, peers)
+    elif _COUNTERS.exists():
+        yield _some_rows(model, path)
 
 
-def _safetensors(rig: Rig, path: Path) -> float:
+def _to_a_gpu(
+    gpu: CudaDevice, model: Model, path: Path, options: dict[str, Any], peers: dict[str, float]
+) -> Row:
+    rig, layout = model.rig, "10+4" if path.is_dir() else "one file"
+    work = f"sealed folder of {model.size >> 20} MiB to the GPU, {layout}"
+    model.require((load := partial(sealed.load_file, path, **options))(), work)
+    counts = {rig.threads - rig.threads * part // 4 for part in range(3)}
+    uploads = (partial(_upload, gpu, model.files, threads) for threads in counts)
+    seconds, *plain = in_turns(rig, load, *uploads)
+    aims = zip(
+        rig.relative(_SHARE_OF_UPLOAD, min(plain)),
+        rig.relative(_TIMES_SAFETENSORS, peers.get("safetensors")),
+        strict=True,
+    )
+    bar, goal = (min(filter(None, both), default=None) for both in aims)
+    limit = Timing("plain upload", min(plain))
+    return Row(work, rig.name, Scale("GB/s", model.size), seconds, limit, peers, bar, goal)
+
+
+def _tensor_by_tensor(model: Model, path: Path, options: dict[str, Any]) -> Row:
+    def walk() -> dict[str, Any]:
+        with sealed.safe_open(path, **options) as file:
+            return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+    rig, work = model.rig, f"get_tensor for each name, {model.size >> 20} MiB, over load_file"
+    model.require(walk(), work)
+    seconds, whole = in_turns(rig, walk, partial(sealed.load_file, path, **options))
+    aims = (None, None) if rig.quick else _WALK_OVER_LOAD.map(whole.__mul__)
+    return Row(work, rig.name, Scale("x", whole), seconds, Timing("load_file", whole), {}, *aims)
+
+
+def _some_rows(model: Model, path: Path) -> Row:
+    """Count the bytes that are read for some rows. A row's "seconds" are bytes here."""
+
+    def bytes_read() -> int:
+        return int(re.findall(r"rchar: (\d+)", _COUNTERS.read_text())[0])
+
+    rig, work = model.rig, "bytes read for an eighth of a tensor's rows, over their size"
+    tensor = rig.random((8 * 1001, rig.choose(gpu=0, cpu=1 << 16, quick=1 << 11)))
+    sealed.save_file({"x": tensor}, path, **model.writing)
+    with sealed.safe_open(path, "numpy", **model.reading) as file:
+        before, part = bytes_read(), file.get_slice("x")[3003:4004]
+        count = bytes_read() - before
+    rig.require(np.array_equal(part, tensor[3003:4004]), work)
+    bar = None if rig.quick else part.size + 2 * block_size_for(ReedSolomon(1, 0))
+    return Row(work, rig.name, Scale("x", part.size), count, Timing("the rows", part.size), {}, bar)
+
+
+def _safetensors(model: Model) -> float:
     from safetensors.torch import load_file
 
-    return rig.time(partial(load_file, path, rig.device.name))[0]
+    rig = model.rig
+    return rig.time(lambda: [load_file(file, rig.device.name) for file in model.files])[0]
 
 
-def _upload(gpu: CudaDevice, path: Path, threads: int) -> None:
-    """Upload a plain file, with threads that read pieces into pinned buffers and copy them."""
-    target, own = gpu.empty((path.stat().st_size,)), threading.local()
+def _upload(gpu: CudaDevice, paths: list[Path], threads: int) -> None:
+    """Upload plain files, with threads that read pieces into pinned buffers and copy them."""
+    own = threading.local()
 
     def prepare() -> None:
         with gpu.activate():
             own.pinned, own.stream = gpu.empty_pinned(_PIECE), gpu.new_stream()
 
-    def send(start: int) -> None:
-        size = os.preadv(file.fileno(), [own.pinned.data], start)
+    def send(descriptor: int, target: Any, start: int) -> None:
+        size = os.preadv(descriptor, [own.pinned.data], start)
         with gpu.activate(), own.stream:
             gpu.start_copy(target[start : start + size], own.pinned[:size])
         own.stream.synchronize()
 
-    with path.open("rb") as file, ThreadPoolExecutor(threads, initializer=prepare) as pool:
-        list(pool.map(send, range(0, target.size, _PIECE)))
+    with ExitStack() as files, ThreadPoolExecutor(threads, initializer=prepare) as pool:
+        tasks = []
+        for path in paths:
+            file, target = files.enter_context(path.open("rb")), gpu.empty((path.stat().st_size,))
+            starts = range(0, target.size, _PIECE)
+            tasks += [pool.submit(send, file.fileno(), target, start) for start in starts]
+    for task in tasks:
+        task.result()
