@@ -64,6 +64,8 @@ class ArrayStream(RawIOBase):
             piece = move(piece[:wanted], source, target)
             with enter(target, source if source.device is target.device else None):
                 target.device.copy(room[done : done + piece.size], piece)
+                if source.device is not target.device is not CPU:
+                    piece.fill(0)  # It is our copy of plain text.
             done += piece.size
         return done
 
