@@ -1,5 +1,6 @@
 import fcntl
 import gc
+import importlib
 import multiprocessing
 import os
 import shutil
@@ -61,7 +62,7 @@ def package(missing):
 
     def load(name):
         try:
-            return __import__(name, fromlist=["*"])
+            return importlib.import_module(name)
         except ModuleNotFoundError:
             return missing("tools", f"{name} is not installed")
 

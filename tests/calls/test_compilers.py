@@ -17,6 +17,7 @@ TRIVIAL = {
     *("encrypted_size", "decrypted_size", "expected_seconds", "secret_files", "secret_text"),
     *("encrypt_into", "decrypt_into", "random_bytes", "reconstruct"),
     *("column_space", "left_null_space"),
+    *("keys", "offset_keys", "metadata", "get_slice"),
 }
 
 

@@ -16,7 +16,7 @@ import sets
 import shell
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from sets import HEADER, KEY, SIGNER, SIGNING
+from sets import KEY, SIGNER, SIGNING
 
 from fieldwarp import cobblestone, sealed
 from fieldwarp._files.outputs import Output
@@ -45,7 +45,7 @@ def test_a_folder_gets_another_key_signer_and_layout_with_no_plain_text_written(
     device, monkeypatch
 ):
     seal(source=sets.make_folder({"a": TEXT, "b/c": b"c"}), shards="3+1")
-    sets.flip(min(Path("old").iterdir()), HEADER)
+    min(Path("old").iterdir()).unlink()
     before, written, write = sets.contents("old"), [], Output.write
     monkeypatch.setattr(Output, "write", lambda x, y: written.append(bytes(y)) or write(x, y))
     with pytest.warns(sealed.DamageWarning):

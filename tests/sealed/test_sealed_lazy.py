@@ -49,7 +49,7 @@ def reads(monkeypatch):
     counts, start = Counter(), Reads.start
 
     def counting(self, ranges, longest):
-        counts.update((path, offset) for path, offset, _ in ranges if path)
+        counts.update((path, offset) for path, offset, *_ in ranges if path)
         return start(self, ranges, longest)
 
     monkeypatch.setattr(Reads, "start", counting)

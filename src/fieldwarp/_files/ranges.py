@@ -19,7 +19,7 @@ from fieldwarp._backends.threads import thread_count
 from fieldwarp._files.stores import REQUESTS, store_of
 from fieldwarp._files.urls import Place, Url
 
-#: An outcome says whether an array was filled, or else is the error that stopped the read.
+#: An outcome says whether an array was filled and is right, or is the error that stopped the read.
 Outcome = bool | OSError
 
 # More threads would only add pinned buffers, since the link to a GPU is full by then.
@@ -36,6 +36,11 @@ class Range(NamedTuple):
     offset: int
     #: This flat array is to be filled from there.
     target: Array
+    #: The thread that has filled a host array calls this on it, while that is in its cache.
+    is_right: Callable[[Array], bool] | None = None
+
+    def outcome(self, filled: Outcome) -> Outcome:
+        return self.is_right(self.target) if self.is_right and filled is True else filled
 
 
 class Reads(ExitStack):
@@ -67,7 +72,7 @@ class Reads(ExitStack):
         most = 1 if self._device is CPU else _RANGES_PER_UPLOAD
         step = min(len(near) // _MOST_THREADS + 1, most)
         for some in (near[i : i + step] for i in range(0, len(near), step)):
-            reads = [(self._open(path), ranges[i].offset, ranges[i].target) for i, path in some]
+            reads = [(self._open(path), ranges[i]) for i, path in some]
             tasks.append(([i for i, _ in some], self._near.submit(self._read, reads)))
         for url, run in _requests(ranges, longest):
             tasks.append((run, self._far.submit(self._fetch, url, [ranges[i] for i in run])))
@@ -90,12 +95,12 @@ class Reads(ExitStack):
             self.callback(os.close, self._descriptors[path])
         return self._descriptors[path]
 
-    def _read(self, reads: list[tuple[int, int, Array]]) -> list[Outcome]:
+    def _read(self, reads: list[tuple[int, Range]]) -> list[Outcome]:
         """Fill arrays from local files. The extension takes bytes to a GPU without the GIL."""
         if (device := self._device) is CPU:
-            return [_read_into(target, descriptor, at) for descriptor, at, target in reads]
+            return [x.outcome(_read_into(x.target, file, x.offset)) for file, x in reads]
         own = self._own
-        jobs = [(descriptor, at, row.size, device.address(row)) for descriptor, at, row in reads]
+        jobs = [(file, x.offset, x.target.size, device.address(x.target)) for file, x in reads]
         with device.activate():
             if not hasattr(own, "streams"):
                 own.pinned = device.empty_pinned(_PINNED_BYTES)
@@ -103,8 +108,7 @@ class Reads(ExitStack):
             streams = [stream.ptr for stream in own.streams]
             filled = _native.upload_from_files(jobs, own.pinned, streams, device.copy_functions)
         return [
-            is_filled or _why_not(descriptor, at, row.size)
-            for is_filled, (descriptor, at, row) in zip(filled, reads, strict=True)
+            is_filled or _why_not(*job[:3]) for is_filled, job in zip(filled, jobs, strict=True)
         ]
 
     def _fetch(self, url: Url, run: list[Range]) -> list[Outcome]:
@@ -114,9 +118,12 @@ class Reads(ExitStack):
             data = store_of(url).read(url, run[0].offset, size)
         except OSError as error:
             return [error] * len(run)
-        for _, offset, target in run:
-            self._put(target, np.frombuffer(data, np.uint8, target.size, offset - run[0].offset))
-        return [True] * len(run)
+        outcomes = []
+        for each in run:
+            start = each.offset - run[0].offset
+            self._put(each.target, np.frombuffer(data, np.uint8, each.target.size, start))
+            outcomes.append(each.outcome(True))
+        return outcomes
 
     def _put(self, target: Array, source: Array) -> None:
         if (device := self._device) is CPU:
@@ -137,14 +144,14 @@ class Reads(ExitStack):
 def _requests(ranges: Sequence[Range], longest: int) -> Iterator[tuple[Url, list[int]]]:
     """Group the far ranges into requests, and yield the file and the ranges' indices of each."""
     by_file = defaultdict[Url, list[int]](list)
-    for index, (path, _, _) in enumerate(ranges):
+    for index, (path, *_) in enumerate(ranges):
         if isinstance(path, Url):
             by_file[path].append(index)
     for url, indices in by_file.items():
         run: list[int] = []
         end = 0
         for index in indices:
-            _, offset, target = ranges[index]
+            _, offset, target, _ = ranges[index]
             if run and (offset != end or end + target.size - ranges[run[0]].offset > longest):
                 yield url, run
                 run = []

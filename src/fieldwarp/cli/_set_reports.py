@@ -56,7 +56,7 @@ def content_lines(description: dict[str, Any], has_signers: bool) -> Iterator[st
     """Yield the lines of `fieldwarp list` for a set."""
     yield f"set {description['set_id']} in {', '.join(description['places'])}"
     if "size" not in description:
-        yield f"  {description['shards']} shards, and no manifest"
+        yield f"  {description['shards']} shards, and {description.get('error', 'no manifest')}"
         return
     k, m = description["data_shards"], description["parity_shards"]
     doubt = "NOT signed by this signer" if has_signers else "signature not checked"

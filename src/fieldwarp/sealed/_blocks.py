@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from blake3 import blake3
 
 from fieldwarp._arrays import Location, enter
 from fieldwarp._arrays.libraries import NATIVE, Library
@@ -63,16 +65,20 @@ class Blocks(ExitStack):
         The returned function waits, and says of each block whether it has the manifest's digest.
         """
         self.device.download(rows[0, :1])  # Earlier work on this memory must end first.
-        ranges = []
-        for row, (stripe, _), file in zip(rows, positions, files, strict=True):
-            offset = self.manifest.offset_of(stripe)
-            is_there = file and offset + row.size <= file.size
-            ranges.append(Range(file.path if file and is_there else None, offset, row))
+        # The CPU hashes each block as it arrives, and a GPU all of them in one launch.
+        ranges, is_on_host = [], self.device is CPU
+        for row, position, file in zip(rows, positions, files, strict=True):
+            offset = self.manifest.offset_of(position[0])
+            path = file.path if file and offset + row.size <= file.size else None
+            is_right = partial(_has_digest, self.manifest.table[position]) if is_on_host else None
+            ranges.append(Range(path, offset, row, is_right))
         wait = self._reads.start(ranges, self.longest_request)
 
         def finish() -> list[bool]:
             outcomes, good = wait(), []
-            digests = self._are_right(rows, positions).tolist()
+            digests = (
+                [True] * len(rows) if is_on_host else self._are_right(rows, positions).tolist()
+            )
             for file, outcome, is_right in zip(files, outcomes, digests, strict=True):
                 good.append(is_right and outcome is True)
                 if file and isinstance(outcome, OSError):
@@ -123,6 +129,10 @@ class Blocks(ExitStack):
                 f"stripe {stripe} was sealed wrongly: its blocks do not agree with each other"
             )
         return rows
+
+
+def _has_digest(digest: HostBytes, block: HostBytes) -> bool:
+    return blake3(block.data).digest() == digest.tobytes()
 
 
 def digests_of(call: Call, blocks: Array) -> Array:

@@ -11,6 +11,7 @@ from fieldwarp.cobblestone import WrongKey
 from fieldwarp.sealed import _safetensors
 from fieldwarp.sealed._finding import Lost, ShardSet, trusted_manifests
 from fieldwarp.sealed._folders import members_in
+from fieldwarp.sealed._format import Manifest
 from fieldwarp.sealed._reading import Reader
 from fieldwarp.sealed._shard_files import Listing, ShardFile, files_in
 from fieldwarp.sealed._weights import SUFFIX
@@ -39,29 +40,32 @@ def described(
         if set_id := file.claimed_id:
             sets[set_id].append(file)
     for set_id, files in sets.items():
-        signed = trusted_manifests(files, signers).get(set_id) if signers else None
-        unchecked = filter(None, (file.unchecked_manifest() for file in files))
-        manifest = signed.manifest if signed else next(unchecked, None)
         places = (file.path if file.seems_single else file.path.parent for file in files)
         description: Description = {
             "set_id": set_id.hex(),
             "places": [*dict.fromkeys(map(str, places))],
-            "verified": bool(signed),
+            "verified": False,
             "shards": len({file.header.number for file in files if file.header}),
         }
-        if manifest:
-            description |= {
-                "data_shards": manifest.code.data_shards,
-                "parity_shards": manifest.code.parity_shards,
-                "size": manifest.size,
-                "encrypted": manifest.cipher_header is not None,
-            }
-        if signed and (key or not description["encrypted"]):
-            try:
-                description |= _content_of(ShardSet(signed, Listing(files)), key)
-            except (ValueError, WrongKey) as error:
-                description["error"] = str(error)
+        if claimed := next(filter(None, (file.unchecked_manifest() for file in files)), None):
+            description |= _layout_of(claimed)
+        try:
+            if signers and (signed := trusted_manifests(files, signers).get(set_id)):
+                description |= {"verified": True, **_layout_of(signed.manifest)}
+                if key or not description["encrypted"]:
+                    description |= _content_of(ShardSet(signed, Listing(files)), key)
+        except (OSError, ValueError, WrongKey) as error:
+            description["error"] = str(error)
         yield description
+
+
+def _layout_of(manifest: Manifest) -> Description:
+    return {
+        "data_shards": manifest.code.data_shards,
+        "parity_shards": manifest.code.parity_shards,
+        "size": manifest.size,
+        "encrypted": manifest.cipher_header is not None,
+    }
 
 
 def _content_of(shards: ShardSet, key: bytes | None) -> Description:

@@ -120,9 +120,11 @@ class safe_open:
     def __enter__(self) -> Self:
         return self
 
+    @untraced
     def __exit__(self, *_: Any) -> None:
         self._close()
 
+    @untraced
     def close(self) -> None:
         """Close the files, and warn of any damage that was met. Leaving a `with` does this."""
         self._close()
@@ -151,7 +153,7 @@ class safe_open:
 
 def _close(weights: Weights) -> None:
     weights.close()
-    warn_of_damage(weights.reader, stacklevel=5)
+    warn_of_damage(weights.reader, stacklevel=6)
 
 
 class TensorSlice:

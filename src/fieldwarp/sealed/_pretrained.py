@@ -162,7 +162,7 @@ def _model(cls: Any, folder: Path, files: "_WeightFiles", options: dict[str, Any
         options |= own | {"trust_remote_code": given["trust_remote_code"]}
     if is_auto:
         cls, config = _concrete(cls, config, folder, given["trust_remote_code"])
-    with files.state_dict(getattr(config, "transformers_weights", None), given) as state_dict:
+    with files.state_dict(config, given) as state_dict:
         result = cls.from_pretrained(None, config=config, state_dict=state_dict, **options)
     model = result[0] if given.get("output_loading_info") else result
     model.name_or_path = model.config.name_or_path = ""
@@ -208,14 +208,19 @@ class _WeightFiles:
     inner: PurePosixPath
 
     @contextmanager
-    def state_dict(self, named: str | None, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Yield the weights that transformers would choose. The config may have `named` a file."""
+    def state_dict(self, config: Any, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield the weights that transformers would choose. The config may name some files."""
         variant = f".{options['variant']}" if options.get("variant") else ""
         if options.get("use_safetensors") is False:
             yield self._unpickled(variant, options.get("weights_only", True))
             return
+        named, extra = (
+            getattr(config, "transformers_weights", None),
+            getattr(type(config), "extra_files", ()),
+        )
         with enter(self.reader.location):
-            files = self._first_of([named] if named else _names("model.safetensors", variant))
+            files = {*self._first_of([named] if named else _names("model.safetensors", variant))}
+            files.update(filter(None, (self.members.get(str(self.inner / x)) for x in extra)))
             entries, _ = catalog_of_members(self.reader, files)
         weights = Weights(self.reader, self.framework, entries)
         weights.announce((name, ...) for name in sorted(entries, key=_as_transformers_sorts))

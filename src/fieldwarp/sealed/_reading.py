@@ -78,6 +78,7 @@ class Reader(Blocks):
     """A reader of ranges of the original file, for one thread at a time.
 
     If it `keeps` blocks, ranges that share one may be read in any order, and it is still read once.
+    One that is `lean` leaves memory to a writer, and each of its pieces lasts only until the next.
     """
 
     def __init__(
@@ -88,11 +89,12 @@ class Reader(Blocks):
         library: Library = NATIVE,
         *,
         keeps: bool = False,
+        lean: bool = False,
     ) -> None:
         self._chunks, self._keeps = _cipher_of(shards, _arguments.secret_key(key), device), keeps
         super().__init__(shards, device, library)
         self.size = self.manifest.size
-        self._most = self._largest_window()
+        self._most, self._ahead = self._largest_window(lean), 1 if lean else _AHEAD
         self.longest_request = min(self._most, _FAR_TENSOR_WINDOW) // 2
         #: The blocks from this one on are those of the last stripe, which may be smaller.
         self._first_small = (last := self.manifest.stripes - 1) * self.manifest.code.data_shards
@@ -106,7 +108,8 @@ class Reader(Blocks):
         self._given = Counter[int]()
         #: This memory holds the latest windows' bytes. On the CPU one is written out while the next
         #: is made. The rest of the windows' memory is spare.
-        self._held, self._spare = deque[Array](maxlen=2 if device is CPU else 1), list[Array]()
+        self._held = deque[Array](maxlen=2 if device is CPU and not lean else 1)
+        self._spare: list[Array] = []
 
     def __exit__(self, *details: Any) -> None:
         try:
@@ -152,7 +155,7 @@ class Reader(Blocks):
         """Start on ranges that will be asked for in this order, after those expected before."""
         for start, stop in ranges:
             self._expected.update(dict.fromkeys(filter(self._lacks, self._blocks_of(start, stop))))
-        self._start_windows(_AHEAD + 1)
+        self._start_windows(self._ahead + 1)
 
     def forget(self) -> None:
         """Expect nothing more, and drop what is being read ahead."""
@@ -170,9 +173,11 @@ class Reader(Blocks):
             state.clear()
         self._reads = Reads(self.device)
 
-    def _largest_window(self) -> int:
+    def _largest_window(self, lean: bool) -> int:
         if self.device is not CPU:
             return min(_GPU_WINDOW, cast("Gpu", self.device).memory_bytes // 32)
+        if lean:
+            return _HOST_WINDOW // 2
         if self.is_far:
             return _FAR_TENSOR_WINDOW if self._keeps else _HOST_WINDOW
         return min(max(thread_count(), 2) * _THREAD_WINDOW, _HOST_WINDOW)
@@ -220,7 +225,7 @@ class Reader(Blocks):
             self._drop_windows()
             while next(iter(self._expected)) != blocks.start:
                 self._expected.popitem(last=False)
-            self._start_windows(_AHEAD + 1)
+            self._start_windows(self._ahead + 1)
         elif blocks.start not in self._coming:  # It was not expected, and goes before the others.
             unexpected = (x for x in blocks if self._lacks(x) and x not in self._expected)
             self._started.appendleft(self._start(self._window_of(unexpected, self._most)))
@@ -269,7 +274,7 @@ class Reader(Blocks):
         blocks, memory, size = window.blocks, window.memory, self._size_of(window.blocks[0])
         rows = memory[: len(blocks) * size].reshape(-1, size)
         try:
-            self._start_windows(_AHEAD)
+            self._start_windows(self._ahead)
             self._mend(rows, [*map(self._position_of, blocks)], window.verdicts())
         finally:
             self._coming.difference_update(blocks)

@@ -75,7 +75,7 @@ def reseal(
         _arguments.require_other_than_keys(paths[0], key, each)
     code = _code_for(old, shards, paths, spare_folders)
     destination = Destination(paths, code, overwrite, old if remove_old else None)
-    with Reader(old, key, choose_device(device)) as reader:
+    with Reader(old, key, choose_device(device), lean=True) as reader:
         new_key = _arguments.sealing_key(new_key, encrypt)
         source = Source(lambda new_id: _content(reader, new_id), reader.size, old.paths)
         manifest = seal_to(destination, source, signing_key, new_key, device)
