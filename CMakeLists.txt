@@ -4,11 +4,13 @@ project(fieldwarp LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE PROTECT_STACK
+# The stable ABI costs a little time in each call, so it is used only where `make wheel` asks for it.
+nanobind_add_module(_native NOMINSIZE PROTECT_STACK STABLE_ABI FREE_THREADED
   csrc/aes/bindings.cpp
   csrc/aes/dispatch.cpp
   csrc/codes/decoder/bindings.cpp
@@ -40,7 +42,12 @@ target_include_directories(_native PRIVATE csrc src/fieldwarp/_kernels)
 target_link_libraries(_native PRIVATE Threads::Threads)
 target_compile_options(_native PRIVATE -Wall -Wextra)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# The compiler knows its target, which need not be the machine that it runs on.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" FOR_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" FOR_AARCH64)
+
+if(FOR_X86_64)
   target_sources(_native PRIVATE
     csrc/aes/aesni.cpp csrc/aes/vaes.cpp csrc/aes/vaes256.cpp
     csrc/codes/decoder/avx2.cpp csrc/codes/decoder/gfni.cpp
@@ -65,8 +72,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     PROPERTIES COMPILE_OPTIONS -mavx2)
   set_source_files_properties(csrc/erasure/gfni.cpp csrc/field/gfni.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vnni;-mgfni")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  target_sources(_native PRIVATE csrc/erasure/neon.cpp csrc/field/neon.cpp)
+elseif(FOR_AARCH64)
+  target_sources(_native PRIVATE
+    csrc/aes/armv8.cpp csrc/codes/distance/neon.cpp csrc/erasure/neon.cpp csrc/field/neon.cpp)
+  set_source_files_properties(csrc/aes/armv8.cpp PROPERTIES COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION fieldwarp)

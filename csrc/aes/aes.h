@@ -28,7 +28,7 @@ struct InstructionSet {
   void (*xts)(Span out, const u8* in, Span key, const u8* first, i64 sector_bytes, bool decrypt);
 };
 
-extern const InstructionSet VAES, VAES256, AESNI;
+extern const InstructionSet VAES, VAES256, AESNI, ARMV8;
 
 // Those of this processor, the fastest first, up to a null pointer.
 const InstructionSet* const* instruction_sets();

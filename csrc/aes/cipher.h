@@ -1,7 +1,5 @@
-// The block cipher on x86's AES instructions, for vectors of one block or of several.
+// The block cipher on a processor's AES instructions, for vectors of one block or of several.
 #pragma once
-#include "runtime/intrinsics.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,14 +7,35 @@
 #include "shared/aes_schedule.h"
 #include "shared/constant_time.h"
 
+#ifdef __aarch64__
+#include "aes/block_arm.h"
+#else
+#include "aes/block_x86.h"
+#endif
+
 namespace aes {
 namespace {  // Each instruction set's file gets a copy of its own.
 
-using Block = __m128i;
+using Block = BlockInstructions::Vector;
+
+FW_INLINE Block of_halves(u64 low, u64 high = 0) { return Block{i64(low), i64(high)}; }
+
+FW_INLINE Block of_words(u32 first, u32 second = 0, u32 third = 0, u32 fourth = 0) {
+  typedef u32 Words __attribute__((vector_size(BLOCK_BYTES)));
+  return Block(Words{first, second, third, fourth});
+}
+
+FW_INLINE Block in_each_word(u32 word) { return of_words(word, word, word, word); }
 
 // The operations of a width of vector. Each works within the blocks of a vector, unless it says so.
-struct Narrow {
-  using Vector = Block;
+// These come from the processor's instructions:
+//   round, last_round       do a round, and add the key after it, or before it if ADDS_KEY_FIRST;
+//   product<0xBA>           multiplies half A of one block by half B of another, without carries;
+//   shuffle, swap_halves    rearrange the bytes;
+//   add_words               adds words of 32 bits;
+//   halves_up, halves_down  shift each half by its own number of bits, up to 64;
+//   bytes_up, bytes_down    shift a block by whole bytes.
+struct Narrow : BlockInstructions {
   static constexpr int BYTES = 16;
   static constexpr int IN_FLIGHT = 8;  // As many vectors as keep the AES unit busy.
 
@@ -27,44 +46,23 @@ struct Narrow {
   // The last block of one vector, and then all but the last of the next.
   static FW_INLINE Vector after(Vector x, Vector) { return x; }
 
-  template <bool DECRYPT>
-  static FW_INLINE Vector round(Vector x, Vector key) {
-    return DECRYPT ? _mm_aesdec_si128(x, key) : _mm_aesenc_si128(x, key);
-  }
-  template <bool DECRYPT>
-  static FW_INLINE Vector last_round(Vector x, Vector key) {
-    return DECRYPT ? _mm_aesdeclast_si128(x, key) : _mm_aesenclast_si128(x, key);
-  }
-  template <int HALVES>
-  static FW_INLINE Vector product(Vector a, Vector b) {
-    return _mm_clmulepi64_si128(a, b, HALVES);
-  }
-
-  static FW_INLINE Vector shuffle(Vector x, Vector order) { return _mm_shuffle_epi8(x, order); }
-  static FW_INLINE Vector swap_halves(Vector x) { return _mm_shuffle_epi32(x, 0x4E); }
-  static FW_INLINE Vector add_words(Vector a, Vector b) { return _mm_add_epi32(a, b); }
-  static FW_INLINE Vector halves_up(Vector x, Vector bits) { return _mm_sllv_epi64(x, bits); }
-  static FW_INLINE Vector halves_down(Vector x, Vector bits) { return _mm_srlv_epi64(x, bits); }
-  template <int COUNT>
-  static FW_INLINE Vector bytes_up(Vector x) {
-    return _mm_slli_si128(x, COUNT);
-  }
-  template <int COUNT>
-  static FW_INLINE Vector bytes_down(Vector x) {
-    return _mm_srli_si128(x, COUNT);
-  }
-
   // These move `size` bytes or a whole vector, whichever is less. The rest reads as zero.
   static FW_INLINE Vector load_part(const u8* from, i64 size) {
+    if (Vector whole; size >= BYTES) return std::memcpy(&whole, from, BYTES), whole;
     Vector x = {};
-    if (size >= BYTES) return _mm_loadu_si128(reinterpret_cast<const Vector*>(from));
     return std::memcpy(&x, from, size), x;
   }
   static FW_INLINE void store_part(u8* to, i64 size, Vector x) {
-    if (size >= BYTES) return _mm_storeu_si128(reinterpret_cast<Vector*>(to), x);
-    std::memcpy(to, &x, size);
+    if (size >= BYTES) return void(std::memcpy(to, &x, BYTES));
+    const Vector part = x;  // Only this copy goes through memory.
+    std::memcpy(to, &part, size);
   }
 };
+
+// Adds to the lowest 32 bits of a block, which wrap.
+FW_INLINE Block plus(Block counter, u32 count) {
+  return Narrow::add_words(counter, of_words(count));
+}
 
 template <class V = Narrow>
 FW_INLINE typename V::Vector load(const void* from) {
@@ -79,24 +77,23 @@ FW_INLINE void store(void* to, Vector x) {
 
 template <class V = Narrow>
 FW_INLINE typename V::Vector reversed(typename V::Vector x) {
-  return V::shuffle(x, V::repeat(_mm_set_epi64x(0x0001020304050607, 0x08090A0B0C0D0E0F)));
+  return V::shuffle(x, V::repeat(of_halves(0x08090A0B0C0D0E0F, 0x0001020304050607)));
 }
 
 // Zeroes whole vectors. `wipe` would become a string instruction, which is slow to start.
 template <class V, class T>
 FW_INLINE void wipe_vectors(T& secret) {
   typename V::Vector zero = {};
-  asm("" : "+v"(zero));
+  asm("" : FW_IN_VECTOR(zero));
   _Pragma("GCC unroll 16") for (size_t at = 0; at < sizeof secret; at += V::BYTES)
       store(reinterpret_cast<u8*>(&secret) + at, zero);
   asm volatile("" : : "r"(&secret) : "memory");
 }
 
-// Asks for the bytes that a step of this size will use a page later. Intel's own prefetching
-// stops at each page's end. AMD's does better without help, as long as the accesses ascend.
+// Asks for the bytes that a step of this size will use a page later.
 template <int BYTES>
 FW_INLINE void prefetch(const u8* step) {
-  if (!__builtin_cpu_is("intel")) return;
+  if (!Narrow::gains_by_prefetching()) return;
   FW_UNROLL
   for (int at = 0; at < BYTES; at += 64)
     __builtin_prefetch(reinterpret_cast<const void*>(u64(step) + 4096 + at), 0, 2);
@@ -114,7 +111,7 @@ class Cipher {
       expand_by_blocks<2>(key.data);
     if constexpr (DECRYPT) {
       std::reverse(keys_, keys_ + rounds_ + 1);
-      for (int i = 1; i < rounds_; i++) keys_[i] = _mm_aesimc_si128(keys_[i]);
+      for (int i = 1; i < rounds_; i++) keys_[i] = Narrow::unmix_columns(keys_[i]);
     }
   }
 
@@ -131,23 +128,27 @@ class Cipher {
     };
     const auto round = [](auto y, auto key) { return V::template round<DECRYPT>(y, key); };
     constexpr int START = std::max(FIRST, 1);
-    if (FIRST == 0) with_key(0, [](auto y, auto key) { return y ^ key; });
+    const auto add = [](auto y, auto key) { return y ^ key; };
+    if (FIRST == 0 && !LAG) with_key(0, add);
     FW_UNROLL
     for (int i = 0; i < 10 - START; i++) {
-      with_key(START + i, round);
+      with_key(START + i - LAG, round);
       if (i < N) between(i);
     }
-    for (int number = 10; number < rounds_; number += 2)
+    for (int number = 10 - LAG; number < rounds_ - LAG; number += 2)
       with_key(number, round), with_key(number + 1, round);
     FW_UNROLL
     for (int i = 10 - START; i < N; i++) between(i);
-    with_key(rounds_, [](auto y, auto key) { return V::template last_round<DECRYPT>(y, key); });
+    with_key(rounds_ - LAG,
+             [](auto y, auto key) { return V::template last_round<DECRYPT>(y, key); });
+    if (LAG) with_key(rounds_, add);
   }
 
   template <class V = Narrow>
   FW_INLINE typename V::Vector after_two_rounds(typename V::Vector x) const {
-    x = V::template round<DECRYPT>(x ^ V::repeat(keys_[0]), V::repeat(keys_[1]));
-    return V::template round<DECRYPT>(x, V::repeat(keys_[2]));
+    if (!LAG) x ^= V::repeat(keys_[0]);
+    x = V::template round<DECRYPT>(x, V::repeat(keys_[1 - LAG]));
+    return V::template round<DECRYPT>(x, V::repeat(keys_[2 - LAG]));
   }
 
   template <class V = Narrow>
@@ -158,15 +159,19 @@ class Cipher {
   }
 
  private:
+  // Where a round begins by adding a key, that is the key of the round before.
+  static constexpr int LAG = Narrow::ADDS_KEY_FIRST;
+
   // With four equal columns, shifting the rows changes nothing, and leaves the S-box alone.
   static FW_INLINE Block substitute(Block columns, Block added = Block{}) {
-    return _mm_aesenclast_si128(columns, added);
+    return LAG ? Narrow::last_round<false>(columns, Block{}) ^ added
+               : Narrow::last_round<false>(columns, added);
   }
 
   void expand_by_words(Span key) {
     u32 words[SCHEDULE_WORDS];
     expand_key([&](int i) -> u32& { return words[i]; }, key.data, key.size,
-               [](u32 word) -> u32 { return _mm_cvtsi128_si32(substitute(_mm_set1_epi32(word))); });
+               [](u32 word) -> u32 { return substitute(in_each_word(word))[0]; });
     std::memcpy(keys_, words, sizeof(Block) * (rounds_ + 1));
     wipe(words);
   }
@@ -180,10 +185,10 @@ class Cipher {
     FW_UNROLL
     for (int i = BLOCKS; i <= 6 + 4 * BLOCKS; i++) {
       const bool rotates = i % BLOCKS == 0;
-      const Block order = _mm_set1_epi32(rotates ? 0x0C0F0E0D : 0x0F0E0D0C);
-      Block sums = earlier ^ _mm_slli_si128(earlier, 4);
-      sums ^= _mm_slli_si128(sums, 8) ^ _mm_set1_epi32(rotates ? constant : 0);
-      keys_[i] = substitute(_mm_shuffle_epi8(last, order), sums);
+      const Block order = in_each_word(rotates ? 0x0C0F0E0D : 0x0F0E0D0C);
+      Block sums = earlier ^ Narrow::bytes_up<4>(earlier);
+      sums ^= Narrow::bytes_up<8>(sums) ^ in_each_word(rotates ? constant : 0);
+      keys_[i] = substitute(Narrow::shuffle(last, order), sums);
       earlier = BLOCKS == 1 ? keys_[i] : last, last = keys_[i];
       if (rotates) constant = constant << 1 ^ (constant >> 7) * 0x11B;
     }

@@ -11,7 +11,7 @@ namespace {
 template <class V>
 FW_INLINE typename V::Vector counters_from(Block counter, u32 ahead = 0) {
   static constexpr u32 FIRST[4][4] = {{0}, {1}, {2}, {3}};
-  return V::add_words(V::repeat(_mm_add_epi32(counter, _mm_cvtsi32_si128(ahead))), load<V>(FIRST));
+  return V::add_words(V::repeat(plus(counter, ahead)), load<V>(FIRST));
 }
 
 // Counts in constant time, so the counter may be secret.
@@ -27,7 +27,7 @@ class PlainCounters {
     FW_UNROLL
     for (auto& state : states) {
       state = reversed<V>(next_);
-      next_ = V::add_words(next_, V::repeat(_mm_cvtsi32_si128(V::BYTES / BLOCK_BYTES)));
+      next_ = V::add_words(next_, V::repeat(of_words(V::BYTES / BLOCK_BYTES)));
     }
   }
 
@@ -48,10 +48,10 @@ class CachedCounters {
   static constexpr i64 LEAST_BYTES = 12 << 10;
 
   FW_INLINE CachedCounters(const Cipher<false>& cipher, Block first) : cipher_(cipher) {
-    const u32 last_byte = u8(_mm_cvtsi128_si32(first));
+    const u32 last_byte = u8(first[0]);
     overhang_ = last_byte % STEP_BLOCKS;
     const u32 passed = last_byte - overhang_;
-    start_ = _mm_sub_epi32(first, _mm_cvtsi32_si128(passed)), at_ = passed / PER_VECTOR;
+    start_ = plus(first, -passed), at_ = passed / PER_VECTOR;
     fill_from(0);
   }
 
@@ -76,7 +76,7 @@ class CachedCounters {
   }
 
   FW_INLINE void next_period() {
-    start_ = _mm_add_epi32(start_, _mm_cvtsi32_si128(PERIOD)), at_ = 0;
+    start_ = plus(start_, PERIOD), at_ = 0;
     offset_ = V::repeat(cipher_.after_two_rounds(reversed(start_)) ^ V::first(table_[0]));
     fill_from((PERIOD - overhang_) / PER_VECTOR);
   }

@@ -27,13 +27,13 @@ class Products {
     low_ ^= V::template product<0x00>(a, b), high_ ^= V::template product<0x11>(a, b);
     folded_ ^= V::template product<0x00>(folded<V>(a), b_folded);
     // The compiler would otherwise put the additions off, and run out of registers.
-    asm("" : "+v"(low_), "+v"(folded_), "+v"(high_));
+    asm("" : FW_IN_VECTOR(low_), FW_IN_VECTOR(folded_), FW_IN_VECTOR(high_));
   }
 
   // Each block is divided by x^128, modulo x^128 + x^127 + x^126 + x^121 + 1.
   FW_INLINE Vector each_reduced() const {
     const auto lowered = [](auto x) {
-      const auto polynomial = V::repeat(_mm_set_epi64x(0, 0xC2ULL << 56));
+      const auto polynomial = V::repeat(of_halves(0xC2ULL << 56));
       return V::swap_halves(x) ^ V::template product<0x00>(x, polynomial);
     };
     return high_ ^ lowered(folded_ ^ low_ ^ high_ ^ lowered(low_));
@@ -51,8 +51,7 @@ class Gcm {
   explicit Gcm(Span key) : cipher_(key) {
     const Block h = reversed(cipher_.of(Block{}));
     const u64 low = h[0], high = h[1], carry = -(high >> 63);
-    power(1) =
-        _mm_set_epi64x((high << 1 | low >> 63) ^ (carry & 0xC2ULL << 56), low << 1 ^ (carry & 1));
+    power(1) = of_halves(low << 1 ^ (carry & 1), (high << 1 | low >> 63) ^ (carry & 0xC2ULL << 56));
     double_powers<Narrow>(1, PER_VECTOR);
     double_powers<V>(PER_VECTOR, POWERS);
     store(powers_ + POWERS, Vector{});
@@ -89,10 +88,7 @@ class Gcm {
 
   // The tag follows `in`.
   bool decrypt(u8* out, Span in, Span nonce, Span associated, bool in_place) {
-    const auto is_right = [&](Block tag) {
-      const Block wrong = tag ^ load(in.data + in.size);
-      return _mm_testz_si128(wrong, wrong);
-    };
+    const auto is_right = [&](Block tag) { return Narrow::is_zero(tag ^ load(in.data + in.size)); };
     if (!in_place) {
       if (is_right(decrypt_unchecked(out, in, nonce, associated))) return true;
       return std::fill_n(out, in.size, 0), false;
@@ -129,7 +125,7 @@ class Gcm {
     if (nonce.size == 12) {
       u32 words[4] = {0, 0, 0, __builtin_bswap32(1)};
       std::memcpy(words, nonce.data, 12);
-      sum_ = reversed(_mm_setr_epi32(words[0], words[1], words[2], words[3]));
+      sum_ = reversed(of_words(words[0], words[1], words[2], words[3]));
     } else {
       hash(nonce.data, nonce.size);
       hash_sizes(0, nonce.size);
@@ -149,13 +145,11 @@ class Gcm {
 
   FW_INLINE void hash_sizes(i64 first, i64 second) {
     Products<Narrow> product;
-    product.add(sum_ ^ _mm_set_epi64x(8 * first, 8 * second), power(1));
+    product.add(sum_ ^ of_halves(8 * second, 8 * first), power(1));
     sum_ = product.reduced();
   }
 
-  FW_INLINE void pass(i64 size) {
-    counter_ = _mm_add_epi32(counter_, _mm_cvtsi32_si128(size / BLOCK_BYTES));
-  }
+  FW_INLINE void pass(i64 size) { counter_ = plus(counter_, size / BLOCK_BYTES); }
 
   // Returns a function that takes the step at `text` into `sum`, when called for each of its
   // vectors.

@@ -11,7 +11,7 @@ namespace {
 // Returns what these bits become when they are shifted out of a tweak's top.
 template <class V, int HALF>
 FW_INLINE typename V::Vector wrapped(typename V::Vector carries) {
-  return V::template product<HALF>(carries, V::repeat(_mm_cvtsi32_si128(0x87)));
+  return V::template product<HALF>(carries, V::repeat(of_words(0x87)));
 }
 
 // Returns a vector of the tweaks of consecutive blocks, the first of which is `ahead` after this.
@@ -47,7 +47,7 @@ FW_INLINE Block tweaked(const Cipher<DECRYPT>& cipher, u8* out, const u8* in, i6
       for (int i = 0; i < N; i++) x[i] = load<V>(in + at + i * V::BYTES) ^ (tweaks[i] = next[i]);
       cipher.template apply<V>(x, [&](int i) {
         next[i] = a_step_later<V>(tweaks[i]);
-        asm volatile("" : "+v"(next[i]));  // Keeps it here, beside a round.
+        asm volatile("" : FW_IN_VECTOR(next[i]));  // Keeps it here, beside a round.
       });
       FW_UNROLL
       for (int i = 0; i < N; i++) store(out + at + i * V::BYTES, x[i] ^ tweaks[i]);
@@ -87,7 +87,7 @@ void sectors(Span out, const u8* in, Span key, const u8* first, i64 sector_bytes
   unsigned __int128 number;
   std::memcpy(&number, first, sizeof number);
   const auto next_tweak = [&] {
-    const Block block = _mm_set_epi64x(number >> 64, number);
+    const Block block = of_halves(number, number >> 64);
     return number++, tweak_cipher.of(block);
   };
   // A tweak is made a sector early, so that no step waits for its rounds.

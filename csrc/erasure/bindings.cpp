@@ -36,10 +36,10 @@ class HeldShards {
 
   // Each side is a list of shards, or an array whose first axis counts them.
   void hold(nb::handle sources, i64 source_count, nb::handle targets, i64 target_count) {
-    const auto buffers = [](nb::handle side) {
-      return PyList_Check(side.ptr()) ? nb::len(side) : 1;
+    const auto buffers = [](nb::handle side, i64 count) {
+      return PyList_Check(side.ptr()) ? count : 1;
     };
-    views_.reset(new Py_buffer[buffers(sources) + buffers(targets)]);
+    views_.reset(new Py_buffer[buffers(sources, source_count) + buffers(targets, target_count)]);
     all.reserve(source_count + target_count);
     hold(sources, PyBUF_STRIDES, source_count), hold(targets, PyBUF_STRIDED, target_count);
     for (const Window& shard : all)
@@ -53,10 +53,10 @@ class HeldShards {
  private:
   void hold(nb::handle side, int flags, i64 count) {
     const i64 before = all.size();
-    if (PyList_Check(side.ptr()))
-      for (nb::handle shard : side) hold_buffer(shard, flags, false);
-    else
+    if (!PyList_Check(side.ptr()))
       hold_buffer(side, flags, true);
+    else if (const nb::tuple shards(side); i64(shards.size()) == count)  // The list could change.
+      for (nb::handle shard : shards) hold_buffer(shard, flags, false);
     require(i64(all.size()) == before + count, "the recipe does not match the shards");
   }
 

@@ -98,8 +98,7 @@ struct Gf2mByMatrices : Gf2m<Gfni> {
   using Operand = Vector;
   using Gf2m::Gf2m;
   // One instruction adds two terms.
-  static constexpr int TILE_ROWS = 4, TILE_VECTORS = 4, STEP = 2, MACS_PER_BOUND = BYTES,
-                       QUARTER_CYCLES = 3;
+  static constexpr int TILE_ROWS = 4, TILE_VECTORS = 4, STEP = 2, QUARTER_CYCLES = 3;
 
   static FW_INLINE void prepare(Operand& operand, Vector vector) { operand = vector; }
   FW_INLINE Vector factor(u32 element) const { return broadcast(field.bit_matrices[element]); }

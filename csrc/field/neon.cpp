@@ -16,6 +16,10 @@ struct Neon : Vectors<16> {
 
   static FW_INLINE Vector ones_in_bytes(Vector bits) { return Vector(vcntq_u8(uint8x16_t(bits))); }
 
+  static FW_INLINE Longs sums_of_bytes(Vector bytes) {
+    return Longs(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(uint8x16_t(bytes)))));
+  }
+
   static FW_INLINE Vector multiply_high(Vector a, Vector b) {
     const uint64x2_t first = vmull_u32(vget_low_u32(uint32x4_t(a)), vget_low_u32(uint32x4_t(b)));
     const uint64x2_t second = vmull_high_u32(uint32x4_t(a), uint32x4_t(b));

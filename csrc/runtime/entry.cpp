@@ -79,7 +79,7 @@ class Entry {
   bool adopt_one(Adopted& state, Layout layout, i64 size, nb::handle value) const {
     if (layout == Layout::BYTES) {
       if (!PyBytes_CheckExact(value.ptr())) return false;
-      return state.push(value), state.bytes += PyBytes_GET_SIZE(value.ptr()), true;
+      return state.push(value), state.bytes += PyBytes_Size(value.ptr()), true;
     }
     if (layout == Layout::SHARDS && PyList_CheckExact(value.ptr())) {
       for (nb::handle item : value) {
@@ -259,5 +259,9 @@ void bind_entry(nb::module_& module) {
   nb::class_<Entry>(module, "Entry", nb::type_slots(slots))
       .def(nb::init<nb::handle, nb::object, nb::object>())
       .def_rw_static("longest", &longest);
-  module.def("unfilled_bytes", unfilled_bytes);
+  Room::make_type();
+  module.def("unfilled_bytes", [](i64 size) {
+    const nb::object room = Room::of_size(size);
+    return nb::make_tuple(Room::owner(room), room);
+  });
 }

@@ -1,9 +1,24 @@
 // The extension module.
 #include <cstdlib>
+#include <utility>
 
 #include "runtime/bindings.h"
 
 namespace {
+
+// Returns an environment variable, or "" if it is not set.
+std::string setting_of(const char* variable) {
+#ifdef Py_GIL_DISABLED
+  // Another thread may be changing the variables, which C's library does not guard against.
+  const nb::object value =
+      nb::module_::import_("os").attr("getenvb")(nb::bytes(variable), nb::bytes(""));
+  return nb::bytes(value).c_str();
+#else
+  // For a variable that is not set, `os.getenv` takes as long as a short kernel.
+  const char* value = std::getenv(variable);
+  return value ? value : "";
+#endif
+}
 
 // The choice among a job's kernels by an environment variable, which is looked at in every call.
 class Switch {
@@ -12,18 +27,20 @@ class Switch {
   Switch(std::string variable, nb::object choose) : variable_(variable), choose_(choose) {}
 
   nb::object operator()(nb::handle owner) {
-    const char* setting = std::getenv(variable_.c_str());
-    if (!setting) setting = "";
-    if (!chosen_.is_valid() || setting_ != setting) {
-      const std::string now = setting;
-      chosen_ = choose_(owner), setting_ = now;
-    }
-    return chosen_;
+    const std::string setting = setting_of(variable_.c_str());
+    if (const nb::ft_lock_guard lock(mutex_); chosen_.is_valid() && setting_ == setting)
+      return chosen_;
+    const nb::object chosen = choose_(owner);
+    nb::object earlier;  // Freeing it may run any code, so it outlives the lock.
+    const nb::ft_lock_guard lock(mutex_);
+    earlier = std::exchange(chosen_, chosen), setting_ = setting;
+    return chosen;
   }
 
  private:
   std::string variable_, setting_;
   nb::object choose_, chosen_;
+  nb::ft_mutex mutex_;
 };
 
 }  // namespace
@@ -44,6 +61,5 @@ NB_MODULE(_native, module) {
   nb::class_<Switch>(module, "Switch")
       .def(nb::init<std::string, nb::object>())
       .def("choose", &Switch::operator());
-  // For a variable that is not set, `os.environ.get` takes as long as a short kernel.
-  module.def("getenv", [](const char* name) -> const char* { return std::getenv(name); });
+  module.def("getenv", setting_of);
 }

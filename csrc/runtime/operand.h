@@ -1,9 +1,10 @@
 // A caller's array that a kernel can take as it is: contiguous, and NumPy's, CuPy's or a buffer.
 #pragma once
+#include <atomic>
 #include <cstring>
 #include <optional>
 
-#include "runtime/bindings.h"
+#include "runtime/room.h"
 
 struct Operand {
   enum Library { BUFFER, NUMPY, CUPY } library;
@@ -31,7 +32,7 @@ class OperandTypes {
   std::optional<Operand> describe(nb::handle value) const {
     PyObject* object = value.ptr();
     if (PyBytes_CheckExact(object)) {
-      const i64 size = PyBytes_GET_SIZE(object), address = i64(PyBytes_AS_STRING(object));
+      const i64 size = PyBytes_Size(object), address = i64(PyBytes_AsString(object));
       return Operand{Operand::BUFFER, -1, address, size, 1, 1, size, size, true, false};
     }
     if (value.type().is(array) && may_be_pinned(value)) return {};
@@ -39,30 +40,39 @@ class OperandTypes {
       return on_host(object, Operand::NUMPY, uint8.is(nb::getattr(value, dtype_)));
     if (PyByteArray_CheckExact(object) || PyMemoryView_Check(object))
       return on_host(object, Operand::BUFFER, false);
-    if (cupy_array_.is_none())
-      if (PyObject* cupy = PyDict_GetItemString(PyImport_GetModuleDict(), "cupy"))
-        cupy_array_ = nb::getattr(cupy, "ndarray", nb::none());
-    if (value.type().is(cupy_array_)) return on_gpu(value);
+    if (value.type().is(cupy_array())) return on_gpu(value);
     return {};
   }
 
   nb::object array, uint8, from_buffer;
 
  private:
-  mutable nb::object cupy_array_ = nb::none();  // It is found once CuPy has been imported.
   // A list may hold thousands of arrays, so the names of their attributes are made once.
   static nb::object name(const char* text) { return nb::steal(PyUnicode_InternFromString(text)); }
   nb::object dtype_ = name("dtype"), base_ = name("base"), ndim_ = name("ndim"),
              size_ = name("size"), contiguous_ = name("_c_contiguous"), data_ = name("data"),
-             device_id_ = name("device_id"), ptr_ = name("ptr");
+             device_id_ = name("device_id"), ptr_ = name("ptr"), obj_ = name("obj"),
+             cupy_ = name("cupy");
+  nb::object find_module_ = nb::module_::import_("sys").attr("modules").attr("get");
+
+  // Returns the type of CuPy's arrays, or null until CuPy has been imported. It is kept for good.
+  nb::handle cupy_array() const {
+    static std::atomic<PyObject*> found{nullptr};
+    if (!found)
+      if (const nb::object cupy = find_module_(cupy_); !cupy.is_none())
+        if (nb::object type = nb::getattr(cupy, "ndarray", nb::none()); !type.is_none())
+          found = type.release().ptr();
+    return found.load();
+  }
 
   // Returns whether another library owns an array's memory, which a copy may then still be filling.
   bool may_be_pinned(nb::handle value) const {
     nb::object owner = nb::borrow(value);
     while (owner.type().is(array)) owner = nb::getattr(owner, base_);
-    PyObject* last = owner.ptr();
-    if (PyMemoryView_Check(last)) last = PyMemoryView_GET_BASE(last);
-    return last && last != Py_None && !PyBytes_CheckExact(last) && !PyByteArray_CheckExact(last);
+    if (PyMemoryView_Check(owner.ptr())) owner = nb::getattr(owner, obj_, nb::none());
+    const PyTypeObject* type = Py_TYPE(owner.ptr());
+    return !owner.is_none() && type != &PyBytes_Type && type != &PyByteArray_Type &&
+           type != Room::type;
   }
 
   // NumPy is slow to spell out a format, which is not needed of an array that `is_uint8`.
@@ -103,48 +113,3 @@ class OperandTypes {
                    true,          true};
   }
 };
-
-// A new `bytes` object's memory as a bare writable buffer, which is quicker to make than a view.
-struct Room {
-  PyObject ob_base;
-  PyObject* bytes;
-
-  static nb::object of_size(i64 size) {
-    static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(lend)},
-                                  {Py_tp_dealloc, reinterpret_cast<void*>(destroy)},
-                                  {}};
-    static PyType_Spec spec = {"fieldwarp._native.Room", sizeof(Room), 0,
-                               Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    static PyObject* const type = PyType_FromSpec(&spec);
-    nb::object bytes = nb::steal(type ? PyBytes_FromStringAndSize(nullptr, size) : nullptr);
-    Room* room =
-        bytes.is_valid() ? PyObject_New(Room, reinterpret_cast<PyTypeObject*>(type)) : nullptr;
-    if (!room) throw nb::python_error();
-    return room->bytes = bytes.release().ptr(), nb::steal(&room->ob_base);
-  }
-
-  static nb::object owner(nb::handle room) {
-    return nb::borrow(reinterpret_cast<Room*>(room.ptr())->bytes);
-  }
-
- private:
-  static int lend(Room* self, Py_buffer* view, int flags) {
-    return PyBuffer_FillInfo(view, &self->ob_base, PyBytes_AS_STRING(self->bytes),
-                             PyBytes_GET_SIZE(self->bytes), false, flags);
-  }
-
-  static void destroy(Room* self) {
-    Py_DECREF(self->bytes);
-    Py_DECREF(Py_TYPE(self));
-    PyObject_Free(self);
-  }
-};
-
-// Returns a writable view of a new `bytes` object, so that a result is made where it will stay.
-inline nb::object unfilled_bytes(i64 size) {
-  const nb::object bytes = nb::steal(PyBytes_FromStringAndSize(nullptr, size));
-  PyObject* view = bytes.is_valid() ? PyMemoryView_FromObject(bytes.ptr()) : nullptr;
-  if (!view) throw nb::python_error();
-  PyMemoryView_GET_BUFFER(view)->readonly = false;
-  return nb::steal(view);
-}

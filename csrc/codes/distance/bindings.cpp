@@ -15,9 +15,11 @@ struct alignas(64) CacheLine {
 
 // `name` is that of the field kernels in use, so that one variable chooses both.
 const Kernels& kernels_for([[maybe_unused]] const std::string& name) {
-#ifdef __x86_64__
+#if defined(__x86_64__)
   if (name == "gfni" && __builtin_cpu_supports("avx512vpopcntdq")) return AVX512;
   if (name != "portable" && __builtin_cpu_supports("avx2")) return AVX2;
+#elif defined(__aarch64__)
+  if (name == "neon") return NEON;
 #endif
   return PORTABLE;
 }

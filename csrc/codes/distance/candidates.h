@@ -54,7 +54,7 @@ FW_INLINE int lighter_in_tile(const u32* own, const u32* tile, int count, int ex
   }
   FW_UNROLL
   for (int p = 0; p < L::PARTS; p++)
-    excess[p] = (excess[p] != 0) & (L::numbers(p) < u32(count)) ? u32(extra - least) : 0;
+    excess[p] = ((excess[p] != 0) & (L::numbers(p) < u32(count))) ? u32(extra - least) : 0;
 
   for (int w = 0; w < shape.check_words;) {
     for (const int end = smaller(w + WORDS_BETWEEN_EXITS, shape.check_words); w < end; w++) {

@@ -26,6 +26,6 @@ struct Kernels {
   Candidate (*lightest_of_bytes)(const u32* tableau, Shape, Bytes, int ceiling, u32*);
 };
 
-extern const Kernels AVX512, AVX2, PORTABLE;
+extern const Kernels AVX512, AVX2, NEON, PORTABLE;
 
 }  // namespace distance

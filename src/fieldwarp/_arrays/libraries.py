@@ -90,8 +90,8 @@ class _Bytes(Library):
         return not memoryview(value).readonly
 
     def allocate(self, shape: Shape, device: Device) -> tuple[Array, Callable[[], Any]]:
-        view = _native.unfilled_bytes(math.prod(shape))
-        return np.ndarray(shape, UINT8, view), lambda: view.obj
+        result, room = _native.unfilled_bytes(math.prod(shape))
+        return np.ndarray(shape, UINT8, room), lambda: result
 
 
 class _Dlpack(Library):

@@ -85,7 +85,7 @@ class Product:
     def seconds(self, count: int, rows: int, depth: int, row_bytes: int) -> float:
         """Return the estimated time of a stack of products, whose rows have so many bytes."""
         sizes = Sizes(count, rows, depth, row_bytes, count, count, holds_a=False, holds_b=False)
-        return self._fastest(sizes, None).seconds
+        return self._fastest(sizes, "").seconds
 
     def sizes(self, out: Array, a: Array, b: Array) -> Sizes:
         gpu, (rows, words), count = self._gpu, out.shape[-2:], len(out) if out.ndim == 3 else 1

@@ -52,7 +52,7 @@ struct Fractions {
 };
 
 template <class Field>
-struct alignas(16) Pending {
+struct alignas(16) alignas(Field) Pending {
   Fractions<Field> fractions;
   Field earlier;  // The product of the z before this one.
 };
