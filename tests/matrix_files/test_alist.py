@@ -176,3 +176,29 @@ def test_a_binary_alist_goes_with_any_field(read):
 def test_faults_are_named(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_values_after_all_the_indices(read, shape, rng):
+    x = galois.GF(16, compile="python-calculate")(2)
+    for base, largest in itertools.product([0, 1], [False, True]):
+        values = rng.integers(1, 16, shape) * (rng.random(shape) < 0.7)
+        values[-1, -1] = 15
+        degrees = [np.count_nonzero(values, axis) for axis in (0, 1)]
+        lines = [(*shape[::-1], 16), *[map(max, degrees)] * largest, *degrees]
+        lines += [*(row.nonzero()[0] + base for row in values), (), *(r[r > 0] for r in values)]
+        text = "\n".join(" ".join(map(str, line)) for line in lines)
+        assert read(text, None, values=["elements"]) == values.tolist()
+        powers = np.where(values, np.asarray(x ** (values - 1)), 0)
+        assert read(text, None, values=["exponents"]) == powers.tolist()
+        with pytest.raises(ValueError, match="both go from 1 to 15; give --values"):
+            read(text, None)
+
+
+def test_a_zero_among_later_values_shows_exponents_from_zero(read):
+    text = "4 2 8\n1 1 1 1\n2 2\n0 2\n1 3\n\n0 1\n2 3\n"
+    assert read(text, None) == [[1, 0, 2, 0], [0, 4, 0, 3]]
+    with pytest.raises(ValueError, match="line 8: the exponent 7 is not from 0 to 6"):
+        read(text.replace("2 3", "2 7"), None)
+    with pytest.raises(ValueError, match="line 2: these column degrees disagree"):
+        read(text.replace("1 3", "2 3"), None)

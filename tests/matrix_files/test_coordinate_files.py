@@ -112,7 +112,7 @@ def test_a_field_of_study_is_only_a_comment(read):
     ("content", "message"),
     [
         (BANNER, "line 1: no line of sizes"),
-        (BANNER.replace("integer", "complex") + "1 1 1\n1 1 1 0", "line 1: .* integer, real"),
+        (BANNER.replace("integer", "rational") + "1 1 1\n1 1 1", "line 1: .* integer, real"),
         (ARRAY.replace("integer", "pattern") + "1 1\n1", "line 1: the banner must"),
         (f"{BANNER}% Field: GF(6)\n1 1 0", r"line 2: GF\(6\) is not supported"),
         (f"{BANNER}% Field: GF(256) Format: Hex\n1 1 0", "line 2: the format 'Hex'"),
@@ -159,3 +159,18 @@ def test_a_sparse_binary_matrix_takes_a_bit_an_entry(tmp_path):
     tracemalloc.stop()
     assert peak < 20000**2 / 4
     assert np.flatnonzero(np.asarray(matrix[-1])).tolist() == [19998]
+
+
+def test_a_complex_column_stands_for_two(read, saved, rng):
+    matrix = rng.integers(-1, 7, (4, 10)) * (rng.random((4, 10)) < 0.5)
+    content = saved(scipy.io.mmwrite, scipy.sparse.coo_array(matrix.astype(float).view(complex)))
+    assert read(content, "7") == (matrix % 7).tolist()
+
+
+def test_complex_exponents(read):
+    text = BANNER.replace("integer", "complex") + "% Field: GF(4)\n2 2 2\n1 2 0 1\n2 1 2 -1\n"
+    assert read(text, None) == [[0, 0, 1, 2], [3, 0, 0, 0]]
+    with pytest.raises(ValueError, match="line 5: -1 is no element"):
+        read(text, None, values=["elements"])
+    with pytest.raises(ValueError, match=r"line 1: .* coordinate complex general"):
+        read(text.replace("general", "symmetric"), None)

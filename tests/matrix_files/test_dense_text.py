@@ -106,7 +106,7 @@ def test_negative_entries_are_residues_in_a_prime_field(read):
         ("only words\n", "line 1: no row of numbers"),
         ("# nothing\n", "no matrix"),
         ("", "no matrix"),
-        pytest.param("1 2".encode("utf-16"), "UTF-8", id="UTF-16"),
+        pytest.param(b"MATLAB 5.0\0\1IM", "not .npy, .npz or text", id="binary"),
         pytest.param(gzip.compress(b"1 2")[:-3], "cut short or damaged", id="short gzip"),
         pytest.param(gzip.compress(b"1 2")[:-8] + bytes(8), "damaged: CRC", id="damaged gzip"),
     ],
@@ -185,3 +185,9 @@ def test_bits_need_spaces_between_them(read):
 def test_a_row_in_another_notation_is_not_dropped_as_a_title(read, content):
     with pytest.raises(ValueError, match="line 2: this could be a title, or a row with the bad"):
         read(f"The checks of my favourite code\n{content}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_text_from_excel_and_powershell(read, encoding):
+    content = "\ufeffPrüfmatrix\r\n1\t0\t7\r\n0\t1\t9\r\n".encode(encoding)
+    assert read(content) == read(gzip.compress(content)) == [[1, 0, 7], [0, 1, 9]]

@@ -1,12 +1,13 @@
 """Opening inputs, and reading them in full even where a single read returns too little."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from io import RawIOBase
+from io import BytesIO, RawIOBase, TextIOWrapper
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 from fieldwarp._files.paths import nonempty
 from fieldwarp._files.urls import Url
@@ -81,6 +82,15 @@ def read_into(stream: Any, buffer: memoryview) -> int:
             raise ValueError(_NON_BLOCKING)
         done += count
     return done
+
+
+def as_text(stream: BinaryIO, head: bytes) -> TextIO:
+    """Return a stream that begins with `head` as UTF-8, or as its byte-order mark says."""
+    return TextIOWrapper(stream, json.detect_encoding(head), errors="replace")
+
+
+def text_of(content: bytes) -> str:
+    return as_text(BytesIO(content), content).read()
 
 
 def can_seek(stream: BinaryIO) -> bool:

@@ -8,7 +8,8 @@
     for each row, a line of its columns
 
 Indices start at 1, and 0 is padding. In the non-binary form a value follows each index: an exponent
-of x, or an element.
+of x, or an element. Another non-binary form has a line of columns for each row, usually from 0, and
+then a line of values for each row.
 """
 
 from collections.abc import Iterable
@@ -37,6 +38,15 @@ MOST_LINES_OF_2_BY_2 = 8
 class _List(NamedTuple):
     line: Line
     numbers: list[int]
+
+
+class _Entries(NamedTuple):
+    #: The row, the column and the value of each entry.
+    triples: Integers
+    #: This finds the line of an entry's value.
+    line_of: LineOf
+    #: True if the values come after all the indices.
+    is_split: bool = False
 
 
 def recognises(text: Text, order: int | None) -> bool:
@@ -83,13 +93,13 @@ def read(text: Text, field: Field, options: Options, poly_given: bool = False) -
         entries.require_room(field, (rows, columns))
         if order and order != [field.order]:
             raise ValueError(f"this alist is over GF({order[0]}), not {field._name}")
-    triples, line_of = _entries(text.lines(skip=1), text.separator, columns, rows, bool(order))
+    found = _entries(text.lines(skip=1), text.separator, columns, rows, bool(order))
     if order:
         _require_polynomial(field, poly_given, header)
-        values = _elements(triples[:, 2], text, field, options, line_of)
+        values = _elements(found, text, field, options)
     else:
-        values = np.ones(len(triples), field.dtype)
-    return entries.scatter(field, (rows, columns), triples[:, :2], values)
+        values = np.ones(len(found.triples), field.dtype)
+    return entries.scatter(field, (rows, columns), found.triples[:, :2], values)
 
 
 def _require_polynomial(field: Field, poly_given: bool, header: Line) -> None:
@@ -102,9 +112,10 @@ def _require_polynomial(field: Field, poly_given: bool, header: Line) -> None:
         )
 
 
-def _elements(
-    values: Integers, text: Text, field: Field, options: Options, line_of: LineOf
-) -> NDArray[Any]:
+def _elements(listed: _Entries, text: Text, field: Field, options: Options) -> NDArray[Any]:
+    values, line_of = listed.triples[:, 2], listed.line_of
+    # Where the values stand apart, it is the custom to count exponents from 1.
+    first = int(listed.is_split and values.all())
     if not values.size:
         return values.astype(field.dtype)
     header, last, name = text.head[0], field.order - 1, in_comments(text.comments)
@@ -113,12 +124,14 @@ def _elements(
         shown, why, line = name.values, "a comment gives the format", header
     elif (found := values == 0).any():
         shown, why, line = "exponents", "an entry has the value 0", line_of(int(found.argmax()))
+    elif first:
+        shown, why, line = None, f"in this layout both go from 1 to {last}", line_of(0)
     elif (found := values == last).any():
         shown, why, line = "elements", f"{last} is no exponent", line_of(int(found.argmax()))
     else:
         shown, why, line = None, f"none is 0 or {last}", line_of(0)
     meaning = settle_values(shown, why, line, options)
-    least, most = (0, last - 1) if meaning == "exponents" else (1, last)
+    least, most = (first, first + last - 1) if meaning == "exponents" else (1, last)
     entries.refuse_first(
         (values < least) | (values > most),
         line_of,
@@ -127,13 +140,13 @@ def _elements(
     if meaning == "elements":
         return values.astype(field.dtype)
     with header.blamed():
-        return entries.powers_of_x(field)[values.astype(np.intp)]
+        return entries.powers_of_x(field)[values.astype(np.intp) - first]
 
 
 def _entries(
     lines: Iterable[Line], separator: str | None, columns: int, rows: int, has_values: bool
-) -> tuple[Integers, LineOf]:
-    """Return (row, column, value) for each entry, once the degrees and both lists agree."""
+) -> _Entries:
+    """Return the entries, once the degrees and all lists agree."""
     lists = [_List(line, integers.row(line, separator)) for line in lines]
     last = lists[-1].line
     if _opens_with_largest_degrees(lists, columns, rows):
@@ -142,6 +155,11 @@ def _entries(
         raise last.error("this alist ends before its lists of degrees")
     column_degrees = _degrees(lists[0], columns, "column")
     row_degrees = _degrees(lists[1], rows, "row")
+    lengths = row_degrees[row_degrees != 0].tolist()
+    if has_values and lengths and [len(each.numbers) for each in lists[2:]] == 2 * lengths:
+        found, row_line = _split_entries(lists[2:], row_degrees, column_degrees)
+        _require_columns(found.triples, row_line, lists[0], rows)
+        return found
 
     body = [each for each in lists[2:] if any(each.numbers)]
     row_lists, column_lists = np.count_nonzero(row_degrees), np.count_nonzero(column_degrees)
@@ -153,16 +171,37 @@ def _entries(
         )
     split = len(body) - row_lists
     by_rows, row_line = _triples(body[split:], row_degrees, has_values)
-    entries.require_coordinates(by_rows[:, :2], (rows, columns), row_line)
-    counts = np.bincount(by_rows[:, 1].astype(np.intp) - 1, minlength=columns)
-    if not np.array_equal(counts, column_degrees):
-        raise lists[0].line.error("these column degrees disagree with the entries of the rows")
+    _require_columns(by_rows, row_line, lists[0], rows)
     if split:
         transposed, line_of = _triples(body[:split], column_degrees, has_values)
         by_columns = transposed[:, [1, 0, 2]]
         entries.require_coordinates(by_columns[:, :2], (rows, columns), line_of)
         _require_agreement(by_columns, by_rows, line_of)
-    return by_rows, row_line
+    return _Entries(by_rows, row_line)
+
+
+def _split_entries(
+    lists: list[_List], row_degrees: Integers, column_degrees: Integers
+) -> tuple[_Entries, LineOf]:
+    """Return the entries of lists that have the values last, and the lines of their indices."""
+    owners = np.flatnonzero(row_degrees)
+    sources = np.repeat(np.arange(len(owners)), row_degrees[owners])
+    flat = integers.as_array([*chain.from_iterable(each.numbers for each in lists)])
+    indices, values = flat.reshape(2, -1)
+    # The first column that has entries shows where the count starts.
+    from_zero = int(indices.min() == (column_degrees != 0).argmax())
+    triples = np.stack([owners[sources] + 1, indices + from_zero, values], axis=1)
+    found = _Entries(triples, lambda at: lists[len(owners) + sources[at]].line, is_split=True)
+    return found, lambda at: lists[sources[at]].line
+
+
+def _require_columns(triples: Integers, line_of: LineOf, degrees: _List, rows: int) -> None:
+    """Check that the entries lie in the matrix, and that each column has its degree."""
+    columns = len(degrees.numbers)
+    entries.require_coordinates(triples[:, :2], (rows, columns), line_of)
+    counts = np.bincount(triples[:, 1].astype(np.intp) - 1, minlength=columns)
+    if counts.tolist() != degrees.numbers:
+        raise degrees.line.error("these column degrees disagree with the entries of the rows")
 
 
 def _opens_with_largest_degrees(lists: list[_List], columns: int, rows: int) -> bool:

@@ -1,6 +1,7 @@
 """The files of `fieldwarp matrix`, from Python."""
 
 import numbers
+import operator
 import os
 import re
 from typing import get_args
@@ -23,7 +24,9 @@ _KEYWORDS = {
     r" --field ([0-9]+)": r" field=\1",
     r" --poly (0x\w+)": r" GF(q, irreducible_poly=\1)",
     r" --(?:field|poly)\b": " `field`",
-    r" --values\b": " `values`",
+    r" --lift ([0-9]+)": r" lift=\1",
+    r" --(values|lift)\b": r" `\1`",
+    r"; with two files, .*": "",
 }
 
 
@@ -34,13 +37,15 @@ def load_matrix(
     *,
     header: bool | None = None,
     values: Values | None = None,
+    lift: int | None = None,
     device: str | None = None,
 ) -> Matrix:
     """Return the matrix or vector in a file, on `device` or else on the CPU.
 
-    The content shows the format: .npy, .npz, text, Octave, Matrix Market, alist or SMS, gzipped or
-    not. `field` is needed unless the file names its own, and must then agree with it. A bare order
-    leaves the polynomial to the file.
+    The content shows the format: .npy, .npz, text, Octave, Matrix Market, alist, .qc or SMS,
+    gzipped or not. `field` is needed unless the file names its own, and must then agree with it. A
+    bare order leaves the polynomial to the file. With `lift`, the file holds the shifts of a
+    quasi-cyclic code, and each becomes a block of that size.
 
     A file that can be read in two ways raises ValueError. `header` then says whether the first line
     names the columns, and `values` whether the file holds "exponents" of x or "elements".
@@ -54,6 +59,8 @@ def load_matrix(
         raise ValueError(f"values must be 'exponents' or 'elements', not {values!r}")
     if header not in (None, True, False) or type(header) is int:
         raise TypeError(f"header must be True or False, not {header!r}")
+    if lift is not None and operator.index(lift) < 1:
+        raise ValueError(f"lift must be at least 1, not {lift}")
     choose_device(device)  # A wrong name is refused before a long file is read.
     name = os.fsdecode(path)
     try:
@@ -62,6 +69,7 @@ def load_matrix(
             *_as_typed(field),
             header=[] if header is None else [bool(header)],
             values=[values] if values else [],
+            lift=[int(lift or 0)],
         )
     except ValueError as error:
         message = str(error)

@@ -28,7 +28,8 @@ def read(text: Text, field: Field, options: Options) -> Matrix:
     if not (layout := labels.find(text, options.header)):
         return _empty(text, field)
     labels.refuse_coordinates(layout)
-    matrix, may_have_blanks = _entries(text, layout, field)
+    blocks = labels.with_labels_zeroed(text.blocks_from(layout.first.number), layout)
+    matrix, may_have_blanks = table_of(blocks, layout.separator, field, layout.label_columns)
     rounding.refuse_cut_by_spreadsheet(matrix)
     labels.refuse_row_numbers(layout, matrix)
     counts = not layout.label_columns and labels.counts_up(matrix[:, 0])
@@ -50,10 +51,10 @@ def _lines_below_titles(text: Text, layout: labels.Layout) -> Iterator[Line]:
         yield from block.all_lines()
 
 
-def _entries(text: Text, layout: labels.Layout, field: Field) -> tuple[NDArray[Any], bool]:
+def table_of(
+    blocks: Iterator[Block], separator: str | None, field: Field, label_columns: int = 0
+) -> tuple[NDArray[Any], bool]:
     """Return the elements, and whether the lines must be searched for empty cells."""
-    separator = layout.separator
-    blocks = labels.with_labels_zeroed(text.blocks_from(layout.first.number), layout)
     first = next(blocks)
     first_row = first.line(0)
     width, rule = _width(first_row, separator, field)
@@ -73,7 +74,7 @@ def _entries(text: Text, layout: labels.Layout, field: Field) -> tuple[NDArray[A
             )
         if found:
             digit_groups.refuse_padded(block)
-        parts.append(entries.elements(table[:, layout.label_columns :], field, block.line))
+        parts.append(entries.elements(table[:, label_columns:], field, block.line))
         may_have_blanks = may_have_blanks or blanks.suspected(block, parts[-1], first_row)
     return np.concatenate(parts), may_have_blanks
 

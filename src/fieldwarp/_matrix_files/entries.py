@@ -15,23 +15,24 @@ from fieldwarp._matrix_files.text import LineOf
 #: This very object is GF(2) where nobody has named a field. A -1 then hints at another field, so it
 #: is refused rather than reduced.
 ASSUMED_FIELD = Field(2, None)
+_HEADER = "the header claims"
 
 
-def require_memory(size: int, claim: str) -> None:
+def require_memory(size: int, claim: str, source: str = _HEADER) -> None:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if size > memory:
         raise ValueError(
-            f"the header claims {claim} entries, more than memory holds:"
+            f"{source} {claim} entries, more than memory holds:"
             f" they need {size / 1e9:,.1f} GB, and there is {memory / 1e9:,.1f} GB"
         )
 
 
-def require_room(field: Field, shape: tuple[int, ...]) -> None:
+def require_room(field: Field, shape: tuple[int, ...], source: str = _HEADER) -> None:
     claim = " x ".join(map(str, shape))
     if min(shape) < 0:
-        raise ValueError(f"the header claims a negative size, {claim}")
+        raise ValueError(f"{source} a negative size, {claim}")
     # Rows without entries still have to be indexed.
-    require_memory(field._bytes_for(tuple(max(size, 1) for size in shape)), claim)
+    require_memory(field._bytes_for(tuple(max(size, 1) for size in shape)), claim, source)
 
 
 def refuse_first(wrong: Any, line_of: LineOf, problem: Callable[[int], str]) -> None:

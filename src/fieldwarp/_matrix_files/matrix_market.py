@@ -2,6 +2,8 @@
 
 SciPy's reader will not do for exact work: under an `integer` banner it takes 1.5 and 1e2 for 1,
 and 0x1b for 0, without a word.
+
+In QDistRnd's `complex` files, a + ib in column j stands for a in column 2j - 1 and b in column 2j.
 """
 
 import re
@@ -19,16 +21,17 @@ from fieldwarp._matrix_files.text import Line, LineOf, Text
 
 _BANNER = re.compile(
     r"%+\s*Matrix\s?Market\W+(?:matrix|vector)\b"
-    r"|\W*+Matrix\s?Market\W+\w+\W+(?:coordinate|array)\W+(?:integer|real|pattern)\b",
+    r"|\W*+Matrix\s?Market\W+\w+\W+(?:coordinate|array)\W+(?:integer|real|complex|pattern)\b",
     re.IGNORECASE,
 )
-_VALUE_TYPES = ("integer", "unsigned-integer", "real", "double", "pattern")
+#: The numbers in an entry, after its row and its column.
+_PARTS = {"integer": 1, "unsigned-integer": 1, "real": 1, "double": 1, "complex": 2, "pattern": 0}
 _MIRROR_SIGNS = {"general": 0, "symmetric": 1, "skew-symmetric": -1}
 
 
 class _Layout(NamedTuple):
     sparse: bool
-    has_values: bool
+    parts: int
     real: bool
     #: An entry times this is its mirror image across the diagonal. It is 0 if both are listed.
     mirror_sign: int
@@ -48,13 +51,13 @@ def leaves_values_open(text: Text) -> bool:
     if not name or name.values or GF(name.order or 2).degree == 1:
         return False
     layout = _layout(text)
-    return layout.sparse and layout.has_values
+    return layout.sparse and layout.parts > 0
 
 
 def read(text: Text, field: Field, options: Options) -> Matrix:
     layout, line_of = _layout(text), text.line_finder(1)
     shape, count = _sizes(text, layout, field)
-    width = 2 * layout.sparse + layout.has_values
+    width = 2 * layout.sparse + layout.parts
     # The format's real numbers have decimal points, unless a spreadsheet has saved them again.
     decimal = layout.real and text.separator != ";"
     may_group = digit_groups.points_may_group(text.separator, field) and not decimal
@@ -65,10 +68,11 @@ def read(text: Text, field: Field, options: Options) -> Matrix:
         raise line_of(len(table) - 1).error(
             f"the file ends after {len(table)} of the {count} entries that the header promises"
         )
+    numbers = table[:, width - layout.parts :]
     if layout.real:
-        entries.refuse_inexact(table[:, -1:], np.float64, line_of, "a matrix of real numbers")
-    if layout.has_values:
-        values = _elements(table[:, -1:], text, field, options, line_of)[:, 0]
+        entries.refuse_inexact(numbers, np.float64, line_of, "a matrix of real numbers")
+    if layout.parts:
+        values = _elements(numbers, text, field, options, line_of).ravel()
     else:
         values = np.ones(count, field.dtype)
 
@@ -82,6 +86,9 @@ def read(text: Text, field: Field, options: Options) -> Matrix:
     # An entry and its mirror image are the same one, so only one of them may be listed.
     listed = np.sort(coordinates)[:, ::-1] if layout.mirror_sign else coordinates
     entries.require_coordinates(listed, shape, line_of)
+    if layout.parts == 2:
+        pairs = (coordinates * (1, 2))[:, None] - [(0, 1), (0, 0)]
+        return entries.scatter(field, (shape[0], 2 * shape[1]), pairs.reshape(-1, 2), values)
     if layout.mirror_sign:
         off_diagonal = coordinates[:, 0] != coordinates[:, 1]
         images = values[off_diagonal]
@@ -102,18 +109,20 @@ def _layout(text: Text) -> _Layout:
     banner = _banners(text)[0]
     match re.findall(r"[\w-]+", banner.text.lower().partition("market")[2]):
         case ["matrix", "coordinate" | "array" as storage, kind, symmetry] if (
-            kind in _VALUE_TYPES
+            kind in _PARTS
             and symmetry in _MIRROR_SIGNS
             and (storage, kind) != ("array", "pattern")
+            and (kind != "complex" or (storage, symmetry) == ("coordinate", "general"))
         ):
             if not text.head:
                 text.require_searched()
                 raise banner.error("no line of sizes follows this Matrix Market banner")
-            sparse, real = storage == "coordinate", kind in ("real", "double")
-            return _Layout(sparse, kind != "pattern", real, _MIRROR_SIGNS[symmetry])
+            sparse, real = storage == "coordinate", kind in ("real", "double", "complex")
+            return _Layout(sparse, _PARTS[kind], real, _MIRROR_SIGNS[symmetry])
     raise banner.error(
         "the banner must go on with matrix; coordinate or array; integer, real or (for coordinate)"
-        " pattern; and general, symmetric or skew-symmetric"
+        " pattern; and general, symmetric or skew-symmetric; or with matrix coordinate complex"
+        " general"
     )
 
 
@@ -128,7 +137,7 @@ def _sizes(text: Text, layout: _Layout, field: Field) -> tuple[tuple[int, int], 
         rows, columns = sizes[:2]
         if layout.mirror_sign and rows != columns:
             raise ValueError(f"a matrix with a symmetry is square, not {rows} x {columns}")
-        entries.require_room(field, (rows, columns))
+        entries.require_room(field, (rows, columns * max(layout.parts, 1)))
         dense = rows * (rows + layout.mirror_sign) // 2 if layout.mirror_sign else rows * columns
         count = sizes[2] if layout.sparse else dense
         entries.require_memory(count * np.dtype(np.int64).itemsize, str(count))
@@ -142,11 +151,11 @@ def _elements(
     shown, why, line = name.values if name else None, "a comment gives the format", text.head[0]
     if not (values.size and leaves_values_open(text)):
         shown = shown or options.values or "elements"
-    elif (values == -1).any():
-        shown, why, line = "exponents", "-1 is no element", line_of(int((values == -1).argmax()))
+    elif (found := (values == -1).any(axis=1)).any():
+        shown, why, line = "exponents", "-1 is no element", line_of(int(found.argmax()))
     elif values.max() == field.order - 1:
         shown, why = "elements", f"{field.order - 1} is no exponent"
-        line = line_of(int(values.argmax()))
+        line = line_of(int(values.max(axis=1).argmax()))
     else:
         why, line = "the Field comment has no Format record", line_of(0)
     if settle_values(shown, why, line, options) == "elements":

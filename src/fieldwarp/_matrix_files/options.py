@@ -16,6 +16,8 @@ class Options(NamedTuple):
     values: Values | None = None
     #: True if `values` also went to another file, in which case this file may contradict it.
     values_shared: bool = False
+    #: The size of the blocks that a table of shifts stands for, or 0 if none was given.
+    lift: int = 0
 
 
 def for_each_file(
@@ -26,6 +28,15 @@ def for_each_file(
     readings = _spread("--values", values, fitting)
     shared = len(values) < len(readings) - readings.count(None)
     return [Options(*each, shared) for each in zip(headers, readings, strict=True)]
+
+
+def lift_of_each(lifts: Sequence[int], files: int) -> list[int]:
+    """Return the lift of each file. A single one goes to all of them."""
+    if len(lifts) > files:
+        raise ValueError("give --lift once, or once for each file")
+    if not all(0 <= lift < 2**64 for lift in lifts):
+        raise ValueError("the size of a block, which --lift gives, must be from 1 to 2^64 - 1")
+    return list(lifts) if len(lifts) == files else [lifts[0] if lifts else 0] * files
 
 
 def _spread(

@@ -1,11 +1,10 @@
 """What the text formats share: numbered lines, comments, blank rows, titles and separators."""
 
-import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count, islice
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple, TextIO
 
 from fieldwarp._progress import report_progress
 
@@ -89,8 +88,8 @@ class Text:
     body's first few lines.
     """
 
-    def __init__(self, stream: BinaryIO, fraction_read: Callable[[], float]) -> None:
-        self._decoded = io.TextIOWrapper(stream, "utf-8-sig", errors="replace")
+    def __init__(self, decoded: TextIO, fraction_read: Callable[[], float]) -> None:
+        self._decoded = decoded
         self._fraction_read = fraction_read
         self.comments: list[Line] = []
         self.titles: list[Line] = []

@@ -11,7 +11,7 @@ import typer
 from fieldwarp._files.outputs import prepare
 from fieldwarp._signals import held_signals
 from fieldwarp.cli import _cluster
-from fieldwarp.cli._matrix import FILE_HELP, Header, Poly, Values
+from fieldwarp.cli._matrix import FILE_HELP, Header, Lift, Poly, Values
 from fieldwarp.cli._options import Force, Json, Scheduler, devices_option
 from fieldwarp.cli._progress import reported_progress
 from fieldwarp.cli._status import duration, number, status_line
@@ -76,6 +76,7 @@ def distance(
     poly: Poly = None,
     header: Header = None,
     values: Values = None,
+    lift: Lift = None,
     trials: Trials = None,
     seconds: Seconds = None,
     seed: Seed = None,
@@ -98,7 +99,7 @@ def distance(
     if output in ("-", "/dev/stdout"):
         raise ValueError("-o must name a file; the report, and --json, show the word already")
     names = [checks] if z_checks is None else [checks, z_checks]
-    choices: dict[str, Any] = {"header": header or (), "values": values or ()}
+    choices: dict[str, Any] = {"header": header or (), "values": values or (), "lift": lift or ()}
     with ExitStack() as stack:
         if output is not None:
             encode, _ = writer_for(output)

@@ -20,7 +20,7 @@ app = typer.Typer(help="Exact linear algebra on matrix files.", no_args_is_help=
 Meaning = StrEnum("Meaning", ["exponents", "elements"])
 
 FILE_HELP = (
-    "A .npy, .npz, text, Octave, Matrix Market, alist or SMS file, gzipped or not;"
+    "A .npy, .npz, text, Octave, Matrix Market, alist, .qc or SMS file, gzipped or not;"
     " - for standard input."
 )
 _WITH_TWO_FILES = " With two files, it goes to those that need it; give it twice for each in turn."
@@ -60,6 +60,16 @@ Values = Annotated[
         + _WITH_TWO_FILES,
     ),
 ]
+Lift = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--lift",
+        metavar="Z",
+        help="Read a table of shifts of a quasi-cyclic code: each becomes a block of Z x Z, and -1"
+        " a block of zeros. With two files, it goes to both; give it twice for each in turn, with 0"
+        " for a plain matrix.",
+    ),
+]
 Target = Annotated[
     str,
     typer.Option(
@@ -81,6 +91,7 @@ def _command(name: str, meaning: str, operation: Callable[..., "fw.Matrix | int"
         poly: Poly = None,
         header: Header = None,
         values: Values = None,
+        lift: Lift = None,
         output: Target = "-",
         device: Device = "auto",
         force: Force = False,
@@ -90,7 +101,11 @@ def _command(name: str, meaning: str, operation: Callable[..., "fw.Matrix | int"
 
         names, (encode, is_binary) = [files[each] for each in operands], writer_for(output)
         sources = [sys.stdin if name == "-" else name for name in names]
-        choices: dict[str, Any] = {"header": header or (), "values": values or ()}
+        choices: dict[str, Any] = {
+            "header": header or (),
+            "values": values or (),
+            "lift": lift or (),
+        }
         with create(target_named(output, is_binary), replace=force, sources=sources) as target:
             with reported_progress("reading"):
                 first, *others = read_matrices(names, field, poly, **choices)

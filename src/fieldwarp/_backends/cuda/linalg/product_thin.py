@@ -149,7 +149,9 @@ class ThinProduct:
         counts = count, pieces, divide_up(steps, pieces), tiles, bands, of_columns
         job = _JOB.pack(stack_argument(gpu, out), *operands, *counts, mode)
         kernel, blocks = _thin(field.family, self._on_tensor_cores), count * tiles * bands
-        gpu.launch(kernel, divide_up(blocks, _WARPS), job, field.convolution.weights, field.constants)
+        gpu.launch(
+            kernel, divide_up(blocks, _WARPS), job, field.convolution.weights, field.constants
+        )
 
     def _gather(self, stacks: tuple[bytes, bytes, int], size: int, *, of_columns: bool) -> None:
         family, tops = self._field.family, self._field.convolution.tops
