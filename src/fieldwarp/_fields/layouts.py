@@ -135,8 +135,6 @@ class _Bits(Layout):
             return np.ascontiguousarray(_packbits(elements, -1, "little"))
         if elements.ndim == 1 and 0 < len(elements) <= _MOST_WORDS_AT_ONCE:
             return xp.packbits(elements, bitorder="little")
-        if elements.ndim == 1 and 0 < elements.size <= _MOST_WORDS_AT_ONCE:
-            return xp.packbits(elements, bitorder="little")
         words = xp.empty(self.stored_shape(elements.shape), np.uint8)
         bits = bit_rows.padded(xp, elements, -1).reshape(-1, 8)
         _convert(xp.packbits, bits, words.reshape(-1, 1))
@@ -149,8 +147,6 @@ class _Bits(Layout):
             return _unpackbits(words, -1, shape[-1], "little")
         if words.ndim == 1 and 0 < len(words) <= _MOST_WORDS_AT_ONCE:
             return xp.unpackbits(words, bitorder="little")[: shape[-1]]
-        if words.ndim == 1 and 0 < words.size <= _MOST_WORDS_AT_ONCE:
-            return xp.unpackbits(words, bitorder="little")[: shape[0]]
         bits = xp.empty((*shape[:-1], 8 * words.shape[-1]), np.uint8)
         _convert(xp.unpackbits, words.reshape(-1, 1), bits.reshape(-1, 8))
         return xp.ascontiguousarray(bits[..., : shape[-1]])

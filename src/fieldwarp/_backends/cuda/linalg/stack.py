@@ -38,7 +38,7 @@ def _kernel(family: Family, rows: int, row_bytes: int, is_ordered: bool = False)
 
 
 class Overflow(NamedTuple):
-    """Where a block keeps a matrix that does not fit: so many chunks in shared and in global memory."""
+    """A matrix that does not fit has so many chunks in shared memory, and so many outside."""
 
     kernel: Kernel
     in_shared: int

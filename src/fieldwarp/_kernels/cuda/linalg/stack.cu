@@ -194,7 +194,7 @@ class Rows {
       if (!entry || row == rank) continue;
       const auto factor = field.factor(entry);
       FW_NO_UNROLL
-      for (int i = first_chunk; i < chunks_; i++)
+      for (int i = chunks_ - 1; i >= first_chunk; i--)
         chunk(row, i) = difference(field, factor, chunk(row, i), operands()[i]);
     }
   }

@@ -74,7 +74,8 @@ struct OfTopBits : OfBits<Field> {
     };
     FW_UNROLL
     for (int w = 0; w < 4; w += 2)
-      add(0, lines[w], lines[w + 1], {shifted(0, w), shifted(1, w), shifted(0, w + 1), shifted(1, w + 1)});
+      add(0, lines[w], lines[w + 1],
+          {shifted(0, w), shifted(1, w), shifted(0, w + 1), shifted(1, w + 1)});
   }
 };
 
@@ -186,13 +187,16 @@ struct Convolution<Gfpm> : OfBytes<Gfpm> {
       x_words[i % 2][i / 2] = take_word(field, x_rests[i % 2], DIGITS - i / 2 * 4);
     Words rests[2], words[2];
     FW_UNROLL
-    for (int l = 0; l < OWN_LINES; l++) rests[0][l] = pairs[l] & 0xFFFF, rests[1][l] = pairs[l] >> 16;
+    for (int l = 0; l < OWN_LINES; l++)
+      rests[0][l] = pairs[l] & 0xFFFF, rests[1][l] = pairs[l] >> 16;
     FW_UNROLL
     for (int w = 0; w < WORDS; w++) {
       FW_UNROLL
       for (int i = 0; i < 2 * OWN_LINES; i++)
         words[i % 2][i / 2] = take_word(field, rests[i % 2][i / 2], DIGITS - 4 * w);
-      const auto at = [&](int half, int place) { return shifted_bytes(x_words[half], place - w / 2); };
+      const auto at = [&](int half, int place) {
+        return shifted_bytes(x_words[half], place - w / 2);
+      };
       add(w > 0, words[0], words[1], {at(0, 0), at(0, 2), at(1, 0), at(1, 2)});
     }
   }

@@ -27,8 +27,8 @@ FW_INLINE Chunk<8> load_line(const Window& source, bool is_column, const Place& 
   return chunk;
 }
 
-// Bit d of `tops` is the top bit of t^d. This returns the bits from d = 0 on for each element x of a
-// word in place of 1, as convolutions.cuh explains.
+// Bit d of `tops` is the top bit of t^d. This returns the bits from d = 0 on for each element x of
+// a word in place of 1, as convolutions.cuh explains.
 FW_INLINE u32 top_bits(u32 word, int bits, u64 tops) {
   const u32 ones = bits == 8 ? Packing<8>::ONES : Packing<16>::ONES, mask = (1 << bits) - 1;
   u32 sum = 0;
@@ -48,9 +48,9 @@ FW_ON_DEMAND __global__ void __launch_bounds__(256)
   if (place.matrix >= count) return;
   const Window source = sources[place.matrix];
   const Chunk<8> chunk = !are_columns || bits == 8 ? load_line<8>(source, are_columns, place)
-                         : bits == 16 ? load_line<16>(source, true, place)
-                         : bits == 32 ? load_line<32>(source, true, place)
-                                      : load_line<64>(source, true, place);
+                         : bits == 16              ? load_line<16>(source, true, place)
+                         : bits == 32              ? load_line<32>(source, true, place)
+                                                   : load_line<64>(source, true, place);
   FW_NO_UNROLL
   for (int i = 0; i < each; i++) {
     Chunk<8> made = chunk;
@@ -58,7 +58,8 @@ FW_ON_DEMAND __global__ void __launch_bounds__(256)
       FW_UNROLL
       for (u32& word : made.word) word = top_bits(word, bits, tops >> i * bits);
     }
-    *reinterpret_cast<Chunk<8>*>(targets[place.matrix].row(place.line * each + i) + place.at) = made;
+    *reinterpret_cast<Chunk<8>*>(targets[place.matrix].row(place.line * each + i) + place.at) =
+        made;
   }
 }
 

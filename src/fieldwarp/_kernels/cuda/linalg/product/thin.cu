@@ -127,8 +127,8 @@ class ThinProduct {
   FW_INLINE void multiply(const Field& field, const ThinJob& job, const Own& own) {
     const Window large = job.large[own.matrix / job.pieces],
                  small = job.small[own.matrix / job.pieces];
-    const u8* own_small =
-        small.row(own.first_word * Form::WORD_LINES + own_coefficient() % (Form::WORD_LINES / LANE_LINES));
+    const u8* own_small = small.row(own.first_word * Form::WORD_LINES +
+                                    own_coefficient() % (Form::WORD_LINES / LANE_LINES));
     // The workspace holds the small factor, so 32 bits reach all of that.
     const u32 start = own.matrix % job.pieces * job.steps * STEP_BYTES;
     const u32 end = smaller<i64>(start + i64(job.steps) * STEP_BYTES, small.columns);
@@ -139,7 +139,8 @@ class ThinProduct {
       const auto load_small = [&](int from, int to) {
         FW_UNROLL
         for (int n = from; n < to; n++) {
-          const u32 line = smaller(n / LANE_LINES, own.words - 1) * Form::WORD_LINES + n % LANE_LINES;
+          const u32 line =
+              smaller(n / LANE_LINES, own.words - 1) * Form::WORD_LINES + n % LANE_LINES;
           x[n] = *reinterpret_cast<const Chunk<4>*>(own_small + (line * u32(small.stride) + at));
         }
       };
