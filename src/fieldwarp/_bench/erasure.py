@@ -109,15 +109,16 @@ def _narrow(rig: Rig) -> Iterator[Row]:
     def row(name: str, call: Callable[..., Array], given: list[int], made: list[int]) -> Row:
         work = f"Reed-Solomon {k}+{len(made)} {name}, shards of {length / 2**20:.3g} MiB"
         out, sources = rig.zeros((len(made), length)), [shards[i] for i in given]
-        isal = zfec = {}
-        if rig.is_cpu:
+        ours, isal, zfec = partial(call, out=out, device=rig.device.name), dict[str, float](), {}
+        seconds, _ = rig.time(ours)
+        if rig.is_cpu and rig.threads == 1:
             zfec = rig.peer("zfec", lambda: rig.time(peers.zfec(sources, given, made))[0])
-            isal = rig.peer("ISA-L", lambda: rig.time(peers.isal(sources, out))[0])
-            out.fill(0)
-
-        # Ours goes last. Code without AVX, as in later rows, runs slowly after ISA-L until other
-        # vector code has run.
-        seconds, _ = rig.time(lambda: call(out=out, device=rig.device.name))
+            # Ours goes last. Code without AVX, as in later rows, runs slowly after ISA-L until
+            # other vector code has run.
+            with suppress(ModuleNotFoundError):
+                isal["ISA-L"], seconds = rig.in_turns(peers.isal(sources, out), ours)
+        out.fill(0)
+        ours()
         rig.require(not any((out[i] ^ shards[j]).max() for i, j in enumerate(made)), work)
 
         aims = rig.aims(scale, isal, gpu=Aim(1200, 2000), times_peer=Aim(0.9, 1.3))
