@@ -127,7 +127,8 @@ class ShardRecipe {
     require(weights.ndim() == 2 && weights.shape(0) == sums_.size() && weights.shape(1) > 0 &&
                 i64(weights.shape(1)) <= smaller<i64>(sources_, erasure::MOST_WEIGHTED_SOURCES),
             "the weights do not match the shards");
-    weights_ = copy_of(weights);
+    weights_.clear();
+    for (const u8 weight : copy_of(weights)) weights_.push_back(erasure::PRODUCTS + weight);
   }
 
   void use_transform(bool is_wide, int levels, const GivenBlocks& sources,
@@ -166,7 +167,7 @@ class ShardRecipe {
     const i64 count = sums_.size(), terms = weights_.size() / count;
     const erasure::Shards shards = {picked.data(), all.data(),
                                     addends_.empty() ? nullptr : picked.data() + count};
-    if (terms) return set_.combine(shards, {const_cast<u8*>(weights_.data()), count, terms, terms});
+    if (terms) return set_.combine(shards, {weights_.data(), count, terms});
 
     const erasure::Transform transform = {is_wide_,         levels_,          source_blocks_,
                                           target_blocks_,   twiddles_.data(), slopes_.data(),
@@ -180,7 +181,7 @@ class ShardRecipe {
   const erasure::InstructionSet& set_;
   const i64 sources_, targets_;
   const std::vector<int> sums_, addends_, copies_;
-  std::vector<u8> weights_;
+  std::vector<const erasure::ByteMap*> weights_;
   bool is_wide_ = false;
   int levels_ = 0;
   OwnedBlocks source_blocks_, target_blocks_;

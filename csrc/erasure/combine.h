@@ -17,7 +17,7 @@ constexpr int LOOK_AHEAD = 512, CACHE_LINE = 64;
 // One stripe of a few targets and of all the sources.
 struct Stripe {
   u8 *targets[TARGETS_AT_ONCE], *addends[TARGETS_AT_ONCE], *sources[MOST_WEIGHTED_SOURCES];
-  Window weights;
+  Weights weights;
 };
 
 // Combines VECTORS vectors, each of `bytes`, at this offset in every shard.
@@ -25,7 +25,8 @@ template <class Isa, int TARGETS, int VECTORS>
 FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
   constexpr int BYTES = Isa::BYTES;
   typename Isa::Vector sums[TARGETS][VECTORS] = {};
-  for (i64 j = 0; j < stripe.weights.columns; j++) {
+  const Weights weights = stripe.weights;
+  for (i64 j = 0; j < weights.columns; j++) {
     const u8* const source = stripe.sources[j] + offset;
     for (int line = 0; line < VECTORS * BYTES; line += CACHE_LINE)
       __builtin_prefetch(source + LOOK_AHEAD + line, 0, 2);
@@ -35,7 +36,7 @@ FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
       operands[v] = Isa::operand(Isa::load(source + v * BYTES, bytes));
     FW_UNROLL
     for (int i = 0; i < TARGETS; i++) {
-      const auto weight = Isa::map(PRODUCTS[stripe.weights.row(i)[j]]);
+      const auto weight = Isa::map(*weights.maps[i * weights.columns + j]);
       FW_UNROLL
       for (int v = 0; v < VECTORS; v++)
         sums[i][v] = Isa::add_image(sums[i][v], weight, operands[v]);
@@ -68,7 +69,7 @@ void combine_range(const Stripe& stripe, i64 offset, i64 end) {
 }
 
 template <class Isa>
-void combine(Shards shards, Window weights) {
+void combine(Shards shards, Weights weights) {
   const i64 length = shards.targets->columns;
   const i64 piece =
       SOURCE_BYTES_AT_ONCE / MOST_WEIGHTED_SOURCES * (MOST_WEIGHTED_SOURCES / weights.columns);
@@ -78,7 +79,7 @@ void combine(Shards shards, Window weights) {
     for (i64 start = 0; start < length; start += piece)
       for (i64 top = 0; top < weights.rows; top += TARGETS_AT_ONCE) {
         const i64 count = smaller<i64>(TARGETS_AT_ONCE, weights.rows - top);
-        stripe.weights = {weights.row(top), count, weights.columns, weights.stride};
+        stripe.weights = {weights.maps + top * weights.columns, count, weights.columns};
         for (i64 i = 0; i < count; i++) {
           stripe.targets[i] = shards.targets[top + i].row(row);
           stripe.addends[i] = shards.addends ? shards.addends[top + i].row(row) : nullptr;

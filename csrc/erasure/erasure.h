@@ -44,6 +44,12 @@ struct Shards {
   const Window *targets, *sources, *addends;
 };
 
+// Each target has a row of these, with the entry of PRODUCTS that multiplies each source.
+struct Weights {
+  const ByteMap* const* maps;
+  i64 rows, columns;
+};
+
 // The blocks of points in which the sources lie, or the targets. _backends/additive_fft.py explains
 // this and the next structure.
 struct Blocks {
@@ -71,8 +77,7 @@ Window room_for(const Transform& transform, Window shard);
 
 struct InstructionSet {
   const char* name;
-  // The weights are in GF(2^8), and have a row for each target.
-  void (*combine)(Shards, Window weights);
+  void (*combine)(Shards, Weights);
   void (*transform)(Shards, const Transform&, Window room);
 };
 

@@ -39,8 +39,9 @@ struct Trial {
   }
 
   void combine() {
-    std::vector<u8> weights = random_bytes<u8>(COUNT * COUNT);
-    TESTED.combine(shards, {weights.data(), COUNT, COUNT, COUNT});
+    std::vector<const ByteMap*> maps;
+    for (const u8 weight : random_bytes<u8>(COUNT * COUNT)) maps.push_back(PRODUCTS + weight);
+    TESTED.combine(shards, {maps.data(), COUNT, COUNT});
   }
 
   void transform(bool is_wide) {
