@@ -79,6 +79,16 @@ def test_a_failure_keeps_the_best_so_far(cli, monkeypatch):
     assert_is_logical(np.loadtxt("word.txt", int), json.loads(out)["side"])
 
 
+def test_ctrl_c_does_not_wait_for_the_first_trial(cli, monkeypatch):
+    def long_round(*_):
+        signal.raise_signal(signal.SIGINT)
+        pytest.fail("the round went on")
+
+    monkeypatch.setattr(Rounds, "run", long_round)
+    assert cli.run("distance hx.mtx -o word.txt") == (130, b"", "fieldwarp: interrupted\n")
+    assert not os.path.lexists("word.txt")
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [

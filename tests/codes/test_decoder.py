@@ -144,6 +144,17 @@ def test_certain_and_likely_errors(device):
     assert decoded(0, [1, 1]) in ([0, 1, 0], [1, 0, 1])
 
 
+@pytest.mark.parametrize("order", [0, 3])
+def test_the_absence_of_a_likely_error_is_decoded_as_an_error_would_be(device, rng, order):
+    H, priors, syndromes = random_model(rng, 20, 50, 6, errors=0.3)
+    priors, is_likely = np.round(priors * 2**20) / 2**20, rng.random(50) < 0.5
+    expected = BpOsd(H, priors, iterations=2, order=order).decode(syndromes) ^ is_likely
+    decoder = BpOsd(H, np.where(is_likely, 1 - priors, priors), iterations=2, order=order)
+    given = fw.GF(2)(syndromes ^ syndromes_of(H, is_likely), device=device)
+    assert decoder.decode(given).tolist() == expected.tolist()
+    assert given.tolist() == syndromes_of(H, expected).tolist()
+
+
 @pytest.mark.parametrize("shape", [(0, 0), (0, 5), (5, 0), (3, 4)])
 def test_empty_models_and_batches(device, shape):
     decoder = BpOsd(np.zeros(shape, np.uint8), 0.1, order=3, device=device)
@@ -218,7 +229,7 @@ def test_a_decoder_keeps_its_own_model_and_can_be_pickled(device):
         ({"priors": None}, TypeError, "priors"),
         ({"priors": ["0.1"] * 3}, TypeError, "priors must be probabilities"),
         ({"iterations": 0}, ValueError, "ldpc's 0 stands for"),
-        ({"iterations": 2.5}, TypeError, "integer"),
+        ({"iterations": 2.5}, TypeError, "iterations must be an integer"),
         ({"scaling": 1.5}, ValueError, "scaling must be from 0 to 1"),
         ({"scaling": np.nan}, ValueError, "scaling must be from 0 to 1"),
         ({"order": -1}, ValueError, "order must be from 0 to 1024"),

@@ -246,6 +246,11 @@ def test_other_kinds_of_checks():
     assert type(bound.word) is kind
 
 
+def test_a_galois_array_keeps_its_field_beside_a_matrix():
+    Hx, Hz = toric(GF(3), 2, 2)
+    assert distance_bound(Hx, oracles.uncompiled_galois(GF(3))(Hz.tolist()), trials=9).weight == 2
+
+
 def test_a_bound_says_what_it_is_and_can_be_pickled():
     bound = pickle.loads(pickle.dumps(distance_bound(HAMMING, HAMMING, trials=1200, seed=4)))
     assert repr(bound) == (
@@ -270,6 +275,9 @@ def test_without_checks_any_symbol_is_a_word(order):
         ([[[1, 1]], [[1, 1]]], {}, ValueError, "no logical word.* 1 and 1, add up to its 2"),
         ([np.transpose(HAMMING)], {}, ValueError, "no word but zero"),
         ([np.zeros((2, 0), int)], {}, ValueError, "no word but zero"),
+        ([HAMMING, 1000], {}, ValueError, "Hz must have a row for each check"),
+        (["hx.mtx"], {}, TypeError, "not a text or a path; see fieldwarp.load_matrix"),
+        ([HAMMING], {"seconds": "3"}, TypeError, "seconds must be a number"),
         ([HAMMING], {"trials": 0}, ValueError, "trials must be at least 1"),
         ([HAMMING], {"trials": 1.5}, TypeError, "trials must be an integer"),
         ([HAMMING], {"seed": -1}, ValueError, "seed must be at least 0"),

@@ -63,7 +63,7 @@ def test_a_code_without_logical_qudits_has_no_operators():
         ([[1, 1]], [[1, 1, 0]], ValueError, "Hx has 2 columns and Hz has 3"),
         ([1, 1], [[1, 1]], ValueError, r"Hx must have a row for each check"),
         ([[1, 1]], [[1, 2]], ValueError, r"Hz: .*GF\(q\)\(Hz\)"),
-        (GF(3)([[1, 2]]), [[1, 1]], TypeError, "the fields differ"),
+        (GF(3)([[1, 2]]), [[1, 1]], TypeError, r"Hz over GF\(2\); a plain array"),
     ],
 )
 def test_mistaken_checks_are_named(Hx, Hz, error, words):

@@ -43,6 +43,12 @@ def also_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
     return cast(OnEither[_P, _R], untraced_with_short_cut(converting, function, Matrix))
 
 
+def from_galois(given: Any) -> Any:
+    """Return a galois array as a Matrix that may share its memory, and anything else as it is."""
+    theirs = getattr(sys.modules.get("galois"), "FieldArray", ())
+    return _as_matrix(given) if isinstance(given, theirs) else given
+
+
 def _as_matrix(array: Any) -> Matrix:
     """Return a matrix for the time of one call, which may share the array's memory."""
     field, elements = field_of_galois(array.__class__), array.view(np.ndarray)

@@ -112,12 +112,15 @@ def distance(
             H, Hz[0] if Hz else None, trials=trials, seconds=seconds, seed=seed, **workers
         )
 
-        # A signal ends the search after its round, and takes its effect once the word is out.
-        signals, start = stack.enter_context(held_signals()), time.monotonic()
-        is_complete = False
+        signals, start, is_complete = None, time.monotonic(), False
         try:
             with status_line() as show, closing(search.rounds()) as rounds:
+                show(_status(search, 0), 0)
                 for _ in rounds:
+                    # Once there is a bound to keep, a signal ends the search after its round,
+                    # and takes its effect when the word is out.
+                    if signals is None and search.tally.trials:
+                        signals = stack.enter_context(held_signals())
                     if signals:
                         break
                     elapsed = time.monotonic() - start

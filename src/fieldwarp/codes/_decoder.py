@@ -19,7 +19,8 @@ from fieldwarp._fields.layouts import BITS
 from fieldwarp._matrix import Matrix
 from fieldwarp._matrix.galois_arrays import also_on_galois
 from fieldwarp._untraced import untraced
-from fieldwarp.codes._model import as_binary, make_model
+from fieldwarp.codes._arguments import as_binary
+from fieldwarp.codes._model import make_model
 
 
 class BpOsd:
@@ -48,7 +49,8 @@ class BpOsd:
         order: int = 0,
         device: str | None = None,
     ) -> None:
-        self._model, self._device = make_model(H, priors, iterations, scaling, order), device
+        self._model, self._presumed = make_model(H, priors, iterations, scaling, order)
+        self._device = device
         self._decoders: dict[Device, Decoder] = {}
         choose_device(device)  # A device that is missing is reported now.
 
@@ -85,9 +87,13 @@ class BpOsd:
         batch, device = syndromes.shape[:-1], location.device
         with enter(location):
             packed = syndromes._words.reshape(math.prod(batch), BITS.words(model.rows))
+            if self._presumed:
+                packed = packed ^ device.upload(self._presumed.syndrome)
             answers = _DECODE.call((packed,), None, self._device, (self,))
             _require_solved(device.download(answers[:, -WORD_BYTES].copy()).reshape(batch))
             errors = answers[:, : BITS.words(model.columns)].copy()
+            if self._presumed:
+                errors ^= device.upload(self._presumed.errors)
             words = errors.reshape(*batch, errors.shape[-1])
         return syndromes._like(words, (*batch, model.columns))
 

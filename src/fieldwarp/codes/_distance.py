@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import operator
 import secrets
 import time
 from collections.abc import Generator
@@ -18,7 +17,7 @@ from fieldwarp._backends.threads import thread_count
 from fieldwarp._matrix import Matrix
 from fieldwarp._matrix.galois_arrays import also_on_galois
 from fieldwarp._matrix.numpy_joins import vstack
-from fieldwarp.codes._checks import as_checks, as_css_checks
+from fieldwarp.codes._arguments import as_checks, as_css_checks, as_integer
 from fieldwarp.codes._rounds import Rounds, Tally
 from fieldwarp.codes._sides import sides_of
 from fieldwarp.codes._trials import Trials, cpu_seconds
@@ -171,14 +170,16 @@ def _on_host(matrix: Matrix) -> Matrix:
 
 
 def _at_least(least: int, value: Any, name: str) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if (number := operator.index(value)) < least:
+    if (number := as_integer(value, name)) < least:
         raise ValueError(f"{name} must be at least {least}, not {number}")
     return number
 
 
 def _positive_seconds(seconds: float | None) -> float:
-    if seconds is not None and not 0 < seconds < math.inf:
+    if seconds is None:
+        return math.inf
+    if not isinstance(seconds, numbers.Real):
+        raise TypeError(f"seconds must be a number, not {seconds!r}")
+    if not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be positive and finite, not {seconds}")
-    return math.inf if seconds is None else seconds
+    return seconds

@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldwarp._matrix import Matrix
 from fieldwarp._matrix.galois_arrays import also_on_galois
-from fieldwarp.codes._checks import as_css_checks
+from fieldwarp.codes._arguments import as_css_checks
 from fieldwarp.linalg import echelon
 
 

@@ -1,8 +1,7 @@
 """Turning a caller's checks, priors and settings into a decoder's model in integers."""
 
 import numbers
-import operator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from fieldwarp._backends.protocols import decoder
 from fieldwarp._backends.protocols.decoder import Model
 from fieldwarp._fields.entries import with_repeats_added
 from fieldwarp._matrix import GF, Matrix
+from fieldwarp.codes._arguments import as_binary, as_integer, require_two_axes
 
 # A log-likelihood of 1 is so many units in a belief, and so many in a cost.
 _BELIEF_UNITS, _COST_UNITS = 1 << 16, 1 << 14
@@ -19,15 +19,36 @@ _BELIEF_UNITS, _COST_UNITS = 1 << 16, 1 << 14
 _LEAST_LIMIT = 256
 
 
-def make_model(H: Any, priors: Any, iterations: int, scaling: float, order: int) -> Model:
-    """Return the model, or raise an error that names what is wrong."""
-    iterations, scaled, order = checked_settings(iterations, scaling, order)
-    checks = _sparse_checks(H)
+class Presumed(NamedTuple):
+    """The errors that are likelier than not, and their syndrome, as packed bits.
+
+    Ordered statistics clear most columns, so the model is of the differences from these errors.
+    """
+
+    errors: NDArray[np.uint8]
+    syndrome: NDArray[np.uint8]
+
+
+def make_model(
+    H: Any, priors: Any, iterations: int, scaling: float, order: int
+) -> tuple[Model, Presumed | None]:
+    """Return the model and any errors that it presumes, or raise an error that names the fault."""
+    settings, checks = checked_settings(iterations, scaling, order), _sparse_checks(H)
     chances = _chances(priors, checks.shape[1])
+    model = _in_integers(checks, np.minimum(chances, 1 - chances), *settings)
+    if not (is_likely := chances > 0.5).any():
+        return model, None
+    syndrome = checks @ is_likely.astype(np.int32) % 2
+    return model, Presumed(GF(2)(is_likely)._words, GF(2)(syndrome)._words)
+
+
+def _in_integers(
+    checks: Any, chances: NDArray[np.float64], iterations: int, scaling: int, order: int
+) -> Model:
     limit = (2**31 - 1) // (int(np.diff(checks.indptr).max(initial=0)) + 2)
     with np.errstate(divide="ignore"):
         costs, odds = -np.log(chances), np.log1p(-chances) - np.log(chances)
-    beliefs = np.rint(odds * min(_BELIEF_UNITS, limit / _LEAST_LIMIT)).clip(-limit, limit)
+    beliefs = np.rint(odds * min(_BELIEF_UNITS, limit / _LEAST_LIMIT)).clip(0, limit)
     return Model(
         rows=checks.shape[0],
         column_starts=checks.indptr.astype(np.int32),
@@ -36,14 +57,14 @@ def make_model(H: Any, priors: Any, iterations: int, scaling: float, order: int)
         costs=np.rint(costs * _COST_UNITS).clip(0, decoder.MOST_COST).astype(np.int32),
         limit=limit,
         iterations=iterations,
-        scaling=scaled,
+        scaling=scaling,
         order=order,
     )
 
 
 def checked_settings(iterations: int, scaling: float, order: int) -> tuple[int, int, int]:
     """Return the three as the model has them."""
-    iterations, order = operator.index(iterations), operator.index(order)
+    iterations, order = as_integer(iterations, "iterations"), as_integer(order, "order")
     if not 1 <= iterations <= decoder.MOST_ITERATIONS:
         hint = "; ldpc's 0 stands for the number of columns" * (iterations == 0)
         raise ValueError(
@@ -58,25 +79,12 @@ def checked_settings(iterations: int, scaling: float, order: int) -> tuple[int, 
     return iterations, max(round(scaling * decoder.FULL_SCALE), 1) if scaling else 0, order
 
 
-def as_binary(given: Any, name: str) -> Matrix:
-    """Return zeros and ones from any library as a Matrix, which is only to be read."""
-    if isinstance(given, Matrix) and given.field.order == 2:
-        return given
-    try:
-        return GF(2)(given)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-    except TypeError as error:
-        raise TypeError(f"{name}: {error}") from None
-
-
 def _sparse_checks(H: Any) -> Any:
     """Return H as a compressed sparse column matrix without explicit zeros."""
     from scipy import sparse
 
     given = H if sparse.issparse(H) else as_binary(H, "H")
-    if given.ndim != 2:
-        raise ValueError(f"H must have a row for each check, but has the shape {given.shape}")
+    require_two_axes(given.shape, "H")
     _require_at_most(given.shape[0], decoder.MOST_ROWS, "rows")
     _require_at_most(given.shape[1], decoder.MOST_COLUMNS, "columns")
     if isinstance(given, Matrix):

@@ -52,7 +52,7 @@ class Model:
     #: These two are H as a compressed sparse column matrix.
     column_starts: Ints
     column_rows: Ints
-    #: A column's belief starts from its prior, and is negative if an error is the likelier case.
+    #: A column's belief starts from its prior, and turns negative if an error is the likelier case.
     priors: Ints
     #: The sweep seeks the answer whose columns have the least sum of these.
     costs: Ints
