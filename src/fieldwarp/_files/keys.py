@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fieldwarp._files.outputs import Output
-from fieldwarp._files.paths import FilePath, status_of
+from fieldwarp._files.paths import FilePath, path_of, status_of
 from fieldwarp._files.reading import input_label, open_input
 
 LONGEST_FILE = 64 << 10
@@ -36,7 +36,7 @@ def small_file_at(target: Any) -> Path | None:
     status = status_of(target)
     if not (status and stat.S_ISREG(status.st_mode) and 0 < status.st_size <= LONGEST_FILE):
         return None
-    return Path(target if isinstance(target, str | os.PathLike) else f"/dev/fd/{target.fileno()}")
+    return Path(target) if isinstance(target, str | os.PathLike) else path_of(target.fileno())
 
 
 def content_of(path: Path | None) -> bytes:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fieldwarp._files import permissions, temporaries
-from fieldwarp._files.paths import blaming, nonempty, status_of
+from fieldwarp._files.paths import blaming, nonempty, status_of, sync_file
 from fieldwarp._files.reading import File, can_seek
 from fieldwarp._files.urls import Url
 
@@ -42,7 +42,7 @@ class Output:
         status = status_of(self.stream)
         if status and (stat.S_ISREG(status.st_mode) or stat.S_ISBLK(status.st_mode)):
             with blaming(self.name):
-                os.fsync(self.stream.fileno())
+                sync_file(self.stream.fileno())
 
     def publish(self) -> None:
         """Give a new file its name. A stream or a device has got its bytes already."""
@@ -176,7 +176,7 @@ class _NewFile(Output):
         descriptor, old = self.stream.fileno(), status_of(self._target)
         with blaming(self.name):
             if old or self._private:
-                os.fsync(descriptor)  # A crash must lose neither the old file nor a new key.
+                sync_file(descriptor)  # A crash must lose neither the old file nor a new key.
             # Closing reports late errors, but closing the original would drop the lock.
             os.close(os.dup(descriptor))
             if self._is_unnamed:

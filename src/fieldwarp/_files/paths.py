@@ -1,7 +1,9 @@
 """Small helpers for paths and open files."""
 
 import errno
+import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,11 +31,27 @@ def status_of(file: Any) -> os.stat_result | None:
     return None
 
 
+def path_of(descriptor: int) -> Path:
+    """Return a path by which an open file can be opened anew, with a position of its own."""
+    if sys.platform == "darwin":  # There, /dev/fd only duplicates the descriptor.
+        name = fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024))
+        return Path(os.fsdecode(name.partition(b"\0")[0]))
+    return Path(f"/dev/fd/{descriptor}")
+
+
+def sync_file(descriptor: int) -> None:
+    """Wait until what has been written would survive a crash."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # There, fsync leaves the data in the drive's cache.
+        with suppress(OSError):  # Network file systems cannot do more.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the names in a folder survive a crash."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_file(descriptor)
     except OSError as error:
         if error.errno != errno.EINVAL:  # Some network file systems cannot do it for a folder.
             raise

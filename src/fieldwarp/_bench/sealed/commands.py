@@ -28,7 +28,7 @@ fieldwarp.cli.main()
 
 
 def rows(rig: Rig, folder: Path) -> Iterator[Row]:
-    if not shutil.which("taskset"):
+    if sys.platform != "linux" or not shutil.which("taskset"):
         return
     size = rig.choose(gpu=0, cpu=1 << 30, quick=1 << 20)
     rig.random((size,)).tofile(folder / "plain")
@@ -60,6 +60,7 @@ def rows(rig: Rig, folder: Path) -> Iterator[Row]:
 
 def _run(folder: Path, *commands: list[str]) -> float:
     """Run the commands one after the other, and return the seconds that they took in all."""
+    assert sys.platform == "linux"
     cores = sorted(os.sched_getaffinity(0))[:2]
     pin = ["taskset", "--cpu-list", ",".join(map(str, cores))]
     env, start = os.environ | {"FIELDWARP_THREADS": str(len(cores))}, time.perf_counter()
