@@ -1,5 +1,6 @@
 """Sets in object storage: on an S3 server, and in fsspec's memory, for all other stores."""
 
+import errno
 import io
 import json
 import os
@@ -7,6 +8,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -235,6 +237,38 @@ def test_readers_go_round_a_store_that_does_not_answer(bucket, server):
         for call, path in (bucket.check, paths), (bucket.repair, paths), (bucket.unseal, paths[0]):
             with pytest.raises(OSError, match=bucket.url):
                 call(path)
+
+
+@pytest.mark.parametrize("code", [errno.ESTALE, errno.ENOTCONN, errno.ENOMEM])
+def test_a_mount_that_has_lost_its_server_is_not_damaged(monkeypatch, code):
+    sets.seal(TEXT, shards="2+1")
+    before = sets.contents()
+    monkeypatch.setattr(os, "preadv", Mock(side_effect=OSError(code, os.strerror(code))))
+    for call in sealed.check, sealed.repair:
+        with pytest.raises(OSError, match=os.strerror(code)):
+            call("set", signer=SIGNER)
+    assert sets.contents() == before
+
+
+def test_a_web_server_that_fails_has_not_lost_a_file(bucket, server):
+    bucket.seal(bucket / "set", shards="1+1")
+    names = [f"{bucket.url[5:]}/{name}" for name in bucket.contents()]
+    for name in names:
+        bucket.fs.chmod(name, "public-read")
+    urls = [f"{server.options['endpoint_url']}/{name}" for name in names]
+    assert sets.unseal(urls) == TEXT
+    server.fails = lambda _, path, __: path.endswith(names[0])
+    with pytest.raises(OSError, match="502"):
+        sealed.check(urls, signer=SIGNER)
+    server.fails = lambda *_: False
+    bucket.fs.rm_file(names[0])
+    assert sealed.check(urls, signer=SIGNER).state == "repairable"
+
+
+def test_a_writer_needs_no_right_to_look_at_the_whole_bucket(bucket, monkeypatch):
+    monkeypatch.setattr(bucket.fs, "mkdir", mkdir := Mock(side_effect=PermissionError))
+    bucket.seal(bucket / "set", shards="1+1")
+    assert (mkdir.called, bucket.unseal(bucket / "set")) == (True, TEXT)
 
 
 def test_a_short_answer_is_the_error_of_the_store(memory, monkeypatch):

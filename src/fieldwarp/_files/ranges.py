@@ -89,7 +89,7 @@ class Reads(ExitStack):
             try:
                 self._descriptors[path] = os.open(path, os.O_RDONLY)
             except OSError as error:
-                if error.errno in (errno.EMFILE, errno.ENFILE) or store_of(path).is_outage(error):
+                if store_of(path).is_outage(error):
                     raise
                 return _NO_FILE
             self.callback(os.close, self._descriptors[path])

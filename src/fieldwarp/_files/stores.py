@@ -19,8 +19,13 @@ _Result = TypeVar("_Result")
 
 #: A store answers slowly but to many requests at once, so this many are kept in flight.
 REQUESTS = 16
-# A disk gives these errors when its connection fails, and not when its data is damaged.
-_OUTAGES = {errno.ETIMEDOUT, errno.EAGAIN, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ECONNRESET}
+# These errors mean that a mount has lost its server, or that this process lacks resources. They say
+# nothing of the data.
+_OUTAGES = {
+    *(errno.ETIMEDOUT, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN, errno.ENETUNREACH),
+    *(errno.ECONNRESET, errno.ECONNABORTED, errno.ECONNREFUSED, errno.ENOTCONN, errno.ESTALE),
+    *(errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+}
 
 
 class Contents(NamedTuple):

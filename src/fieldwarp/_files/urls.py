@@ -4,7 +4,8 @@ import errno
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -17,6 +18,7 @@ StorageOptions = Mapping[str, Any] | None
 _SCHEME = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+)://")
 _CREDENTIALS = re.compile(r"(?<=://)([^/:@]*):[^/@]*(?=@)|\?.*=.*")
 _S3 = ("s3", "s3a")
+_GONE = HTTPStatus.NOT_FOUND, HTTPStatus.GONE
 _CODES = {
     FileNotFoundError: errno.ENOENT,
     FileExistsError: errno.EEXIST,
@@ -96,12 +98,13 @@ class Url:
             yield self.fs
         except MemoryError:
             raise
-        except Exception as error:
+        except Exception as raised:
+            error = _real_cause(raised)
             code = next((n for kind, n in _CODES.items() if isinstance(error, kind)), errno.EIO)
             cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
             if code in (errno.ENOENT, errno.EEXIST):
                 cause = os.strerror(code)
-            raise OSError(code, cause.replace(self._text, str(self)), str(self)) from error
+            raise OSError(code, cause.replace(self._text, str(self)), str(self)) from raised
 
     def info(self) -> dict[str, Any]:
         """Return the "type" and "size" of what is there now, whatever the client has cached."""
@@ -143,7 +146,8 @@ class Url:
         elif self.parent is self:
             self.info()
         else:
-            with self.requesting() as fs:
+            # S3 has no folders. Its client looks at the bucket, which a policy may forbid.
+            with suppress(*[PermissionError] * self.is_s3), self.requesting() as fs:
                 fs.mkdir(self.path, create_parents=False)
 
     def rmdir(self) -> None:
@@ -192,6 +196,13 @@ def place_of(path: FilePath | Url, storage_options: StorageOptions = None) -> Pl
 def for_callers(place: Place) -> Path | str:
     """Return a place as a public call gives it."""
     return str(place) if isinstance(place, Url) else place
+
+
+def _real_cause(error: Exception) -> BaseException:
+    """fsspec's client for HTTP says that a file is not found whatever has gone wrong."""
+    cause = error.__cause__
+    is_of_http = type(cause).__module__.startswith("aiohttp") or isinstance(cause, TimeoutError)
+    return cause if cause and is_of_http and getattr(cause, "status", 0) not in _GONE else error
 
 
 @contextmanager

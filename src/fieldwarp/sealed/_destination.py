@@ -135,6 +135,9 @@ class Destination:
                 self._require_no_rival(known | new)
                 for folder in self._folders:
                     store_of(folder).sync(folder)
+                for folder in self._made:
+                    with suppress(PermissionError):  # A folder may be writable and not readable.
+                        store_of(folder).sync(folder.parent)
             except BaseException:
                 for path in new:
                     with suppress(OSError):
