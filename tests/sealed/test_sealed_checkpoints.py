@@ -105,6 +105,25 @@ def test_nested_state_of_every_kind(torch, request, where):
     torch.testing.assert_close(loaded, expected, rtol=0, atol=0)
 
 
+def test_packed_floats(torch):
+    pairs = torch.arange(12, dtype=torch.uint8).reshape(3, 4)
+    save({"x": pairs.view(torch.float4_e2m1fn_x2)})
+    loaded = load({"x": torch.zeros_like(pairs).view(torch.float4_e2m1fn_x2)})
+    assert torch.equal(loaded["x"].view(torch.uint8), pairs)
+
+
+def test_no_set_of_a_checkpoint_is_resealed(torch):
+    save({"x": torch.ones(2)})
+    shutil.copytree("run/index", "moved")
+    before, keys = sets.contents(), {"signer": SIGNER, "signing_key": SIGNING, "key": KEY}
+    for path in "moved", *Path("run").iterdir():
+        with pytest.raises(ValueError, match="belongs to a checkpoint"):
+            sealed.reseal(path, path, remove_old=True, **keys)
+    with pytest.raises(sealed.Lost, match="shows the sets in its subfolders"):
+        sealed.reseal("run", "new", **keys)
+    assert sets.contents() == before
+
+
 def test_a_save_that_stops_anywhere_never_loads_and_the_old_one_stays(torch, monkeypatch):
     save({"x": torch.ones(2)})
     shutil.copytree("run", "old")

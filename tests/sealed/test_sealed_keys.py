@@ -45,7 +45,7 @@ def test_a_folder_gets_another_key_signer_and_layout_with_no_plain_text_written(
     device, monkeypatch
 ):
     seal(source=sets.make_folder({"a": TEXT, "b/c": b"c"}), shards="3+1")
-    min(Path("old").iterdir()).unlink()
+    sets.flip(min(Path("old").iterdir()), sets.HEADER)
     before, written, write = sets.contents("old"), [], Output.write
     monkeypatch.setattr(Output, "write", lambda x, y: written.append(bytes(y)) or write(x, y))
     with pytest.warns(sealed.DamageWarning):

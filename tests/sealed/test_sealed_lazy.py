@@ -73,6 +73,7 @@ def test_it_answers_as_safetensors_does():
         for ask in [
             lambda f: (f.keys(), f.offset_keys(), f.metadata()),
             lambda f: (f.get_slice("b").get_shape(), f.get_slice("b").get_dtype()),
+            lambda f: {name: tensor.tolist() for name, tensor in f.get_tensors().items()},
             lambda f: (f.get_tensor("a").tolist(), f.get_slice("b")[:, 1:3].tolist()),
         ]:
             assert ask(ours) == ask(theirs)

@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 from unittest.mock import Mock
@@ -148,6 +150,85 @@ def test_every_8_bit_float_that_safetensors_has(package, kind):
     assert theirs["data"] == tensor.tobytes()
 
 
+def test_packed_floats_refuse_only_what_cannot_be_held(package):
+    torch = package("torch")
+    fields = {"a": ("F4", [3, 4], 6), "b": ("F6_E2M3", [4], 3), "c": ("F6_E3M2", [2, 4], 6)}
+    fields |= {"odd": ("F4", [2, 3], 3), "plain": ("U8", [2], 2)}
+    header, end = {}, 0
+    for name, (dtype, shape, size) in fields.items():
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [end, end := end + size]}
+    text = json.dumps(header).encode()
+    sets.seal(file := len(text).to_bytes(8, "little") + text + bytes(range(end)), "model")
+    assert len(safetensors.deserialize(file)) == len(fields)
+    assert load(names="plain")["plain"].tolist() == [18, 19]
+    with pytest.raises(TypeError, match="'a' is F4, which numpy cannot hold"):
+        load()
+    with sealed.safe_open("model", "torch", "cpu", signer=SIGNER, key=KEY) as f:
+        assert f.get_tensor("a").view(torch.uint8).tolist() == [[0, 1], [2, 3], [4, 5]]
+        assert f.get_slice("a")[1:, 2:].view(torch.uint8).tolist() == [[3], [5]]
+        for index in np.s_[:, 1:3], np.s_[:, ::2]:
+            with pytest.raises(IndexError, match="F4 is packed"):
+                f.get_slice("a")[index]
+        for name in "b", "c", "odd":
+            with pytest.raises(TypeError, match=f"'{name}' is {fields[name][0]}, which torch"):
+                f.get_tensor(name)
+
+
+def test_pytorch_s_pairs_and_lazy_views_are_saved_with_their_values(package):
+    torch, theirs = package("torch"), package("safetensors.torch")
+    pairs, z = torch.arange(12, dtype=torch.uint8).reshape(3, 4), torch.tensor([1 + 2j, 3 - 4j])
+    packed = pairs.view(torch.float4_e2m1fn_x2)
+    save({"pairs": packed, "turned": packed.T, "conjugate": z.conj(), "negated": z.conj().imag})
+    Path("plain").write_bytes(sets.unseal("model"))
+    for loaded in theirs.load_file("plain"), load(framework="torch", device="cpu"):
+        assert loaded["pairs"].dtype == packed.dtype
+        assert torch.equal(loaded["pairs"].view(torch.uint8), pairs)
+        assert torch.equal(loaded["turned"].view(torch.uint8), pairs.T)
+        assert loaded["conjugate"].tolist() == [1 - 2j, 3 + 4j]
+        assert loaded["negated"].tolist() == [-2, 4]
+
+
+def test_big_endian_arrays_are_saved_with_their_values(monkeypatch):
+    monkeypatch.setattr(_frameworks, "_PIECE", 1000)
+    tensors = TENSORS | {"complex": np.array([1 + 2j], np.complex64)}
+    swapped = {name: x.astype(x.dtype.newbyteorder(">")) for name, x in tensors.items()}
+    view = swapped["wide"].view("<f4")  # It has the same memory, and is not tied.
+    save(swapped | {"view": view})
+    assert_equal(safetensors.numpy.load(sets.unseal("model")), tensors | {"view": view})
+
+
+SHARDED = """
+import jax, numpy as np, fieldwarp as fw, pytest
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+mesh, values = Mesh(jax.devices("cpu"), ["x"]), np.arange(64, dtype=np.uint8).reshape(4, 16)
+layouts = {"rows": ["x"], "columns": [None, "x"], "replicated": []}
+put = lambda axes: jax.device_put(values, NamedSharding(mesh, PartitionSpec(*axes)))
+arrays = {name: put(axes) for name, axes in layouts.items()}
+keys = fw.ed25519.PrivateKeys.generate(1)
+fw.sealed.save_file(arrays, "model", signing_key=keys, encrypt=False)
+loaded = fw.sealed.load_file("model", signer=keys.public_keys(), framework="numpy")
+for name, array in arrays.items():
+    assert loaded[name].tolist() == values.tolist()
+    for call in fw.GF(256), fw.blake3.digests:
+        with pytest.raises(ValueError, match="on 2 devices; bring it to one with jax.device_put"):
+            call(array)
+    assert fw.GF(256)(jax.device_put(array, jax.devices()[0])).tolist() == values.tolist()
+"""
+
+
+def test_jax_arrays_on_several_devices(package):
+    package("jax")
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    subprocess.run([sys.executable, "-c", SHARDED], env=environment, check=True)
+
+
+def test_too_much_for_the_layout_is_refused_before_anything_is_written():
+    with pytest.raises(ValueError, match=r"a set of 2\+1 shards holds less than"):
+        save({"a": np.broadcast_to(np.uint8(1), (1 << 45,))}, shards="2+1")
+    assert not [*Path().iterdir()]
+
+
 def test_metadata_and_a_file_of_the_library_s_own():
     save({}, {"note": "x" * 100_000})
     assert (load(), sealed.load_metadata("model", signer=SIGNER, key=KEY)) == (
@@ -204,7 +285,8 @@ def test_a_load_derives_its_key_once_and_reads_each_block_once(monkeypatch):
         {"a": {"dtype": "F32", "shape": [3], "data_offsets": [0, 8]}},
         {"a": {"dtype": "F32", "shape": [-1, -2], "data_offsets": [0, 8]}},
         {"a": {"dtype": "F32", "shape": ["a", 10**9], "data_offsets": [0, 8]}},
-        {"a": {"dtype": "F4", "shape": [16], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "F2", "shape": [32], "data_offsets": [0, 8]}},
+        {"a": {"dtype": "F4", "shape": [17], "data_offsets": [0, 8]}},
         {"a": {"dtype": "U8", "shape": [8]}},
     ],
 )
@@ -220,7 +302,7 @@ def test_what_is_sealed_must_be_safetensors(header):
     ("call", "error", "message"),
     [
         (lambda: save({"a": [1]}), TypeError, "the tensor 'a' must be"),
-        (lambda: save({"a": np.zeros(1, ">f4")}), TypeError, "dtype >f4, which cannot be saved"),
+        (lambda: save({"a": np.zeros(1, "c16")}), TypeError, "complex128, which cannot be saved"),
         (lambda: save([np.zeros(1)]), TypeError, "must be a dict"),
         (lambda: save({}, {"a": 1}), TypeError, "must be str"),
         (lambda: save({"__metadata__": np.zeros(1)}), ValueError, "no tensor can be called"),

@@ -45,12 +45,12 @@ def locate(value: Any, name: str) -> Location:
     if cls is getattr(sys.modules.get("cupy"), "ndarray", None):
         return Location(NATIVE, gpu(value.data.device_id))
     if hasattr(value, "__dlpack_device__"):
-        device_type, index = value.__dlpack_device__()
+        device_type, index = _dlpack_device(value, name)
         if device_type not in _DLPACK_HOST + _DLPACK_CUDA:
             raise ValueError(f"{name} is on a device that is neither the CPU nor a CUDA GPU")
         if device_type == _DLPACK_PINNED:
             wait_for_current_streams()
-        return Location(_library_of(value), CPU if device_type in _DLPACK_HOST else gpu(index))
+        return Location(library_of(value), CPU if device_type in _DLPACK_HOST else gpu(index))
     try:
         memoryview(value).release()
     except TypeError:
@@ -73,7 +73,21 @@ def _views_pinned_memory(owner: Any) -> bool:
     return hasattr(owner, "is_pinned") and bool(owner.is_pinned())  # It is PyTorch's.
 
 
-def _library_of(value: Any) -> Library:
+def _dlpack_device(value: Any, name: str) -> tuple[int, int]:
+    try:
+        device_type, index = value.__dlpack_device__()
+    except BufferError:
+        if library_of(value) is not JAX or len(value.devices()) == 1:
+            raise
+        raise ValueError(
+            f"{name} is a JAX array on {len(value.devices())} devices; bring it to one with"
+            " jax.device_put(array, jax.devices()[0]), or call on each of its addressable_shards"
+        ) from None
+    return device_type, index
+
+
+def library_of(value: Any) -> Library:
+    """Return the library of an array that is not NumPy's."""
     for module, class_name, library in _ARRAY_CLASSES:
         if isinstance(value, getattr(sys.modules.get(module), class_name, ())):
             return library

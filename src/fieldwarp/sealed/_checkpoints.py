@@ -8,12 +8,11 @@ signature binds every byte, and without an index nothing loads. See docs/sealed-
 import dataclasses
 import os
 import pickle
-import re
 from collections import defaultdict
 from contextlib import closing, suppress
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import torch
@@ -28,19 +27,19 @@ from fieldwarp._files.stores import store_of
 from fieldwarp._files.urls import Place, StorageOptions
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments
+from fieldwarp.sealed._checkpoint_layout import INDEX, PART, fresh_part, mark_for
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._finding import Lost, find
-from fieldwarp.sealed._format import Manifest
-from fieldwarp.sealed._frameworks import Framework
+from fieldwarp.sealed._format import SET_ID, Manifest
+from fieldwarp.sealed._frameworks import PAIRED, Framework
 from fieldwarp.sealed._loading import open_weights
 from fieldwarp.sealed._reading import Reader, warn_of_damage
+from fieldwarp.sealed._safetensors import Entry
 from fieldwarp.sealed._saving import source_for
 from fieldwarp.sealed._signing import AnySigningKey, SigningKey
 from fieldwarp.sealed._sources import Source, host_stream
 from fieldwarp.sealed._spreading import code_for
 from fieldwarp.sealed._writing import seal_to
-
-_INDEX, _PART = "index", re.compile(r"rank-\d+-[0-9a-f]{8}")
 
 
 class _Part(NamedTuple):
@@ -53,11 +52,6 @@ class _Part(NamedTuple):
 
 def _digest_of(manifest: Manifest) -> bytes:
     return blake3(manifest.to_bytes()).digest()
-
-
-def _mark_for(set_id: bytes) -> bytes:
-    """Return how an index begins. No file that was sealed for another purpose can begin so."""
-    return f"fieldwarp checkpoint {set_id.hex()}\n".encode()
 
 
 def _done(result: Any) -> Any:
@@ -149,7 +143,7 @@ class CheckpointWriter(StorageWriter):  # type: ignore[misc]
         """On the coordinator, make the folders, and refuse what is in the way before any work."""
         for path in self._paths:
             _make(path)
-        with self._destination(_INDEX, self._overwrite) as self._index:
+        with self._destination(INDEX, self._overwrite) as self._index:
             self._index.replaced_by(self._signing_key.public)
         self._old_parts = _parts_in(self._paths) if self._overwrite else set()
         return plans
@@ -161,7 +155,7 @@ class CheckpointWriter(StorageWriter):  # type: ignore[misc]
         names = [_name_of(item.index) for item in plan.items]
         tensors = [_as_array(planner.resolve_data(item)) for item in plan.items]
         source = source_for(dict(zip(names, tensors, strict=True)))
-        destination = self._destination(folder := f"rank-{self._rank}-{os.urandom(4).hex()}", False)
+        destination = self._destination(folder := fresh_part(self._rank), False)
         manifest = seal_to(destination, source, self._signing_key, self._key, self._device)
         part, keys = (folder, manifest.set_id.hex(), _digest_of(manifest)), self._fingerprint()
         return _done(
@@ -183,10 +177,12 @@ class CheckpointWriter(StorageWriter):  # type: ignore[misc]
             raise ValueError("the ranks have different keys, so nobody could load their checkpoint")
         metadata.storage_data = {index: (part, name) for index, (part, name, _) in written.items()}
         content = pickle.dumps(metadata, protocol=5)
-        size = len(_mark_for(bytes(16)) + content)
-        source = Source(
-            lambda x: host_stream([_mark_for(x), content], size), size, is_empty=not written
-        )
+        size = len(mark_for(bytes(SET_ID))) + len(content)
+
+        def stream_for(set_id: bytes) -> BinaryIO:
+            return host_stream([mark_for(set_id), content], size)
+
+        source = Source(stream_for, size, is_empty=not written)
         self.set_id = seal_to(self._index, source, self._signing_key, self._key, "cpu").set_id.hex()
         for folder in self._old_parts:
             self._remove(folder)
@@ -215,7 +211,7 @@ def _parts_in(paths: list[Place]) -> set[str]:
     for path in paths:
         with suppress(FileNotFoundError):  # Object storage shows no empty folder.
             names |= {folder.name for folder in store_of(path).contents(path).folders or ()}
-    return {*filter(_PART.fullmatch, names)}
+    return {*filter(PART.fullmatch, names)}
 
 
 def _name_of(index: Any) -> str:
@@ -277,7 +273,7 @@ class CheckpointReader(StorageReader):  # type: ignore[misc]
     def read_metadata(self) -> Any:
         """Verify the index, and return PyTorch's metadata from it."""
         try:
-            shards = find([path / _INDEX for path in self._paths], self._signers, self._set_id)
+            shards = find([path / INDEX for path in self._paths], self._signers, self._set_id)
         except (Lost, FileNotFoundError) as error:
             where = ", ".join(map(str, self._paths))
             raise Lost(
@@ -286,7 +282,7 @@ class CheckpointReader(StorageReader):  # type: ignore[misc]
         with Reader(shards, self._key) as reader:
             content = reader.read(0, reader.size)
         warn_of_damage(reader, stacklevel=2)
-        if not content.startswith(mark := _mark_for(shards.manifest.set_id)):
+        if not content.startswith(mark := mark_for(shards.manifest.set_id)):
             raise ValueError(f"the set {shards.id} was not sealed as the index of a checkpoint")
         self._found = shards.id
         return pickle.loads(content[len(mark) :])
@@ -325,17 +321,21 @@ class CheckpointReader(StorageReader):  # type: ignore[misc]
         framework = Framework("torch", default if self._device is None else self._device)
         with closing(weights := open_weights(shards, self._key, framework)[0]):
             items.sort(key=lambda each: weights.entry(each[0]).start)
-            weights.announce((name, _index_of(item)) for name, item in items)
-            for name, item in items:
-                _deliver(weights.read(name, _index_of(item)), item, planner)
+            reads = [(name, _index_of(item, weights.entry(name))) for name, item in items]
+            weights.announce(reads)
+            for read, (_, item) in zip(reads, items, strict=True):
+                _deliver(weights.read(*read), item, planner)
         warn_of_damage(weights.reader, stacklevel=2)
 
 
-def _index_of(item: Any) -> tuple[slice, ...]:
+def _index_of(item: Any, entry: Entry) -> tuple[slice, ...]:
     if item.type is LoadItemType.BYTE_IO:
         return ()
     spans = zip(item.storage_offsets, item.lengths, strict=True)
-    return tuple(slice(start, start + length) for start, length in spans)
+    index = [slice(start, start + length) for start, length in spans]
+    if entry.dtype == PAIRED:
+        index[-1] = slice(2 * index[-1].start, 2 * index[-1].stop)
+    return tuple(index)
 
 
 def _deliver(tensor: Any, item: Any, planner: Any) -> None:

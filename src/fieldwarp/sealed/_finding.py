@@ -204,7 +204,8 @@ def _nothing_found(paths: list[Place], listing: Listing) -> Exception:
     if listing.first_error and not any(file.signed_manifest() for file in files):
         return listing.first_error
     if not any(file.looks_like_a_shard for file in files):
-        return Lost(f"{where}: nothing there is sealed, and what is not signed is never read")
+        hint = "; `fieldwarp list` shows the sets in its subfolders" * listing.has_subfolders
+        return Lost(f"{where}: nothing there is sealed, and what is not signed is never read{hint}")
     return Lost(
         f"{where}: no manifest bears this signer's signature;"
         " the signer is wrong, or every copy is damaged or cut off"

@@ -146,6 +146,11 @@ class safe_open:
         """Return a tensor, in memory of its own."""
         return self._weights.read(name)
 
+    @untraced
+    def get_tensors(self) -> dict[str, Any]:
+        """Return all the tensors, each in memory of its own."""
+        return {name: self.get_tensor(name) for name in self.offset_keys()}
+
     def get_slice(self, name: str) -> "TensorSlice":
         """Return an object that reads a part of the tensor when it is indexed."""
         return TensorSlice(self, name)

@@ -7,6 +7,7 @@ as a state dict of lazy tensors, which it asks for one by one.
 import copy
 import json
 import re
+import string
 import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -255,8 +256,10 @@ def _names(name: str, variant: str) -> list[str]:
     return [f"{stem}{variant}.{suffix}", f"{name}.index{variant}.json"]
 
 
-def _as_transformers_sorts(name: str) -> list[tuple[int, int, str]]:
-    return [(0, int(x), "") if x.isdecimal() else (1, 0, x) for x in name.split(".")]
+def _as_transformers_sorts(name: str) -> list[tuple[str, int]]:
+    """Return a key by which the digits at the end of each part of a name count as a number."""
+    parts = ((part, part.rstrip(string.digits)) for part in name.split("."))
+    return [(stem, int(part.removeprefix(stem) or -1)) for part, stem in parts]
 
 
 class _LazyTensor:

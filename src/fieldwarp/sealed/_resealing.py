@@ -13,6 +13,7 @@ from fieldwarp._files.urls import Place, StorageOptions
 from fieldwarp._untraced import untraced
 from fieldwarp.erasure import ReedSolomon
 from fieldwarp.sealed import _arguments, _folders
+from fieldwarp.sealed._checkpoint_layout import is_of_a_checkpoint
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._finding import ShardSet, find
 from fieldwarp.sealed._reading import Reader, warn_of_damage
@@ -65,10 +66,8 @@ def reseal(
     signing_key, key = SigningKey(signing_key), _arguments.secret_key(key)
     if new_key is _Default.OLD_KEY:
         new_key = key if encrypt else None
-    old, paths = (
-        find(path, signer, set_id, storage_options),
-        _arguments.paths_in(new_path, storage_options),
-    )
+    old = find(path, signer, set_id, storage_options)
+    paths = _arguments.paths_in(new_path, storage_options)
     if remove_old:
         old.listing.require_answers()
     for each in _arguments.public_keys(signer):
@@ -77,6 +76,12 @@ def reseal(
     destination = Destination(paths, code, overwrite, old if remove_old else None)
     with Reader(old, key, choose_device(device), lean=True) as reader:
         new_key = _arguments.sealing_key(new_key, encrypt)
+        reader.expect([(0, reader.size)])
+        if is_of_a_checkpoint(reader):
+            raise ValueError(
+                "the set belongs to a checkpoint, which would not load with a new one in its place;"
+                " load the checkpoint, and save it again"
+            )
         source = Source(lambda new_id: _content(reader, new_id), reader.size, old.paths)
         manifest = seal_to(destination, source, signing_key, new_key, device)
     if not remove_old:
@@ -98,7 +103,6 @@ def _code_for(
 
 def _content(reader: Reader, set_id: bytes) -> BinaryIO:
     """Return the old set's content. A folder's mark gets the id of the new set."""
-    reader.expect([(0, reader.size)])
     index_size = _folders.index_size_in(reader)
     mark = b"" if index_size is None else _folders.mark_for(set_id, index_size)
     rest = ((reader.location, piece) for piece in reader.pieces(len(mark), reader.size))

@@ -5,19 +5,29 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-#: This maps a dtype's name in a header to the frameworks' name and the bytes of an element.
+
+class Dtype(NamedTuple):
+    #: This is what the frameworks call it, or None if they cannot hold it as it is stored.
+    name: str | None
+    bits: int
+
+
+#: The keys are the names that a header uses. Elements of less than a byte are packed.
 DTYPES = {
-    "BOOL": ("bool", 1),
-    **{f"U{bits}": (f"uint{bits}", bits // 8) for bits in (8, 16, 32, 64)},
-    **{f"I{bits}": (f"int{bits}", bits // 8) for bits in (8, 16, 32, 64)},
-    **{f"F{bits}": (f"float{bits}", bits // 8) for bits in (16, 32, 64)},
-    "BF16": ("bfloat16", 2),
-    "F8_E4M3": ("float8_e4m3fn", 1),
-    "F8_E5M2": ("float8_e5m2", 1),
-    "F8_E4M3FNUZ": ("float8_e4m3fnuz", 1),
-    "F8_E5M2FNUZ": ("float8_e5m2fnuz", 1),
-    "F8_E8M0": ("float8_e8m0fnu", 1),
-    "C64": ("complex64", 8),
+    "BOOL": Dtype("bool", 8),
+    **{f"U{bits}": Dtype(f"uint{bits}", bits) for bits in (8, 16, 32, 64)},
+    **{f"I{bits}": Dtype(f"int{bits}", bits) for bits in (8, 16, 32, 64)},
+    **{f"F{bits}": Dtype(f"float{bits}", bits) for bits in (16, 32, 64)},
+    "BF16": Dtype("bfloat16", 16),
+    "F8_E4M3": Dtype("float8_e4m3fn", 8),
+    "F8_E5M2": Dtype("float8_e5m2", 8),
+    "F8_E4M3FNUZ": Dtype("float8_e4m3fnuz", 8),
+    "F8_E5M2FNUZ": Dtype("float8_e5m2fnuz", 8),
+    "F8_E8M0": Dtype("float8_e8m0fnu", 8),
+    "F6_E2M3": Dtype(None, 6),
+    "F6_E3M2": Dtype(None, 6),
+    "F4": Dtype("float4_e2m1fn_x2", 4),
+    "C64": Dtype("complex64", 64),
 }
 METADATA = "__metadata__"
 # The format lets no two names share bytes, so this entry of the metadata holds the further names.
@@ -35,8 +45,12 @@ class Entry(NamedTuple):
     start: int = 0
 
     @property
+    def bits(self) -> int:
+        return DTYPES[self.dtype].bits
+
+    @property
     def size(self) -> int:
-        return math.prod(self.shape) * DTYPES[self.dtype][1]
+        return math.prod(self.shape) * self.bits // 8
 
     @property
     def stop(self) -> int:
@@ -79,8 +93,8 @@ def parse(
                 raise ValueError(f"{name} has the unknown dtype {field['dtype']}")
             entry = entries[name] = Entry(field["dtype"], shape := tuple(field["shape"]), end)
             is_shape = len(shape) <= 64 and all(type(n) is int and n >= 0 for n in shape)
-            at = end - base
-            if not is_shape or field["data_offsets"] != [at, at + entry.size]:
+            is_whole, at = is_shape and not math.prod(shape) * entry.bits % 8, end - base
+            if not is_whole or field["data_offsets"] != [at, at + entry.size]:
                 raise ValueError(f"the shape or the offsets of {name} are wrong")
             end += entry.size
         if end != stop:

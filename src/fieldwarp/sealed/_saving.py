@@ -14,7 +14,6 @@ from fieldwarp._untraced import untraced
 from fieldwarp.sealed import _arguments, _safetensors
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._frameworks import entry_of, identity_of, pieces_of, source_of
-from fieldwarp.sealed._safetensors import DTYPES
 from fieldwarp.sealed._signing import AnySigningKey
 from fieldwarp.sealed._sources import Source
 from fieldwarp.sealed._spreading import code_for
@@ -73,7 +72,7 @@ def source_for(tensors: Mapping[str, Any], metadata: Mapping[str, str] | None = 
     ties = {name: owner for name, owner in owners.items() if name != owner and entries[name].size}
     # The widest elements come first, so that every tensor is aligned in the file.
     stored = (item for item in entries.items() if item[0] not in ties)
-    entries = dict(sorted(stored, key=lambda item: -DTYPES[item[1].dtype][1]))
+    entries = dict(sorted(stored, key=lambda item: -item[1].bits))
     header, sizes = _safetensors.header_for(entries, metadata, ties), Counter({HOST_ARRAY: 0})
     for name, entry in entries.items():
         sizes[source_of(tensors[name])] += entry.size

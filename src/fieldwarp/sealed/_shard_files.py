@@ -142,6 +142,7 @@ class Listing:
     folders: Sequence[Place] = ()
     #: These are the other paths, each with the reason why it could not be listed.
     errors: Mapping[Place, OSError] = field(default_factory=dict)
+    has_subfolders: bool = False
 
     @cached_property
     def by_id(self) -> defaultdict[bytes | None, list[ShardFile]]:
@@ -171,17 +172,18 @@ class Listing:
 def files_in(paths: Sequence[Place], but: Container[Place] = ()) -> Listing:
     """List the named files and those directly in the named folders, `but` for some."""
     found: dict[Place, tuple[Place, int]] = {}
-    folders, errors = [], {}
+    folders, errors, has_subfolders = [], {}, False
     for path, contents in zip(paths, side_by_side(_contents, paths, paths), strict=True):
         if isinstance(contents, OSError):
             errors[path] = contents
             continue
         folders += [path] * (contents.folders is not None)
+        has_subfolders |= bool(contents.folders)
         for each, size in contents.sizes.items():
             if each not in but:
                 found.setdefault(each.resolve(), (each, size))
     files = side_by_side(lambda each: ShardFile(*each), [*found.values()], paths)
-    return Listing([*files], folders, errors)
+    return Listing([*files], folders, errors, has_subfolders)
 
 
 def signed_manifests(files: Sequence[ShardFile]) -> Iterator[tuple[bytes, bytes]]:

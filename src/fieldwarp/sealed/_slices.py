@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._calls import Call
 from fieldwarp.sealed._reading import Reader
-from fieldwarp.sealed._safetensors import DTYPES, Entry
+from fieldwarp.sealed._safetensors import Entry
 
 # Rows of which only a part is wanted pass through a buffer of this size.
 _BATCH = 32 << 20
@@ -70,10 +70,18 @@ class Part(NamedTuple):
 
 def parts_of(entry: Entry, axes: Sequence[range], block_size: int) -> list[Part]:
     """Return the ranges to read, in order. Gaps within one are shorter than a block."""
-    width = DTYPES[entry.dtype][1]
     if not all(axes):
         return []
-    return [*_parts(entry.start, 0, (*entry.shape, width), [*axes, range(width)], block_size)]
+    if entry.bits >= 8:
+        width = entry.bits // 8
+        return [*_parts(entry.start, 0, (*entry.shape, width), [*axes, range(width)], block_size)]
+    last = axes[-1]
+    bits = [count * entry.bits for count in (last[0], last[-1] + 1, entry.shape[-1])]
+    if last.step > 1 or any(count % 8 for count in bits):
+        raise IndexError(f"{entry.dtype} is packed, so a slice must take whole bytes of each row")
+    start, stop, width = (count // 8 for count in bits)
+    shape = *entry.shape[:-1], width
+    return [*_parts(entry.start, 0, shape, [*axes[:-1], range(start, stop)], block_size)]
 
 
 def _parts(start: int, offset: int, shape: Shape, axes: list[range], gap: int) -> Iterator[Part]:

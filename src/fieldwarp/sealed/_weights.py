@@ -101,7 +101,7 @@ class Weights:
         self._lock, self._process, self._is_closed = threading.RLock(), this_process(), False
         # Nothing is read on a guess where one tensor at a time keeps the machine busy.
         would_idle = reader.is_far or reader.device is not CPU or thread_count() > 2
-        orders = [[*entries], sorted(entries)] if would_idle else []
+        orders = [sorted(entries), [*entries]] if would_idle else []
         self._walks = [_Walk(order, entries) for order in orders]
         self._leader: _Walk | None = None
         self._is_announced = False
