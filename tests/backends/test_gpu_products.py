@@ -85,9 +85,18 @@ def test_thin_products(card, order, side, place, rng):
     check_sizes(card, order, counts, sizes, place, lambda name: side in name, rng)
 
 
-@pytest.mark.parametrize("order", [4, 2**9, 3, 65537, 2**31 + 11, 251**2, 7**3, 13**4, 3**5, 3**8])
+@pytest.mark.parametrize(
+    "order", [4, 2**9, 3, 65537, 2**31 + 11, 251**2, 7**3, 13**4, 3**5, 5**6, 3**6, 3**7]
+)
 def test_thin_products_in_each_field(card, order, rng):
     check_sizes(card, order, (1, 1), (5, 30, 1), window, lambda name: "rows" in name, rng)
+
+
+def test_a_thin_product_finds_the_digits_of_every_ternary_element(card, rng):
+    F = fw.GF(3**10)
+    a = np.resize(rng.permutation(F.order), (1, 1856, 32)).astype(F.dtype)
+    b = rng.integers(1, F.order, (1, 32, 1), F.dtype)
+    check_routes(card, F, a, b, aligned, lambda name: "rows" in name, rng)
 
 
 @pytest.mark.parametrize("order", EACH_FAMILY)

@@ -111,3 +111,23 @@ def test_a_stack_is_gathered_in_parts():
     assert np.array_equal(A[39, 0] @ fw.linalg.solve_each(A, B).result[39], B)
     turned = GF256.random((10_000, 64, 64), seed=3).T
     assert peak(lambda: fw.linalg.matrix_rank(turned)) < turned.size / 4
+
+
+def test_the_factors_of_a_stack_are_gathered_in_parts():
+    A, B = GF256.random((40, 1, 64, 64), seed=1), GF256.random((250, 64, 1), seed=2)
+    assert peak(lambda: A @ B) < 40 * 250 * 64 * 64 / 4
+    turned = GF256.random((10_000, 64, 64), seed=3).T
+    assert peak(lambda: turned @ B[0]) < turned.size / 4
+    assert peak(lambda: B[0].T @ turned) < turned.size / 4
+
+
+def test_matrices_that_go_one_by_one_are_not_copied_to_broadcast(monkeypatch):
+    monkeypatch.setattr(GF256._kernels(CPU), "takes_stack", lambda *_: False)
+    A, B = GF256.random((2, 1, 200, 200), seed=1), GF256.random((30, 200, 1), seed=2)
+    assert peak(lambda: fw.linalg.solve_each(A, B)) < 30 * A.size / 4
+
+
+@pytest.mark.parametrize("shape", [(1 << 22, 8), (2, 1 << 26)], ids=str)
+def test_a_vector_of_bits_stays_packed(shape):
+    A, x = GF2.random(shape, seed=1), GF2.random(shape[1], seed=2)
+    assert peak(lambda: A @ x) < 0.6 * A.size / 8

@@ -5,6 +5,7 @@ import pytest
 
 import fieldwarp as fw
 from fieldwarp import _backends
+from fieldwarp._algorithms import stacks
 from fieldwarp._backends.formulas import forms_and_weights
 
 
@@ -103,6 +104,33 @@ def test_a_transposed_matrix_times_a_few_vectors(device, F, reference, few, rng)
     A, X, columns = F(a, device=device), F(x, device=device), x.reshape(37, -1)
     assert np.array_equal(A.T @ X, reference.matmul(a.T, columns).reshape(x.shape))
     assert np.array_equal(X.transpose() @ A.T, reference.matmul(a, columns).reshape(x.shape).T)
+
+
+@pytest.mark.parametrize("shape", [(4099, 5), (4096, 24), (4111, 61), (3, 1371, 130)], ids=str)
+def test_many_short_rows_of_bits_times_a_vector(device, shape, monkeypatch, rng):
+    F = fw.GF(2)
+    monkeypatch.setattr(F._kernels(_backends.choose_device(device)), "small_bytes", 0)
+    a, x = (rng.integers(0, 2, each, np.uint8) for each in (shape, shape[-1]))
+    product = F(a, device=device) @ F(x, device=device)
+    assert np.array_equal(product, a @ x % 2)
+    assert product.weights(None) == np.sum(a @ x % 2)
+
+
+@pytest.mark.parametrize("order", [2, 251])
+def test_stacks_that_are_gathered_in_parts(device, order, monkeypatch, rng):
+    monkeypatch.setattr(stacks, "_CPU_PART_BYTES", 2000 if order > 2 else 20)
+    monkeypatch.setattr(stacks, "_GPU_PART_BYTES", 2000 if order > 2 else 20)
+    F, (a, b) = fw.GF(order), rng.integers(0, order, (2, 3, 2, 19, 19))
+    for left, right in [
+        (lambda x: x[:, :1], lambda x: x[0]),
+        (lambda x: x[:1, :1], lambda x: x.transpose(0, 1, 3, 2)),
+        (lambda x: x.transpose(1, 0, 2, 3), lambda x: x[:, 0]),
+        (lambda x: x[::-1, ::-1, :3], lambda x: x[0, 0]),
+        (lambda x: x.transpose(0, 1, 3, 2), lambda x: x[0, 0, 0]),
+        (lambda x: x[0, 0, 0], lambda x: x[::2]),
+    ]:
+        product = left(F(a, device=device)) @ right(F(b, device=device))
+        assert np.array_equal(product, left(a) @ right(b) % order)
 
 
 def subtract_in_place(F, device, sizes, left, rng):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import Results, as_stack, go_together, together
+from fieldwarp._algorithms.stacks import Results, each_of, go_together, together
 from fieldwarp._algorithms.wide import EliminationOfPivots, far_apart_pivots
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import Indices
@@ -66,11 +66,11 @@ def forms_with_pivots(on: Context, words: Array, width: int) -> tuple[Array, Arr
 
 def one_by_one(on: Context, words: Array, reduced: Callable[[int, Array], Array]) -> Array:
     """Return the new matrix of the same shape that `reduced` gives for each number and matrix."""
-    matrices = as_stack(on, words, words.shape[:-2])
-    if len(matrices) == 1:
-        return reduced(0, matrices[0]).reshape(words.shape)
-    forms = on.device.empty(matrices.shape, words.dtype)
-    for number, matrix in enumerate(matrices):
+    stack, shape = words.shape[:-2], words.shape[-2:]
+    if (count := math.prod(stack)) == 1:
+        return reduced(0, words.reshape(shape)).reshape(words.shape)
+    forms = on.device.empty((count, *shape), words.dtype)
+    for number, matrix in enumerate(each_of(on, words, stack)):
         forms[number] = reduced(number, matrix)
     return forms.reshape(words.shape)
 
@@ -80,7 +80,7 @@ def ranks(on: Context, words: Array) -> Array:
     stack = words.shape[:-2]
     if go_together(on, words):
         return together(on, on.kernels.measure_each, stack, words)[0]
-    found = [eliminate(on, each, pivots_only=True).rank for each in as_stack(on, words, stack)]
+    found = [eliminate(on, each, pivots_only=True).rank for each in each_of(on, words, stack)]
     return on.xp.asarray(found, np.int32).reshape(stack)
 
 
@@ -90,7 +90,7 @@ def determinants(on: Context, words: Array) -> Array:
     if go_together(on, words):
         found = together(on, on.kernels.measure_each, stack, words)[1]
     else:
-        values = [_determinant(on, each) for each in as_stack(on, words, stack)]
+        values = [_determinant(on, each) for each in each_of(on, words, stack)]
         found = on.xp.asarray(values, words.dtype)
     return on.layout.pack(on.xp, found.reshape(stack))
 

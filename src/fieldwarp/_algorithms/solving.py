@@ -9,7 +9,7 @@ import numpy as np
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.echelon import eliminate
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import Results, as_stack, go_together, together
+from fieldwarp._algorithms.stacks import Results, as_stack, each_of, go_together, together
 from fieldwarp._backends.protocols import Array, Shape
 
 
@@ -35,7 +35,8 @@ def solve(
         operands, each = (a,) if b is None else (a, b), unknowns * words * a.itemsize
         x, solved, ranks = together(on, kernel, stack, *operands, results=each)
     else:
-        eliminations = _eliminations(on, as_stack(on, a, () if is_shared else stack))
+        matrices = [a.reshape(a.shape[-2:])] if is_shared else each_of(on, a, stack)
+        eliminations = [partial(eliminate, on, matrix) for matrix in matrices]
         x, solved, ranks = _one_by_one(on, eliminations, b, a.shape[-2], unknowns, stack)
     return on.layout.pack(on.xp, x[..., 0]) if is_vector else x, solved, ranks
 
@@ -58,10 +59,6 @@ def solve_prepared(
 def as_column(on: Context, vector: Array, rows: int) -> Array:
     """Return a vector as a matrix of one column."""
     return on.layout.unpack(on.xp, vector, (rows,))[:, None]
-
-
-def _eliminations(on: Context, matrices: Array) -> list[Callable[[Array], Elimination]]:
-    return [partial(eliminate, on, matrix) for matrix in matrices]
 
 
 def _one_by_one(

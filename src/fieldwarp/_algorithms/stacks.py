@@ -5,7 +5,7 @@ each. What has to be copied for them goes in parts of bounded memory.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from fieldwarp._fields.layouts import copy_of
 
 # A part may take this, or a sixteenth of the results. A GPU needs more matrices to be busy.
 _CPU_PART_BYTES, _GPU_PART_BYTES = 8 << 20, 512 << 20
+# Gathering a matrix from a stack of several axes takes so much for each.
+_INDEX_BYTES = 24
 # A matrix is sparse if so many of its rows have less than this share of nonzero words.
 _SAMPLED_ROWS, _SPARSE_SHARE = 16, 1 / 8
 
@@ -30,6 +32,12 @@ def as_stack(on: Context, words: Array, stack: Shape) -> Array:
     if math.prod(words.shape[:-2]) == 1:
         return on.xp.broadcast_to(words.reshape(each), (count, *each))
     return on.xp.broadcast_to(words, stack + each).reshape(count, *each)
+
+
+def each_of(on: Context, words: Array, stack: Shape) -> Iterator[Array]:
+    """Yield a view of each matrix of the stack that these broadcast to."""
+    whole = on.xp.broadcast_to(words, stack + words.shape[-2:]) if stack else words
+    return (whole[index] for index in np.ndindex(stack))
 
 
 def part_of(on: Context, array: Array, axes: int, stack: Shape, part: slice) -> Array:
@@ -98,19 +106,27 @@ def in_parts(
 
     Each matrix has `results` bytes of results, and needs `more` while its part is computed.
     """
-    count = math.prod(stack)
-    room = max(_CPU_PART_BYTES if on.device is CPU else _GPU_PART_BYTES, count * results // 16)
-    step = max(room // (more + 1), 1)
-    if count <= step:
-        return _in_shape(stack, compute(slice(0, count)))
-    step, joined = -(-count // -(-count // step)), None
-    for start in range(0, count, step):
-        found = compute(part := slice(start, min(start + step, count)))
+    count, parts, joined = math.prod(stack), parts_of(on, stack, results=results, more=more), None
+    if len(parts) == 1:
+        return _in_shape(stack, compute(*parts))
+    for part in parts:
+        found = compute(part)
         joined = joined or tuple(on.device.empty((count, *x.shape[1:]), x.dtype) for x in found)
         for whole, piece in zip(joined, found, strict=True):
             whole[part] = piece
         del found, piece
     return _in_shape(stack, joined or ())
+
+
+def parts_of(on: Context, stack: Shape, *, results: int, more: int) -> list[slice]:
+    """Return the parts that `in_parts` takes, which are at least one, and of about equal length."""
+    count, indices = math.prod(stack), _INDEX_BYTES * len(stack) * (len(stack) > 1)
+    room = max(_CPU_PART_BYTES if on.device is CPU else _GPU_PART_BYTES, count * results // 16)
+    step = max(room // (more + indices + 1), 1)
+    if count <= step:
+        return [slice(0, count)]
+    step = -(-count // -(-count // step))
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
 def bytes_of_one(words: Array) -> int:

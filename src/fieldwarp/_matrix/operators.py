@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from fieldwarp._algorithms import arithmetic, powers
+from fieldwarp._algorithms import arithmetic, powers, products
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.folds import fold
 from fieldwarp._arrays import enter
@@ -94,11 +94,11 @@ class MatrixOperators(MatrixSelections):
             return (self * other).sum()
         if len(right) == 1:
             with self._context(other) as on:
-                words = arithmetic.times_vector(on, self._words, other._words, right)
+                words = products.times_vector(on, self._words, other._words, *right)
             return self._like(words, left[:-1])
         stack = shapes.common_stack(left, right)
         with self._context(other) as on:
-            words = arithmetic.matmul(on, self._words, other._words, stack)
+            words = products.matmul(on, self._words, other._words, stack)
         return self._like(words, (*stack, *left[-2:-1], right[-1]))
 
     def _map(self, operation: Elementwise) -> Self:

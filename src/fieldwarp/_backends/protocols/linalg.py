@@ -139,6 +139,8 @@ class FieldKernels(Protocol):
     block_width: int
     #: Up to this size, a product over a whole matrix costs about as much as starting one.
     small_bytes: int
+    #: Rows of bits of up to so many bytes are multiplied by a vector sooner in groups.
+    short_row_bytes: int
     #: Kernels are fastest on matrices whose rows start at multiples of this many words.
     row_alignment: int
 

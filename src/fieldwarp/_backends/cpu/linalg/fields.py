@@ -55,7 +55,7 @@ class CpuField:
     #: This is a quarter more than the width, so that sparse input seldom needs a third attempt.
     panel_height: int
     block_width: int
-    dense, small_bytes = None, 0
+    dense, small_bytes, short_row_bytes = None, 0, 32
     _family: Family
     _per_word = 1
     #: Threads lose as much by sharing a product in so few rows as in so few bytes of each.

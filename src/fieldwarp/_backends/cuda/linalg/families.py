@@ -139,11 +139,12 @@ class _Gfpm(_WithResidues):
     def _seconds(self, field: FieldSpec) -> costs.ProductSeconds:
         usual = costs.PRODUCT[self.name]
         slowdown = min(1 + field.order / costs.TABLE_ELEMENTS, costs.LARGE_TABLE_SLOWDOWN)
+        digits = min(field.degree, 7)  # The thin product takes any more in the same time.
         return usual._replace(
             direct_product=slowdown * usual.direct_product,
             direct_operand=slowdown * usual.direct_operand,
             thin_store=field.degree * usual.thin_store,
-            thin_step=usual.thin_step + field.degree * costs.THIN_DIGIT,
+            thin_step=usual.thin_step + digits * costs.THIN_DIGIT,
             thin_rounds=-(-field.degree // 4),
         )
 

@@ -36,7 +36,7 @@ def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
 class CudaField(StackKernels):
     """The `FieldKernels` of a GPU."""
 
-    small_bytes = 16 << 20
+    small_bytes, short_row_bytes = 16 << 20, 128
 
     def __init__(self, gpu: Gpu, field: FieldSpec) -> None:
         super().__init__(gpu, field)

@@ -8,6 +8,7 @@
 #pragma once
 #include "linalg/arithmetic/fields.cuh"
 #include "linalg/product/lines.cuh"
+#include "linalg/product/ternary.cuh"
 #include "threads.cuh"
 
 namespace product {
@@ -156,9 +157,9 @@ struct Convolution<Gfpm> : OfBytes<Gfpm> {
       with_digits<3>(field, lines, *x, add);
     else if (field.digits.degree <= 5)
       with_digits<5>(field, lines, *x, add);
-    else if (field.digits.degree <= 8)
-      with_digits<8>(field, lines, *x, add);
-    else
+    else if (field.digits.degree <= 6)
+      with_digits<6>(field, lines, *x, add);
+    else  // Only ternary fields have more.
       with_digits<gfpm::MOST_DIGITS>(field, lines, *x, add);
   }
 
@@ -185,19 +186,46 @@ struct Convolution<Gfpm> : OfBytes<Gfpm> {
     FW_UNROLL
     for (int i = 0; i < 2 * WORDS; i++)
       x_words[i % 2][i / 2] = take_word(field, x_rests[i % 2], DIGITS - i / 2 * 4);
+    const auto at = [&](int half, int place) { return shifted_bytes(x_words[half], place); };
+    if constexpr (DIGITS == gfpm::MOST_DIGITS)
+      add_ternary(pairs, at, add);
+    else
+      add_digits<DIGITS>(field, pairs, at, add);
+  }
+
+  // at(half, place) is `shifted_bytes` of the digits of that half of the small factor's word.
+  template <int DIGITS, class At, class Add>
+  static FW_INLINE void add_digits(const Gfpm& field, const Words& pairs, At at, Add add) {
     Words rests[2], words[2];
     FW_UNROLL
     for (int l = 0; l < OWN_LINES; l++)
       rests[0][l] = pairs[l] & 0xFFFF, rests[1][l] = pairs[l] >> 16;
     FW_UNROLL
-    for (int w = 0; w < WORDS; w++) {
+    for (int w = 0; 4 * w < DIGITS; w++) {
       FW_UNROLL
       for (int i = 0; i < 2 * OWN_LINES; i++)
         words[i % 2][i / 2] = take_word(field, rests[i % 2][i / 2], DIGITS - 4 * w);
-      const auto at = [&](int half, int place) {
-        return shifted_bytes(x_words[half], place - w / 2);
-      };
-      add(w > 0, words[0], words[1], {at(0, 0), at(0, 2), at(1, 0), at(1, 2)});
+      add(w, words[0], words[1], {at(0, 0), at(0, 2), at(1, 0), at(1, 2)});
+    }
+  }
+
+  // Here a word has two digits of both elements, so those of the small factor are paired alike.
+  template <class At, class Add>
+  static FW_INLINE void add_ternary(const Words& pairs, At at, Add add) {
+    const auto paired = [&](int i, int place) {
+      place -= i / 4;
+      return select_bytes(at(0, place), at(1, place), i % 2 ? 0x7632 : 0x5410);
+    };
+    ternary::Digits digits[OWN_LINES];
+    FW_UNROLL
+    for (int l = 0; l < OWN_LINES; l++) digits[l] = ternary::Digits::of(pairs[l]);
+    FW_UNROLL
+    for (int i = 0; i < 5; i += 2) {
+      Words first, second;
+      FW_UNROLL
+      for (int l = 0; l < OWN_LINES; l++)
+        first[l] = digits[l].word(i), second[l] = i < 4 ? digits[l].word(i + 1) : 0;
+      add(i > 0, first, second, {paired(i, 0), paired(i, 2), paired(i + 1, 0), paired(i + 1, 2)});
     }
   }
 
