@@ -111,7 +111,8 @@ def test_what_a_field_says_of_itself(order, facts):
     ],
 )
 def test_ways_to_write_a_polynomial(p, m, number, spellings):
-    for spelling in [number, galois.Poly.Int(number, galois.GF(p)), *spellings]:
+    theirs = galois.Poly([*map(int, np.base_repr(number, p))], galois.GF(p))
+    for spelling in [number, theirs, *spellings]:
         field = fw.GF(p, m, irreducible_poly=spelling)
         assert field.irreducible_poly == number
         assert field != fw.GF(p, m)
@@ -135,7 +136,7 @@ def test_ways_to_write_a_polynomial(p, m, number, spellings):
         ((16,), -0x13, "degree 4"),
         ((9,), "2x^2 + 2", "must be monic"),
         ((9,), "x^2 + 3", r"coefficient 3 .* is not in GF\(3\)"),
-        ((9,), galois.Poly.Int(0x13), r"over GF\(3\), not GF\(2\)"),
+        ((9,), galois.Poly([1, 0, 0, 1, 1]), r"over GF\(3\), not GF\(2\)"),
         ((9,), "x^2 + 2", r"11, x\^2 \+ 2, is reducible: x \+ 1 divides it"),
         *[((256,), text, "not a polynomial") for text in ("y", "", "x^8 +", "x^-1", "*x", "x -")],
         ((7,), 0xB, "takes no polynomial"),
