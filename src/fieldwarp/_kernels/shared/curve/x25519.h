@@ -22,10 +22,15 @@ FW_INLINE Fractions<Field> ladder(WordsOf<Field> scalar, const Field& u) {
     const Field sum2 = x2 + z2, difference2 = x2 - z2, sum3 = x3 + z3, difference3 = x3 - z3;
     // Their sum does not depend on which is which.
     const Field da = difference3 * sum2, cb = sum3 * difference2;
-    const Field aa = Field::choose(other, sum3, sum2).square();
-    const Field bb = Field::choose(other, difference3, difference2).square(), e = aa - bb;
-    x3 = (da + cb).square(), z3 = u * (da - cb).square();
-    x2 = aa * bb, z2 = e * (aa + times_small(e, (MONTGOMERY_A - 2) / 4));
+    // A CPU overlaps only neighbouring products, so none follows one whose result it needs.
+    const Field aa = Field::choose(other, sum3, sum2).square(), minus = da - cb, plus = da + cb;
+    const Field bb = Field::choose(other, difference3, difference2).square();
+    const Field minus_squared = minus.square(), e = aa - bb;
+    x3 = plus.square();
+    const Field multiple = times_small(e, (MONTGOMERY_A - 2) / 4);
+    z3 = u * minus_squared;
+    const Field factor = aa + multiple;
+    x2 = aa * bb, z2 = e * factor;
     last_bit = bit;
   }
   return {zero, x2, z2};  // The scalar is even, so the first point is the result.
