@@ -33,11 +33,13 @@ def flipping(array):
     done = threading.Event()
 
     def flip():
-        if not isinstance(array, np.ndarray):
-            _backends.gpu().new_stream().use()
+        if on_card := not isinstance(array, np.ndarray):
+            (stream := _backends.gpu().new_stream()).use()
         while not done.is_set():
             array.fill(1)
             array.fill(0)
+        if on_card:  # A write that is still queued would hit the next owner of the memory.
+            stream.synchronize()
 
     thread = threading.Thread(target=flip)
     thread.start()
