@@ -100,8 +100,10 @@ class DirectProduct:
         apart = min(sizes.a_row_bytes(family) * patch.rows / _CACHE_LINE, 1) / min(across, WARP)
         row = patch.words * (height * each.direct_product + each.direct_operand)
         row += height * apart * costs.DIRECT_SCATTERED / family.per_word
-        is_ragged = sizes.row_bytes % (patch.words * family.word_bytes) > 0
-        stored = patch.words * each.direct_store + is_ragged * costs.DIRECT_RAGGED
+        # Only the share of the patches that lies within the rows is stored.
+        share = sizes.row_bytes / (across * patch.words * family.word_bytes)
+        stored = patch.words * each.direct_store + (share < 1) * costs.DIRECT_RAGGED
+        stored *= max(share, 1 / 2)
         work = depth * row + min(patch.rows, sizes.rows) * stored
         group = 8 if patch.words == 1 or family.bits == 1 else 2
         wait = costs.DIRECT_START + depth / group * costs.DIRECT_LATENCY

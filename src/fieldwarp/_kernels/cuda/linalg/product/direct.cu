@@ -87,15 +87,23 @@ class Patch {
 
 // Stores a warp's patches, whose rows lie in shared memory, an element for each lane. If each lane
 // stored its own unaligned rows, every sector of memory would be written many times over.
+//
+// A row of C has `width` elements, of which the first lane's patch has those from `first` on. The
+// lanes skip the gap that follows each row's end in its last patch.
 template <class Stored, int ROWS, class Elements>
-FW_INLINE void store_together(const Window& own, const Elements (&staged)[ROWS][WARP]) {
-  constexpr int EACH = sizeof(Elements) / sizeof(Stored);
+FW_INLINE void store_together(const Window& own, const Elements (&staged)[ROWS][WARP], i64 width,
+                              i64 first) {
+  constexpr u32 EACH = sizeof(Elements) / sizeof(Stored), ALL = EACH * WARP, SCALE = 22;
+  // A longer row ends at most once among the patches, just as one of this length does.
+  const u32 length = smaller<i64>(width, ALL), behind = length - smaller<i64>(width - first, ALL);
+  const u32 gap = -u32(width) % EACH, reciprocal = (1 << SCALE) / length + 1;
   __syncwarp();
   FW_NO_UNROLL
-  for (int index = lane(); index < EACH * WARP; index += WARP) {
-    const int owner = index / EACH, at = index % EACH * sizeof(Stored);
-    const u32 extent = from_lane(own.rows | own.columns << 8, owner);
-    const int rows = at < extent >> 8 ? extent & 0xFF : 0;
+  for (u32 next = lane();; next += WARP) {
+    const u32 index = next + ((next + behind) * reciprocal >> SCALE) * gap;
+    if (!__any_sync(ALL_LANES, index < ALL)) break;
+    const int owner = index / EACH % WARP, at = index % EACH * sizeof(Stored);
+    const int height = from_lane(own.rows, owner), rows = index < ALL ? height : 0;
     u8* target = reinterpret_cast<u8*>(word_from_lane(u64(own.data), owner)) + at;
     FW_UNROLL
     for (int row = 0; row < ROWS; row++, target += own.stride)
@@ -143,7 +151,10 @@ __global__ void __launch_bounds__(THREADS, WORDS == 1 ? 4 : FW_BLOCKS(3, 2))
     else
       staged[threadIdx.x / WARP][row][lane()] = elements;
   });
-  if (!is_aligned) store_together<StoredOf<Field>>(own, staged[threadIdx.x / WARP]);
+  if (is_aligned) return;
+  using Stored = StoredOf<Field>;
+  store_together<Stored>(own, staged[threadIdx.x / WARP], c.columns / sizeof(Stored),
+                         word_from_lane(left, 0) / sizeof(Stored));
 }
 
 }  // namespace product
