@@ -1,5 +1,8 @@
 """Every way in which a GPU may make a product, whichever its estimates would choose."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 from oracles import Reference
@@ -158,3 +161,11 @@ def test_no_estimate_has_a_cliff(emulated_gpu, monkeypatch, order, rng):
         for axis, size in enumerate(sizes):
             larger = [*sizes[:axis], size + size // 10, *sizes[axis + 1 :]]
             assert seconds(*larger) < 2.2 * seconds(*sizes), (sizes, larger)
+
+
+@pytest.mark.parametrize("order", [*EACH_FAMILY, 3, 7**3])
+def test_every_small_size_has_its_estimates(emulated_gpu, order):
+    kernels = fw.GF(order)._kernels(emulated_gpu)
+    for sizes in itertools.product([1, 10**7], [1, 2, 5, 10**7], [1, 2, 3], [0, 1]):
+        costs = kernels.costs(*sizes)
+        assert 0 < min(costs.whole(), costs.batched(), costs.one_by_one()) < math.inf, sizes

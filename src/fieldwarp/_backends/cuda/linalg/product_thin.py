@@ -71,7 +71,8 @@ class ThinProduct:
         self._room = _RESIDENT_WARPS * gpu.multiprocessors
 
     def routes(self, sizes: Sizes) -> Iterator[Route]:
-        family, words = self._field.family, sizes.row_bytes // divide_up(self._field.family.bits, 8)
+        family = self._field.family
+        words = divide_up(sizes.row_bytes, divide_up(family.bits, 8))
         yield from self._of_side(sizes, sizes.rows, words, of_columns=False)
         if family.per_word == 1:  # Columns of bits would take too long to turn into rows.
             yield from self._of_side(sizes, words, sizes.rows, of_columns=True)
