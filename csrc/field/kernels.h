@@ -73,9 +73,8 @@ constexpr Kernels prime_kernels(decltype(Kernels::product) product,
 template <class Isa, class Bits, class Bytes, class Maps>
 struct BinaryExtension {
   static constexpr int CYCLES = Bytes::QUARTER_CYCLES;
-  static constexpr auto narrow =
-      product_of_any_width<Isa, Gf2m<Isa>,
-                           product_by_planes<Bits, u8, CYCLES, product<Band<Bytes>>>>;
+  static constexpr auto narrow = product_of_any_width<
+      Isa, Gf2m<Isa>, product_by_planes<Bits, u8, CYCLES, product<Band<Bytes>>>, Bytes::FEW_BYTES>;
   // A vector of 16-bit elements takes three or four halves of vectors of bytes.
   static constexpr auto wide = product_by_terms<
       Gf2w<Isa>, 32, 3,

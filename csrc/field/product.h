@@ -134,11 +134,11 @@ class Band {
     }
   }
 
-  // Takes strips as wide as a tile, and then narrower ones.
+  // Takes strips as wide as a tile, and then narrower ones. The last vector may be partly used.
   template <int VECTORS = Arithmetic::TILE_VECTORS>
   FW_INLINE void multiply(const Field& field, Window c, Window b, Update update) {
     constexpr int WIDTH = VECTORS * BYTES, DEPTH = STRIP_BYTES / (VECTORS * sizeof(Operand));
-    const i64 end = VECTORS == 1 ? c.columns : c.columns - c.columns % WIDTH;
+    const i64 end = divide_up(c.columns, BYTES) / VECTORS * WIDTH;
     for (i64 left = 0; left < end; left += WIDTH)
       for (i64 word = 0; word < b.rows; word += DEPTH)
         multiply_strip<VECTORS>(field, part(c, 0, left, c.rows, WIDTH), word,
@@ -172,13 +172,13 @@ class Band {
   template <int VECTORS>
   void multiply_strip(const Field& field, Window c, i64 first_word, Window b, Update update) {
     const Arithmetic arithmetic(field);
-    const i64 bytes = VECTORS == 1 ? c.columns : BYTES;
+    const auto bytes = [&](int v) { return v + 1 < VECTORS ? BYTES : c.columns - v * BYTES; };
     const i64 depth = divide_up(b.rows, STEP) * STEP;
     const auto strip = reinterpret_cast<Operand(*)[VECTORS]>(strip_);
     for (i64 k = 0; k < depth; k++)
       for (int v = 0; v < VECTORS; v++)  // Rows past the last count as zero.
-        arithmetic.prepare(strip[k][v],
-                           k < b.rows ? Arithmetic::load(b.row(k) + v * BYTES, bytes) : Vector{});
+        arithmetic.prepare(
+            strip[k][v], k < b.rows ? Arithmetic::load(b.row(k) + v * BYTES, bytes(v)) : Vector{});
 
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
       prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
@@ -196,7 +196,7 @@ class Band {
         if (top + i == c.rows) break;
         FW_UNROLL
         for (int v = 0; v < VECTORS; v++)
-          update_vector(arithmetic, c.row(top + i) + v * BYTES, bytes,
+          update_vector(arithmetic, c.row(top + i) + v * BYTES, bytes(v),
                         arithmetic.finish(sums[i][v]), update);
       }
     }

@@ -10,7 +10,7 @@ template <class Isa>
 struct Gf2m : Characteristic2<Isa> {
   using Vector = typename Isa::Vector;
   using Bytes = VectorOf<u8, Isa::BYTES>;
-  static constexpr int PER_WORD = 1;
+  static constexpr int PER_WORD = 1, FEW_BYTES = Isa::BYTES / 2;
 
   explicit Gf2m(const Field& field)
       : field(field), spare(8 - field.degree), tail(field.polynomial << spare) {}
@@ -54,6 +54,8 @@ struct Gf2mByShuffles : Gf2m<Isa> {
   using Vector = typename Isa::Vector;
   using Gf2m<Isa>::Gf2m;
   static constexpr int TILE_ROWS = ROWS, TILE_VECTORS = VECTORS, QUARTER_CYCLES = 5;
+  // A strip of one vector loads as many tables as it uses, which costs more than transposing.
+  static constexpr int FEW_BYTES = Isa::BYTES;
 
   struct Operand {
     Vector low, high;
