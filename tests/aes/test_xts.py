@@ -42,6 +42,15 @@ def test_stealing_in_place_at_an_odd_address(route):
     assert route.bytes(buffer).hex() == "00ee226b573dbb201546ba6f7e8c092b88f00000"
 
 
+def test_equal_halves_only_decrypt(route):
+    """This is the first vector of IEEE 1619."""
+    data = bytes.fromhex("917cf69ebd68b2ec9b9fe9a3eadda692cd43d2f59598ed858c02c2652fbf922e")
+    plain = aes.xts_decrypt(bytes(32), route.put(data), device=route.device)
+    assert route.bytes(plain) == bytes(32)
+    with pytest.raises(ValueError, match="halves of an XTS key must differ"):
+        aes.xts_encrypt(bytes(32), plain, device=route.device)
+
+
 def test_the_shape_is_kept(route):
     for shape in [(3, 512), (0, 512)]:
         data = route.put(np.zeros(shape, np.uint8))
@@ -54,7 +63,6 @@ def test_the_shape_is_kept(route):
         (KEY, 15, {}, "16 bytes in each sector, but the last has 15"),
         (KEY, 4097, {}, "the last has 1"),
         (KEY[:16], 16, {}, "32 or 64 bytes, not 16"),
-        (bytes(64), 16, {}, "halves of an XTS key must differ"),
         (KEY, 16, {"sector_size": 15}, "16 to 16777216 bytes, not 15"),
         (KEY, 16, {"sector_size": 2**24 + 1}, "not 16777217"),
         (KEY, 16, {"first_sector": -1}, "must not be negative"),

@@ -1,3 +1,4 @@
+import base64
 import io
 import random
 import subprocess
@@ -6,6 +7,7 @@ from pathlib import Path
 import oracles
 import pytest
 
+from fieldwarp._files.keys import read_secret
 from fieldwarp.cli import _raw_modes
 
 KEY = bytes(range(0xA0, 0xC0))
@@ -147,6 +149,26 @@ def test_key_files_as_people_save_them(cli, form, digits):
     assert cli.ok("encrypt plain -o - --key key --mode ecb") == encrypted("ecb", PLAIN)
 
 
+KEY_FORMS = {
+    "raw": lambda key: key,
+    "xxd -p": lambda key: key.hex("\n", -30).encode() + b"\n",
+    "PowerShell": lambda key: f"{key.hex()}\r\n".encode("utf-16"),
+    "base64": base64.encodebytes,
+    "base64 from Windows": lambda key: base64.b64encode(key) + b"\r\n",
+    "base64 for URLs": lambda key: base64.urlsafe_b64encode(key).rstrip(b"=") + b"\n",
+}
+
+
+@pytest.mark.parametrize("form", KEY_FORMS)
+def test_keys_as_other_programs_write_them(cli, form, rng):
+    for key in [bytes(31) + b"\xff", *(rng.bytes(size) for size in (16, 24, 32, 64) * 25)]:
+        Path("key").write_bytes(KEY_FORMS[form](key))
+        assert read_secret("key") == key
+    Path("key").write_bytes(KEY_FORMS[form](KEY))
+    assert cli.ok("encrypt plain -o - --key key --mode ecb") == encrypted("ecb", PLAIN)
+    assert "key file" in cli.refused("encrypt plain -o ./key --key key --mode ecb --force")
+
+
 def test_the_key_can_come_from_a_pipe(cli):
     out = cli.ok("encrypt plain -o - --key - --mode ecb", stdin=KEY.hex().encode())
     assert out == encrypted("ecb", PLAIN)
@@ -156,9 +178,18 @@ def test_the_key_can_come_from_a_pipe(cli):
     ("content", "cause"),
     [
         pytest.param(b"", "not a key file", id="empty"),
-        pytest.param(KEY, "not a key file", id="raw"),
-        pytest.param(KEY.hex().encode("utf-16"), "UTF-8", id="UTF-16"),
-        pytest.param(KEY.hex("\n", 16).encode(), "one line", id="two keys"),
+        pytest.param(KEY + b"\n", "not a key file", id="raw, and more"),
+        pytest.param(KEY.hex("\n", 16).encode(), "one key of 32 bytes, or one of 16", id="two"),
+        pytest.param(KEY_FORMS["base64 for URLs"](KEY) * 2, "32 bytes with more", id="two more"),
+        pytest.param(f"{KEY.hex()}\nmy key".encode(), "32 bytes with more", id="a comment"),
+        pytest.param(b"Zm9v" * 8, "24 bytes in base64, or 32 raw bytes", id="base64 or raw"),
+        pytest.param("open sésame 12\n".encode(), "16 raw bytes, or text", id="a password"),
+        pytest.param("芝麻开门吧\n".encode(), "16 raw bytes, or text", id="in Chinese"),
+        pytest.param("open sésame 1\r\n".encode("utf-16"), "32 raw bytes, or", id="in UTF-16"),
+        pytest.param(b"== ed25519v1-public: type0 ==\0\0\0" + KEY, "or text", id="Tor's public"),
+        pytest.param(b"O%s\n" % KEY.hex()[:31].encode(), "not a key file", id="a slip"),
+        pytest.param(KEY.hex()[:31].encode() + b"\n", "odd number", id="31 digits"),
+        pytest.param(base64.b64encode(KEY)[4:], "not a key file", id="short base64"),
         pytest.param(KEY.hex()[:-1].encode(), "odd number", id="63 digits"),
         pytest.param(KEY[:20].hex().encode(), "16, 24 or 32 bytes, not 20", id="20 bytes"),
         pytest.param(KEY.hex().encode() * 2, "16, 24 or 32 bytes, not 64", id="64 bytes"),

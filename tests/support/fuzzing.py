@@ -145,7 +145,28 @@ def key_pairs():
     ]
 
 
+@cache
+def other_key_files():
+    key = ed25519.Ed25519PrivateKey.from_private_bytes(seed := bytes(range(32)))
+    public = key.public_key()
+    return [
+        key.private_bytes(Encoding.DER, PrivateFormat.PKCS8, serialization.NoEncryption()),
+        public.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo),
+        b'me namespaces="git" ' + public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH),
+        str([*seed, *public.public_bytes_raw()]).encode(),
+        b"== ed25519v1-secret: type0 ==\0\0\0" + b"@" * 64,
+        b"== ed25519v1-public: type0 ==\0\0\0" + public.public_bytes_raw(),
+    ]
+
+
+def secret_file(rng):
+    key = rng.randbytes(rng.choice([16, 32, 64]))
+    return mutated(rng, rng.choice([key, key.hex().encode() + b"\n", base64.encodebytes(key)]))
+
+
 def key_file(rng, half):
+    if rng.randrange(4) == 0:
+        return mutated(rng, rng.choice(other_key_files()))
     data = rng.choice(key_pairs())[half]
     if rng.randrange(3) == 0:
         return mutated(rng, data, [file for pair in key_pairs() for file in pair])
@@ -180,7 +201,7 @@ KINDS = {
     "text": (text_file, read_text),
     "npy": (npy_file, read_matrix),
     "npz": (npz_file, read_matrix),
-    "secret": (lambda rng: mutated(rng, b"0f" * 32 + b"\n"), lambda _, path: read_secret(path)),
+    "secret": (secret_file, lambda _, path: read_secret(path)),
     "private": (lambda rng: key_file(rng, 0), read_private),
     "public": (lambda rng: key_file(rng, 1), lambda _, path: load_public_key(path)),
 }

@@ -95,7 +95,7 @@ def xts_decrypt(
     out: Any = None,
     device: str | None = None,
 ) -> Any:
-    """Undo `xts_encrypt`."""
+    """Undo `xts_encrypt`. The key's halves may be equal here, as other programs have allowed."""
     return _XTS.call((data,), out, device, _xts_options(key, sector_size, first_sector, True))
 
 
@@ -104,7 +104,7 @@ def _xts_options(key: Any, size: int, first: int, decrypt: bool) -> tuple[bytes,
     first = not_negative(first, "the first sector")
     if len(key) not in (32, 64):
         raise ValueError(f"an XTS key must be 32 or 64 bytes, not {len(key)}")
-    if hmac.compare_digest(key[: len(key) // 2], key[len(key) // 2 :]):
+    if not decrypt and hmac.compare_digest(key[: len(key) // 2], key[len(key) // 2 :]):
         raise ValueError("the two halves of an XTS key must differ")
     if not BLOCK <= size <= _LONGEST_SECTOR:
         raise ValueError(f"a sector must be {BLOCK} to {_LONGEST_SECTOR} bytes, not {size}")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from fieldwarp._files.keys import encode_secret
+from fieldwarp._files.keys import SECRET_SIZES, encode_secret
 from fieldwarp._files.outputs import create
 from fieldwarp.cli._options import Force
 from fieldwarp.cli._outputs import target_named
@@ -26,7 +26,7 @@ def secret(
     force: Force = False,
 ) -> None:
     """Write a random key, in hexadecimal, to a file that only you can read."""
-    if size not in (16, 24, 32, 64):
+    if size not in SECRET_SIZES:
         raise ValueError(f"--bytes must be 16, 24, 32 or 64, not {size}")
     with create(target_named(output, binary=False), replace=force, private=True) as target:
         target.write(encode_secret(os.urandom(size)))

@@ -13,10 +13,11 @@ from fieldwarp._files.keys import existing_key_file, read_secret
 from fieldwarp._files.paths import nonempty
 from fieldwarp._files.reading import input_label, input_size, open_input, require_one_pipe
 from fieldwarp._files.urls import is_url, place_of
-from fieldwarp.cli import _cluster, _many_sets
+from fieldwarp.cli import _cluster, _many_sets, _passwords
 from fieldwarp.cli._endings import cause_of, printable, tell
 from fieldwarp.cli._options import Force, Json, Scheduler, available, device_option, devices_option
 from fieldwarp.cli._outputs import target_named
+from fieldwarp.cli._passwords import PasswordFile
 from fieldwarp.cli._progress import counted, reported_progress
 from fieldwarp.cli._set_reports import STATUS, content_lines, described, lines
 
@@ -77,6 +78,7 @@ def seal(
     ],
     folders: NewFolders,
     signing_key: SigningKey,
+    password_file: PasswordFile = None,
     key: KeyFile = None,
     no_encrypt: NoEncrypt = False,
     shards: Annotated[
@@ -96,8 +98,11 @@ def seal(
     from fieldwarp.sealed._spreading import USUAL_SHARDS
 
     _require_named(folders)
+    require_one_pipe(*sources[:1], key or "", password_file or "")
+    _passwords.require_outside(sources, signing_key, password_file)
+    if scheduler is not None and password_file is not None:
+        raise ValueError("the workers read the signing key themselves, so it can have no password")
     options: dict[str, Any] = {
-        "signing_key": signing_key,
         "encrypt": not no_encrypt,
         "shards": USUAL_SHARDS if shards is None and len(folders) == 1 else shards,
         "spare_folders": spare_folders,
@@ -107,14 +112,14 @@ def seal(
     if each:
         if scheduler is not None and key == "-":
             raise ValueError("the workers read the key themselves, so --key must name a file")
-        options["key"] = _secret(key) if scheduler is None else key
+        paths = {"key": key, "signing_key": signing_key}
+        options |= _keys(key, signing_key, password_file) if scheduler is None else paths
         raise typer.Exit(_many_sets.seal(sources, folders, options, scheduler, device))
     _require_one_device(scheduler, device)
     source, *others = sources
     if others:
         raise ValueError("several files need --each, and each folder its own -o")
-    require_one_pipe(source, key or "")
-    options |= {"key": _secret(key), "device": device}
+    options |= _keys(key, signing_key, password_file) | {"device": device}
     if is_url(source) or (source != "-" and nonempty(source).is_dir()):
         with reported_progress("sealing"):
             set_id = fw.sealed.seal(source, folders, **options)
@@ -153,6 +158,7 @@ def reseal(
     new_folders: NewFolders,
     signers: Signers,
     signing_key: SigningKey,
+    password_file: PasswordFile = None,
     key: KeyFile = None,
     new_key: Annotated[
         str | None,
@@ -173,10 +179,9 @@ def reseal(
 ) -> None:
     """Verify a set, seal it anew with another key, signer or layout, and print the new id."""
     _require_named(new_folders)
-    require_one_pipe(key or "", new_key or "")
+    require_one_pipe(key or "", new_key or "", password_file or "")
+    _passwords.require_other_than_password(new_folders, password_file)
     options: dict[str, Any] = _reading(signers, set_id, device, storage) | {
-        "signing_key": signing_key,
-        "key": _secret(key),
         "encrypt": not no_encrypt,
         "shards": shards,
         "spare_folders": spare_folders,
@@ -185,6 +190,7 @@ def reseal(
     }
     if new_key is not None:
         options["new_key"] = _secret(new_key)
+    options |= _keys(key, signing_key, password_file)
     with _telling_of_damage(), reported_progress("resealing"):
         new_id = fw.sealed.reseal(folders, new_folders, **options)
     typer.echo(new_id)
@@ -308,6 +314,11 @@ def _require_one_device(scheduler: str | None, device: str) -> None:
     if _cluster.is_split(scheduler, device):
         raise ValueError("one set is not split: --scheduler and --device all go with --each")
     available(device)
+
+
+def _keys(key: str | None, signing_key: str, password_file: str | None) -> dict[str, Any]:
+    # The secret key comes first, since a program that pipes it in may use the terminal too.
+    return {"key": _secret(key), "signing_key": _passwords.opened_key(signing_key, password_file)}
 
 
 def _secret(name: str | None) -> bytes | None:

@@ -24,9 +24,10 @@ from fieldwarp._calls.text import refuse_text_rows
 from fieldwarp._files.paths import FilePath
 from fieldwarp._forks import cached_property
 from fieldwarp._untraced import untraced
-from fieldwarp.ed25519._files import load_seed, write_pair
+from fieldwarp.ed25519._files import Password, load_secret, write_pair
 from fieldwarp.ed25519._operations import SIGN, SIGNING_KEYS, base_multiples
 from fieldwarp.ed25519._pairs import starts_with_pair
+from fieldwarp.ed25519._seeds import expanded
 
 _MULTIPLES = base_multiples("scalars", operands.Form(partial(items, size=SIZE)))
 
@@ -132,15 +133,20 @@ class PrivateKeys(Secret):
         cls,
         paths: FilePath | Iterable[FilePath],
         *,
-        password: bytes | None = None,
+        password: Password = None,
         device: str | None = None,
     ) -> Self:
-        """Return a key from each PKCS#8 or OpenSSH file. Their results are `bytes`."""
+        """Return a key from each PKCS#8, OpenSSH, Solana or Tor file. Their results are `bytes`.
+
+        `password` may be a function without arguments, which is called for each key that has one.
+        """
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        seeds = bytearray().join(load_seed(path, password) for path in paths)
+        secrets = [load_secret(path, password) for path in paths]
+        size = max(map(len, secrets), default=SIZE)  # If one key is expanded, all become so.
+        joined = bytearray().join(secrets if size == SIZE else map(expanded, secrets))
         with Call(HOST_BUFFER) as call:
-            rows = call.wiped_on_error(np.frombuffer(seeds, np.uint8).reshape(-1, SIZE))
-            return cls._holding(rows, rows.shape, HOST_BUFFER, device)
+            rows = call.wiped_on_error(np.frombuffer(joined, np.uint8).reshape(-1, size))
+            return cls._holding(rows, (len(rows), SIZE), HOST_BUFFER, device)
 
     @classmethod
     def _copying(cls, call: Call, value: Any, name: str, size: int, device: str | None) -> Self:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -14,7 +13,7 @@ from fieldwarp._files import keys
 from fieldwarp._files.keys import read_secret
 from fieldwarp._files.paths import FilePath
 from fieldwarp._files.urls import Place, StorageOptions, Url, place_of
-from fieldwarp.ed25519._files import holds_half_of
+from fieldwarp.ed25519._files import is_private_half, is_public_half
 from fieldwarp.erasure import ReedSolomon
 
 Paths = FilePath | Url | Sequence[FilePath | Url]
@@ -74,16 +73,16 @@ def require_other_than_keys(
     """Refuse an output that holds the secret key, or either half of the signer's pair."""
     keys.require_other_than_key(target, key)
     keys.require_other_than_key(target, signer)
-    if (path := keys.small_file_at(target)) and holds_half_of(path, signer, if_locked=signing):
+    content = keys.content_of(path := keys.small_file_at(target))
+    if is_public_half(content, signer) or is_private_half(content, signer, if_locked=signing):
         raise keys.replacing_a_key(path)
 
 
-def is_a_secret(path: Place, content: bytes, key: bytes | None, signer: bytes) -> bool:
+def is_a_secret(content: bytes, key: bytes | None, signer: bytes) -> bool:
     """Return whether a file with this content is the secret key, or the signer's private key."""
-    if keys.is_key(content, key):
-        return True
-    is_private = b"PRIVATE KEY-----" in content
-    return is_private and isinstance(path, Path) and holds_half_of(path, signer, if_locked=False)
+    if len(content) > keys.LONGEST_SECRET_FILE and b"PRIVATE KEY-----" not in content:
+        return False
+    return keys.is_key(content, key) or is_private_half(content, signer)
 
 
 def _of_32_bytes(value: Any, name: str) -> bytes:

@@ -101,7 +101,7 @@ def _content_of(
             if (left := left - piece.size) < 0:
                 break
             is_small = piece.size == node.size and piece.size <= LONGEST_FILE
-            if is_small and _arguments.is_a_secret(path, piece.tobytes(), key, signer):
+            if is_small and _arguments.is_a_secret(piece.tobytes(), key, signer):
                 raise ValueError(f"{path}: a key that seals the folder lies in it; move it out")
             yield piece
     if left:

@@ -25,6 +25,7 @@ from fieldwarp._backends.protocols.key_filter import KeyFilter
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.threads import thread_count
 from fieldwarp._calls import Call
+from fieldwarp.ed25519._seeds import clamped
 
 # Rounds grow fourfold until one takes _FULL_ROUND_SECONDS, or _NARROW_ROUND_SECONDS if it has too
 # few secrets to fill the device. The secrets of a round stay within 512 MiB.
@@ -155,8 +156,3 @@ def hit_of(method: Method, secret: bytes) -> Hit:
     if method is not Method.SEEDS and secret != clamped(secret):
         raise DeviceError("a step of the search left the clamped scalars")
     return Hit(secret, _PUBLIC_KEY[method](secret))
-
-
-def clamped(scalar: bytes) -> bytes:
-    """Clear bits 0, 1, 2 and 255 of a little-endian scalar, and set bit 254."""
-    return (int.from_bytes(scalar, "little") & 2**254 - 8 | 2**254).to_bytes(SIZE, "little")

@@ -2,11 +2,12 @@
 
 import os
 from base64 import b32encode, b64encode
-from hashlib import sha3_256, sha512
+from hashlib import sha3_256
 
-from fieldwarp.ed25519._files import encoded_pair
+from fieldwarp.ed25519._files import TOR_PUBLIC, TOR_SECRET, encoded_pair
+from fieldwarp.ed25519._seeds import expanded
 from fieldwarp.vanity._address_kind import AddressKind, Export
-from fieldwarp.vanity._engine import Method, clamped
+from fieldwarp.vanity._engine import Method
 from fieldwarp.vanity._numerals import Numerals
 
 _VERSION = b"\x03"
@@ -34,21 +35,20 @@ class Onion(AddressKind):
     def from_seed(self) -> AddressKind:
         return _OnionFromSeed()
 
-    def _export_expanded(self, expanded: bytes, public: bytes) -> Export:
+    def _export_expanded(self, secret: bytes, public: bytes) -> Export:
         files = {
             "hostname": f"{self.address(public)}\n".encode(),
-            "hs_ed25519_public_key": b"== ed25519v1-public: type0 ==\0\0\0" + public,
-            "hs_ed25519_secret_key": b"== ed25519v1-secret: type0 ==\0\0\0" + expanded,
+            "hs_ed25519_public_key": TOR_PUBLIC + public,
+            "hs_ed25519_secret_key": TOR_SECRET + secret,
         }
-        return Export(files, f"ED25519-V3:{b64encode(expanded).decode()}")
+        return Export(files, f"ED25519-V3:{b64encode(secret).decode()}")
 
 
 class _OnionFromSeed(Onion):
     method = Method.SEEDS
 
     def export(self, secret: bytes, public: bytes) -> Export:
-        digest = sha512(secret).digest()
-        files, text = self._export_expanded(clamped(digest[:32]) + digest[32:], public)
+        files, text = self._export_expanded(expanded(secret), public)
         return Export(files | {"key.pem": encoded_pair(secret, "pkcs8")[0]}, text)
 
 
