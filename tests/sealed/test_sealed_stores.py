@@ -127,6 +127,20 @@ def test_a_folder_goes_from_a_store_to_a_store(store):
     assert len(store.contents()) == 8
 
 
+def test_a_name_is_never_a_pattern(store):
+    store.seal(path := store / "run[1]/model.sealed", sets.make_folder(FILES))
+    sealed.unseal(path, store / "run[1]/copy", signer=SIGNER, key=KEY, **store.options)
+    with store.fs.open(store / "run[1]/copy/a [1]/weights") as file:
+        assert (file.read(), len(store.contents())) == (TEXT, 4)
+
+
+def test_a_name_that_s3_would_cut_off_is_refused(bucket):
+    bucket.seal("set", sets.make_folder({"a": b"a", "b?versionId=1": b"b"}))
+    with pytest.raises(ValueError, match="would cut this name off"):
+        sealed.unseal("set", bucket / "copy", signer=SIGNER, key=KEY, **bucket.options)
+    assert bucket.contents() == {}
+
+
 def test_shards_in_three_stores_survive_the_loss_of_one(bucket, memory):
     bucket.seal(paths := [bucket / "set", memory / "set", "set"], shards="2+1")
     whole = bucket.contents()
@@ -286,6 +300,12 @@ def test_no_bucket_is_made(bucket):
     assert not bucket.fs.exists("absent")
 
 
+def test_an_empty_name_of_a_bucket_is_refused(bucket):
+    for path in "s3://", bucket.url.replace("//", "///") + "/set":
+        with pytest.raises(ValueError, match="the name of the bucket is empty"):
+            bucket.seal(path)
+
+
 def test_the_parts_of_an_upload_reach_the_largest_object():
     upload = object.__new__(outputs._Upload)
     for upload._size in 0, 4_390_000_000_000:
@@ -303,6 +323,8 @@ def test_each_url_gets_its_own_options_and_shows_no_secret(package):
     assert place_of("memory://xy", options).fs.storage_options == {"a": 1, "b": 2}
     assert str(place_of("memory://me:secret@host/set?token=secret")) == "memory://me@host/set"
     assert place_of("file:///tmp/set") == Path("/tmp/set")
+    with pytest.raises(ValueError, match="must hold a dict of options"):
+        place_of("memory://x", {"memory://": "profile"})
 
 
 @pytest.mark.parametrize(("url", "extra"), [("s3://bucket/set", "s3"), ("memory://set", "fsspec")])

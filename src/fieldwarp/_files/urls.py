@@ -18,6 +18,8 @@ StorageOptions = Mapping[str, Any] | None
 _SCHEME = re.compile(r"(?:\w+::)*([A-Za-z][\w+.-]+)://")
 _CREDENTIALS = re.compile(r"(?<=://)([^/:@]*):[^/@]*(?=@)|\?.*=.*")
 _S3 = ("s3", "s3a")
+_S3_URLS = tuple(f"{scheme}://" for scheme in _S3)
+_VERSION = "?versionId="
 _GONE = HTTPStatus.NOT_FOUND, HTTPStatus.GONE
 _CODES = {
     FileNotFoundError: errno.ENOENT,
@@ -36,6 +38,9 @@ class Url:
     def __init__(self, text: str, options: Mapping[str, Any]) -> None:
         self._text, self._options = text.rstrip("/"), options
         self._scheme = match[1] if (match := _SCHEME.match(text)) else ""
+        if text.startswith(_S3_URLS) and not text.partition("://")[2].partition("/")[0]:
+            # An unset variable gives this, and the client would take the next name for the bucket.
+            raise ValueError(f"{text}: the name of the bucket is empty")
         with _naming_the_extra(self._scheme):
             from fsspec.core import url_to_fs
 
@@ -82,7 +87,7 @@ class Url:
 
     @property
     def is_s3(self) -> bool:
-        return self._text.startswith(tuple(f"{scheme}://" for scheme in _S3))
+        return self._text.startswith(_S3_URLS)
 
     def resolve(self) -> Self:
         return self
@@ -165,8 +170,16 @@ class Url:
 
     def replace(self, target: "Url") -> None:
         """Move a file within its store. Object stores copy it on their side."""
+        from fsspec import AbstractFileSystem
+
+        if target.is_s3 and _VERSION in target.path:
+            raise ValueError(f"{target}: S3's client would cut this name off at {_VERSION}")
         with target.requesting() as fs:
-            fs.mv(self.path, target.path)
+            if type(fs).mv is AbstractFileSystem.mv:  # That would read "run[1]" as a pattern.
+                fs.cp_file(self.path, target.path)
+                fs.rm_file(self.path)
+            else:
+                fs.mv(self.path, target.path)
 
 
 #: A place is where a file or a folder lies, here or in a store.
@@ -188,6 +201,8 @@ def place_of(path: FilePath | Url, storage_options: StorageOptions = None) -> Pl
     given = storage_options or {}
     options = {name: value for name, value in given.items() if "://" not in name}
     for prefix in sorted(given.keys() - options.keys(), key=len):
+        if not isinstance(given[prefix], Mapping):
+            raise ValueError("in storage options, a key that is a URL must hold a dict of options")
         if f"{path}/".startswith(prefix if prefix.endswith("/") else f"{prefix}/"):
             options |= given[prefix]
     return Url(path, options)
