@@ -126,7 +126,18 @@ def test_tokenizers_and_processors(hf, package):
     hf.WhisperProcessor(features, hf.WhisperTokenizer()).save_pretrained("model")
     seal()
     for cls in hf.AutoProcessor, hf.WhisperProcessor:
-        assert load(cls).feature_extractor.to_dict() == features.to_dict()
+        loaded = load(cls)
+        assert loaded.feature_extractor.to_dict() == features.to_dict()
+        assert loaded.tokenizer.name_or_path == ""
+
+
+def test_no_result_names_the_folder_that_is_gone(hf, tiny):
+    tiny.save_pretrained("model"), hf.GPT2Tokenizer().save_pretrained("model")
+    seal()
+    config, _ = load(hf.AutoConfig, return_unused_kwargs=True)
+    model = load(hf.AutoModel)
+    for each in config, load(hf.AutoTokenizer), model, model.config:
+        assert each.name_or_path == ""
 
 
 def test_only_small_files_touch_the_disk_and_only_in_private(hf, tiny, monkeypatch):

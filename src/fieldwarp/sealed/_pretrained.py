@@ -84,8 +84,19 @@ def from_pretrained(
             result = _model(cls, folder / inner, files, options)
         else:
             result = cls.from_pretrained(folder / inner, **options)
+    _forget_folder(result[0] if isinstance(result, tuple) else result)
     warn_of_damage(reader)
     return result
+
+
+def _forget_folder(loaded: Any) -> None:
+    """Clear the temporary folder's name, which is free for anyone to take once it is removed.
+
+    transformers would look there for the code of a config, and write the name into saved files.
+    """
+    for each in loaded, getattr(loaded, "config", None), getattr(loaded, "tokenizer", None):
+        if getattr(each, "name_or_path", None):
+            each.name_or_path = ""  # type: ignore[union-attr]
 
 
 def _is_model(cls: Any) -> bool:
@@ -166,7 +177,6 @@ def _model(cls: Any, folder: Path, files: "_WeightFiles", options: dict[str, Any
     with files.state_dict(config, given) as state_dict:
         result = cls.from_pretrained(None, config=config, state_dict=state_dict, **options)
     model = result[0] if given.get("output_loading_info") else result
-    model.name_or_path = model.config.name_or_path = ""
     if model.can_generate() and given.get("generation_config") is None:
         _load_generation_config(model, folder, options if is_auto else given)
     return result
