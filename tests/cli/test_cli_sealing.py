@@ -178,7 +178,7 @@ def test_a_folder_through_seal_reseal_and_unseal(cli):
     cli.ok("keygen signing -o next"), cli.ok("keygen secret -o next.key")
     cli.ok(f"{SEAL} model -o set --shards 2+1")
     line = "reseal set -o set --signer id.pub --key key --signing-key next --new-key next.key"
-    assert "holds a sealed set already" in cli.refused(line)
+    assert "--remove-old or remove_old=True replaces it" in cli.refused(line)
     set_id = cli.ok(f"{line} --remove-old").decode().strip()
     cli.ok(f"unseal set -o copy --signer id.pub --signer next.pub --key next.key --set-id {set_id}")
     assert (sets.tree("copy"), len(shards())) == (sets.tree("model"), 3)

@@ -75,7 +75,7 @@ def test_what_is_not_named_stays():
 def test_the_old_set_goes_only_if_asked_and_once_the_new_is_whole(monkeypatch, shards, new_path):
     seal(shards=shards)
     before, changes = sets.contents(), {"signing_key": SERVICE, "new_key": NEW_KEY}
-    with pytest.raises(FileExistsError):
+    with pytest.raises(FileExistsError, match="remove_old=True replaces it"):
         reseal("old", "old", **changes)
 
     def full(_):
@@ -89,6 +89,13 @@ def test_the_old_set_goes_only_if_asked_and_once_the_new_is_whole(monkeypatch, s
     reseal("old", new_path, remove_old=True, **changes)
     assert sets.unseal(new_path, signer=SERVICE.public_key(), key=NEW_KEY) == TEXT
     assert len(sets.contents()) == len(before)
+
+
+def test_old_shards_that_could_not_be_removed_are_named():
+    seal(["a", "b"], shards="2+2")
+    with pytest.warns(sealed.DamageWarning, match="shards 1, 3 were not found"):
+        reseal("a", new_key=NEW_KEY, remove_old=True)
+    assert (len(sets.names("a")), len(sets.names("b"))) == (0, 2)
 
 
 def test_a_set_that_does_not_verify_is_neither_resealed_nor_removed():

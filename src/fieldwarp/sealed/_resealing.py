@@ -1,5 +1,7 @@
 """Sealing a set's content anew, in one pass and with no plain text on disk."""
 
+import errno
+import warnings
 from contextlib import suppress
 from enum import Enum
 from itertools import chain
@@ -16,7 +18,7 @@ from fieldwarp.sealed import _arguments, _folders
 from fieldwarp.sealed._checkpoint_layout import is_of_a_checkpoint
 from fieldwarp.sealed._destination import Destination
 from fieldwarp.sealed._finding import ShardSet, find
-from fieldwarp.sealed._reading import Reader, warn_of_damage
+from fieldwarp.sealed._reading import DamageWarning, Reader, warn_of_damage
 from fieldwarp.sealed._signing import AnySigningKey, SigningKey
 from fieldwarp.sealed._sources import Source
 from fieldwarp.sealed._spreading import code_for
@@ -70,6 +72,8 @@ def reseal(
     paths = _arguments.paths_in(new_path, storage_options)
     if remove_old:
         old.listing.require_answers()
+    elif not overwrite:
+        _require_elsewhere(old, paths)
     for each in _arguments.public_keys(signer):
         _arguments.require_other_than_keys(paths[0], key, each)
     code = _code_for(old, shards, paths, spare_folders)
@@ -86,7 +90,19 @@ def reseal(
         manifest = seal_to(destination, source, signing_key, new_key, device)
     if not remove_old:
         warn_of_damage(reader)
+    elif old.missing:  # Whoever has the old key may still be able to read them.
+        numbers = ", ".join(map(str, old.missing))
+        message = f"the old set's shards {numbers} were not found, and stay if they lie elsewhere"
+        warnings.warn(message, DamageWarning, stacklevel=3)
     return manifest.set_id.hex()
+
+
+def _require_elsewhere(old: ShardSet, paths: list[Place]) -> None:
+    """Refuse the places of the old set, and name the option that lets it go."""
+    taken = {file.path.resolve() if file.seems_single else file.folder for file in old.numbers}
+    if path := next((path for path in paths if path.resolve() in taken), None):
+        message = "holds the old set already; --remove-old or remove_old=True replaces it"
+        raise FileExistsError(errno.EEXIST, message, str(path))
 
 
 def _code_for(
