@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+from fieldwarp._untraced import untraced
 from fieldwarp.codes._model import checked_settings
 
 _ITERATIONS, _SCALING = 30, 0.625
 
 
+@untraced
 def sinter_decoders(
     *, orders: Iterable[int] = (0, 7), iterations: int = _ITERATIONS, scaling: float = _SCALING
 ) -> dict[str, Any]:
