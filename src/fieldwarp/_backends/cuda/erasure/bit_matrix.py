@@ -18,7 +18,7 @@ from fieldwarp._backends.cuda.runtime.kernel import (
 from fieldwarp._backends.protocols import HostBytes
 
 _STEP, _GROUP, _MOST_STEPS, _MOST_WARPS, _PIECES_OF_A_WARP = 32, 8, 4, 16, 4
-# A block's shared memory holds the bits of the weights, and a `Staged` for each target of each warp.
+# A block's shared memory holds the weights' bits, and a `Staged` for each target of each warp.
 _STAGED_BYTES, _BYTES_OF_A_WEIGHT = 144 * _GROUP * _MOST_WARPS, 8
 # A warp takes so many spans at a time, for each number of steps.
 _SPANS = (2, 1, 1, 1)
