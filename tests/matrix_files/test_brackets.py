@@ -13,6 +13,8 @@ PRINTERS = {
     "NumPy's repr": lambda a: repr(a.astype(np.uint8)),
     "floats": lambda a: str(a.astype(float)),
     "a list": lambda a: str(a.tolist()),
+    "NumPy's integers": lambda a: str([list(row) for row in a]),
+    "tuples": lambda a: str([tuple(row) for row in a]),
     "pprint": lambda a: pprint.pformat(a.tolist(), width=30),
     "JSON": lambda a: json.dumps(a.tolist(), indent=2),
     "our repr": lambda a: repr(fw.GF(256)(a)),
@@ -39,6 +41,8 @@ def test_what_python_prints(read, printer, rng):
         "H = np.array([\n    [0, 1, 2],  # first [row]\n    [3, 4, 6],\n])\n",
         "tensor([[0., 1., 2.],\n        [3., 4., 6.]], device='cuda:0')",
         "Matrix([\n[0, 1, 2],\n[3, 4, 6]])",  # SymPy
+        "{{0, 1, 2},\n {3, 4, -1}}\n",  # Mathematica
+        "2\u00d73 Matrix{Int64}:\n 0  1  2\n 3  4  6\n",  # Julia
     ],
 )
 def test_what_others_print_and_people_type(read, text):
@@ -69,6 +73,10 @@ def test_brackets_in_a_title_above_plain_rows(read):
         ("[[1, 0], [], [0, 1]]", "does not start with an entry"),
         ("[[1,, 0]]", "row 1: an entry is empty"),
         ("[a 1]\n[1 0]", "row 1: 'a' is not an entry"),
+        ("[(1), (0)]", "does not start with an entry"),
+        ("matrix([1, 0, 0, 1], nrows=2)", "nrows may rearrange"),
+        ("    0  1\n0   1  0\n.. .. ..\n98  0  1\n", r"line 3: this printout has \.\. in place"),
+        ("9\u00d79 Matrix{Int64}:\n 1  …  0\n 0     1\n", "line 2: this printout has …"),
         ("[01 10]\n[10 01]", "leading zero"),
         ("[1 0\n 0 1]", "ambiguous: each line may be a row, or part"),
         *[
@@ -81,6 +89,8 @@ def test_brackets_in_a_title_above_plain_rows(read):
                 "[1 0; 1 1]'",
                 "np.array([[1, 0],\n[1, 1]], dtype=int).reshape(1, 4)",
                 "transpose([[1, 0],\n[1, 1]])",
+                "matrix(GF(4), [[1, 0], [0, 1]])",
+                "[(1, 0), 1]",
                 "first [1 0]\n[0 1]",
                 "[\n[1 0]  [0 1]\n[0 1], [1 0]\n]",
                 "[\n[1 0]\n[0 1],\n\n[0 1]\n[1 0]\n]",

@@ -191,3 +191,10 @@ def test_a_row_in_another_notation_is_not_dropped_as_a_title(read, content):
 def test_text_from_excel_and_powershell(read, encoding):
     content = "\ufeffPrüfmatrix\r\n1\t0\t7\r\n0\t1\t9\r\n".encode(encoding)
     assert read(content) == read(gzip.compress(content)) == [[1, 0, 7], [0, 1, 9]]
+
+
+@pytest.mark.parametrize("row", ["0,True,False", "0,NA,0", "0,,1", "0,2,", ",1,0"])
+@pytest.mark.parametrize("names", [",0,1", '"","V1","V2"'])
+def test_column_names_above_a_bad_row_are_not_taken_for_a_row(read, names, row):
+    with pytest.raises(ValueError, match="unless this line names the columns: then the next"):
+        read(f"{names}\n{row}\n")

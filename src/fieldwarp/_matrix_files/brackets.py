@@ -23,39 +23,47 @@ _ON_LINES = rf"{_ROW}(?:[^\S\n]*+\n\s*+{_ROW})*"
 # Sage and Magma print a list of matrices with both commas and line breaks between the rows.
 _ROWS = re.compile(rf"{_ON_LINES}|\[\s*+(?:{_ON_LINES}|{_ROW}(?:\s*+,\s*+{_ROW})*\s*+,?)\s*+\]")
 _FIELD = re.compile(r"(?:order=|GF\()([0-9^*]+)(?:, irreducible_poly=(\w+))?")
+_SHAPING = re.compile("nrows|ncols")
+_NUMPY_INTEGER = re.compile(r"np\.u?int[0-9]++\((-?[0-9]++)\)")
+_TUPLE = re.compile(r"\(([^(),]*+,[^()]*+)\)")
 _SUBDIVISION = re.compile(r"[-+]{2,}")
 
 
 def recognises(text: Text) -> bool:
-    if text.head and text.head[0].text.startswith("["):
+    if text.head and text.head[0].text.startswith(("[", "{{")):
         return True
     # Above rows of bare numbers, `code = [7,4,3]` is a title.
     return any(
-        _OPENING.match(title.text)
-        and (not text.head or title.text.count("[") > title.text.count("]"))
+        _OPENING.match(title.text) and title.text.count("[") > title.text.count("]")
+        if text.head
+        else _OPENING.match(title.text) or "[[" in title.text
         for title in text.titles
     )
 
 
 def parse(text: Text) -> tuple[list[str], FieldName | None]:
     """Return the text of each row, and the field if galois or this library has printed it."""
-    first = next(line for line in (*text.titles, *text.head) if "[" in line.text)
+    first = next(line for line in (*text.titles, *text.head) if re.search(r"\[|^{{", line.text))
     lines = (line for block in text.blocks_from(first.number) for line in block.all_lines())
     printed = "\n".join(line.raw for line in lines)
+    if first.text.startswith("{{"):
+        printed = printed.replace("{", "[").replace("}", "]")
     with first.blamed():
         if "..." in printed or "…" in printed:
             raise ValueError(
                 "this printout has ... in place of some entries; save the whole matrix, as"
                 " np.save and np.savetxt do"
             )
-        if not (found := _STATEMENT.fullmatch(printed)) or not _ROWS.fullmatch(found["body"]):
+        found = _STATEMENT.fullmatch(printed)
+        if not found or not _ROWS.fullmatch(body := _as_lists(found["body"])):
             raise ValueError(
                 "these brackets do not hold one matrix, such as [[1, 0], [0, 1]], with nothing"
                 " after it; start the line with # if it is a title"
             )
-        rows = _rows(found["body"])
-        name = _FIELD.search(found["arguments"] or "")
-        return rows, name and FieldName(parse_order(name[1]), name[2])
+        if shaping := _SHAPING.search(arguments := found["arguments"] or ""):
+            raise ValueError(f"{shaping[0]} may rearrange these entries; print the matrix itself")
+        name = _FIELD.search(arguments)
+        return _rows(body), name and FieldName(parse_order(name[1]), name[2])
 
 
 def read(rows: list[str], field: Field) -> Matrix:
@@ -66,6 +74,11 @@ def read(rows: list[str], field: Field) -> Matrix:
         # A line of the file may hold many rows, or part of one.
         raise ValueError(re.sub(r"\b(?:that on )?line (?=[0-9])", "row ", str(error))) from None
     return field(table, copy=False)
+
+
+def _as_lists(body: str) -> str:
+    """Return the text with lists in place of tuples, and with bare integers in place of NumPy's."""
+    return _TUPLE.sub(r"[\1]", _NUMPY_INTEGER.sub(r"\1", body))
 
 
 def _rows(body: str) -> list[str]:

@@ -23,6 +23,7 @@ NUMBER = re.compile(
     r"[+-]?(?:(?P<hexadecimal>0x[0-9a-f]+)|(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?)",
     re.IGNORECASE,
 )
+ELLIPSIS = re.compile(r"\.\.\.?|[…⋮]")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}(?:[\s.,'_][0-9]{3})+")
 _PLAIN = re.compile(r"[-+0-9,;| \t\n]*")
 _EXACT_DOUBLES, _TOO_LARGE = exact_below(float), 2**64
@@ -36,7 +37,10 @@ def bare(cell: str) -> str:
 
 @lru_cache(maxsize=1 << 18)  # A file has few spellings, so most cells cost one look-up.
 def parse(cell: str) -> int:
-    word = bare(cell)
+    if ELLIPSIS.fullmatch(word := bare(cell)):
+        raise ValueError(
+            f"this printout has {word} in place of some entries; save the whole matrix"
+        )
     hint = ", and without digit groups" if _GROUPED.fullmatch(word) else ""
     if not (number := NUMBER.fullmatch(word)):
         raise ValueError(f"{brief(word)} is not an entry; write one as 27, 27.0 or 0x1b{hint}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwarp._matrix_files import integers
-from fieldwarp._matrix_files.integers import NUMBER, bare
+from fieldwarp._matrix_files.integers import ELLIPSIS, NUMBER, bare
 from fieldwarp._matrix_files.text import Block, Line, Text, separator_of
 from fieldwarp._matrix_files.titles import is_series, may_be_a_row
 
@@ -68,6 +68,13 @@ def find(text: Text, header: bool | None) -> Layout | None:
         raise first.error(
             f"{brief(first.text)} is ambiguous: it may be column names, as pandas writes them, or"
             " the first row; give --header to skip it, or --no-header to keep it"
+        )
+    corner, *others = map(bare, first.cells(text.separator))
+    if header is None and not corner and others and is_series(others):
+        # The advice to write 0 alone would turn column names into a row.
+        raise ValueError(
+            f"{first.empty_cell(1)}, unless this line names the columns: then the next one needs"
+            " a label, and a number under each name"
         )
     return Layout(first, text.separator, text.titles, names)
 
@@ -149,7 +156,8 @@ def _counted(line: Line, labels: Iterable[str], counts: list[int | None]) -> lis
         if not label:
             raise line.empty_cell(column + 1)
         with line.blamed():
-            number = integers.parse(label) if NUMBER.fullmatch(label) else None
+            is_word = not (NUMBER.fullmatch(label) or ELLIPSIS.fullmatch(label))
+            number = None if is_word else integers.parse(label)
         above = counts[column] if counts else None
         if number not in ((None if above is None else above + 1,) if counts else (None, 0, 1)):
             raise line.error(

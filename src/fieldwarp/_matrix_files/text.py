@@ -10,7 +10,8 @@ from fieldwarp._progress import report_progress
 
 # A spreadsheet's #N/A or #REF! is a bad entry, and must not take its row away as a comment.
 _COMMENT = re.compile(r'^[\s"]*%|(?:^"|(?<!\S))#(?!N/A|[A-Z/0]+[!?](?:[",;\t]|$))')
-_TITLE = re.compile(r'"?[^\W\d_]')
+# Julia puts the shape and the type above a matrix.
+_TITLE = re.compile(r'"?[^\W\d_]|[0-9]+\u00d7[0-9]+ [A-Za-z]')
 _SEPARATORS = ";,|"
 _HEXADECIMAL = re.compile(r"0[xX]\w+")
 _EMPTY_BETWEEN_TABS = re.compile(r"\t +\t")
