@@ -3,6 +3,8 @@
 // The work goes in short runs, so that a repeated operand can be read from a small buffer. Memory
 // bounds the speed of everything but products and inverses.
 #pragma once
+#include <type_traits>
+
 #include "field/arithmetic.h"
 
 namespace field {
@@ -50,14 +52,14 @@ FW_INLINE void compare(u8* __restrict out, const u8* a, const u8* b, i64 words, 
 }
 
 // `invert_many` is null if the arithmetic's own inversion is as fast.
-template <class Arithmetic, void (*invert_many)(const Field&, u8*, const u8*, i64) = nullptr>
+template <class Arithmetic, auto invert_many = nullptr>
 void apply_elementwise(const Field& field, elementwise::Operation operation, u8* out,
                        elementwise::Operand a, elementwise::Operand b, i64 words) {
   using namespace elementwise;
   using Word = typename Arithmetic::Word;
   using Vector = typename Arithmetic::Vector;
   constexpr int RUN = MOST_INVERSES;
-  if constexpr (invert_many != nullptr)
+  if constexpr (!std::is_null_pointer_v<decltype(invert_many)>)
     if (operation == INVERT && !a.is_repeated) return invert_many(field, out, a.words, words);
   const Arithmetic arithmetic(field);
   Word repeats[2][RUN];
