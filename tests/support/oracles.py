@@ -3,11 +3,11 @@
 import re
 from functools import cache
 
+import chunked
 import cryptography_vectors
 import flint
 import galois
 import numpy as np
-from cryptography import cobblestone
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from nacl import bindings as sodium
@@ -60,6 +60,10 @@ def nonce_for_counter(key, counter):
 
 
 def _cobblestone(role, key, data, context):
+    try:
+        from cryptography import cobblestone
+    except ImportError:
+        return (chunked.encrypt if role == "Encryptor" else chunked.decrypt)(key, data, context)
     cipher = getattr(cobblestone, f"Cobblestone{8 * len(key)}{role}")(key, context)
     return cipher.update(data) + cipher.finalize()
 

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from cryptography import cobblestone as their_cobblestone
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
@@ -77,6 +76,10 @@ def all_modes(rig: Rig) -> Iterator[Mode]:
     ours, nonce, accesses = aes.AESGCM(key), iv[:12], gcm_accesses(rig, key)
     gcm = partial(ours.encrypt, nonce), partial(ours.decrypt, nonce)
     yield Mode(f"{name} GCM", Aim(300, 600), accesses, *gcm, *gcm_peers(key, nonce))
+    try:
+        from cryptography import cobblestone as their_cobblestone
+    except ImportError:  # It came with release 50, and nothing else can check this mode's results.
+        return
     chunked = partial(cobblestone.encrypt, key), partial(cobblestone.decrypt, key)
     kinds = their_cobblestone.Cobblestone256Encryptor, their_cobblestone.Cobblestone256Decryptor
     encrypt, decrypt = (partial(_through, partial(kind, key, b"")) for kind in kinds)
