@@ -1,17 +1,23 @@
 """Many threads at once, and child processes."""
 
 import multiprocessing
+import os
+import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import operations
+import oracles
 import pytest
 import threadpoolctl
 
 import fieldwarp as fw
+from fieldwarp._backends.cpu import aes as cpu_aes
 from fieldwarp._backends.cpu.aes import openssl
 
 THREADS = 10
@@ -200,3 +206,36 @@ def test_a_forked_child_is_told_why_it_has_no_gpu(gpu):
     assert in_child("fork", large_on_auto) == "cpu"
     assert in_child("fork", everything, "auto") == everything("cuda")
     INHERITED.clear()
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="Python has a GIL")
+def test_no_call_switches_the_gil_on(monkeypatch):
+    monkeypatch.delenv("PYTHON_GIL", raising=False)
+    example = Path(__file__).parents[2] / "examples" / "round_trip.py"
+    script = f"""
+import importlib, pkgutil, runpy, sys
+import blake3, fieldwarp, nacl.bindings, scipy.io, scipy.sparse, threadpoolctl
+for module in pkgutil.iter_modules(fieldwarp.__path__, "fieldwarp."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+try:
+    runpy.run_path({str(example)!r}, run_name="__main__")
+finally:
+    assert not sys._is_gil_enabled()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_kernels_can_be_switched_while_other_threads_use_them(monkeypatch):
+    key, block = bytes(16), bytes(16)
+    expected = oracles.aes_ecb(key, block)
+
+    def work(number):
+        for turn in range(300):
+            if number < 2:
+                os.environ["FIELDWARP_CPU_AES"] = cpu_aes.VARIANTS[turn % len(cpu_aes.VARIANTS)]
+            assert fw.aes.ecb_encrypt(key, block) == expected
+
+    monkeypatch.setenv("FIELDWARP_CPU_AES", "")
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(work, range(THREADS)))
