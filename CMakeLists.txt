@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
+if(CMAKE_HOST_WIN32)
+  message(FATAL_ERROR "fieldwarp does not run on Windows itself; install it under WSL")
+endif()
 project(fieldwarp LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 17)

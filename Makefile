@@ -1,8 +1,10 @@
 # make run [FILE=path]    send a file through all three kernels and back
 # make test [ARGS=...]    run the tests; ARGS go to pytest
 # make test-lowest        run the quick tests on the lowest versions that pyproject.toml allows
+# make test-platforms     run the slow checks on other compilers, Pythons and processors
 # make lint               check formatting and types
 # make dist               build the sdist, and the wheel from it, in dist/
+# make wheel              build a manylinux wheel in dist/manylinux, and try it out
 #
 # Each sets up .venv by itself. With PYTHON=path they use that environment as it is, download
 # nothing, and put this package in build/site. VENV=path moves .venv, and WHEEL=path installs
@@ -11,10 +13,10 @@
 
 VENV := .venv
 LOWEST := build/lowest
+MANYLINUX := dist/manylinux
 LOWEST_PYTHON := python$(shell sed -n 's/^requires-python = ">=\(.*\)"/\1/p' pyproject.toml)
 PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
-SOURCES := pyproject.toml CMakeLists.txt $(wildcard csrc/*/*) \
-  $(shell find src/fieldwarp/_kernels/shared -type f)
+SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src/fieldwarp/_kernels/shared -type f)
 
 ifeq ($(origin PYTHON),command line)
   export PYTHONPATH := $(CURDIR)/build/site$(if $(PYTHONPATH),:$(PYTHONPATH))
@@ -27,7 +29,7 @@ else
   EXTRA := $(if $(CUDA),[cuda$(if $(filter 12,$(CUDA)),12,13)])
 endif
 
-.PHONY: run test test-lowest lint dist site
+.PHONY: run test test-lowest test-platforms lint dist wheel site
 
 # FILE reaches the example through the environment, so that the shell never parses it.
 run: export INPUT := $(value FILE)
@@ -40,6 +42,9 @@ test: $(READY) $(if $(GROUP),$(GROUP)test $(if $(CUDA),,$(GROUP)nvrtc))
 test-lowest: $(LOWEST)/installed
 	PYTHONPATH=$(CURDIR)/tests $(LOWEST)/bin/python $(PYTEST) -p lowest.plugin $(ARGS)
 
+test-platforms: $(if $(GROUP),$(GROUP)platforms)
+	$(PYTHON) tests/platforms/run.py $(ARGS)
+
 lint: $(READY) $(if $(GROUP),$(GROUP)lint)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
@@ -50,7 +55,18 @@ lint: $(READY) $(if $(GROUP),$(GROUP)lint)
 
 dist: $(if $(GROUP),$(GROUP)build)
 	rm -f dist/fieldwarp-*
-	$(PYTHON) -m build --quiet --quiet $(if $(GROUP),,--no-isolation)
+	$(PYTHON) -m build $(if $(GROUP),,--no-isolation)
+
+# With the C++ library linked in, only the version of glibc limits where the wheel runs.
+wheel: export LDFLAGS += -static-libstdc++ -Wl,--exclude-libs,ALL
+wheel: $(if $(GROUP),$(GROUP)build $(GROUP)manylinux)
+	rm -rf $(MANYLINUX)/unchecked $(MANYLINUX)/*.whl
+	$(PYTHON) -m build $(if $(GROUP),,--no-isolation) \
+	  --config-setting wheel.py-api=cp312 --outdir $(MANYLINUX)/unchecked
+	PATH="$(dir $(PYTHON)):$$PATH" auditwheel repair --wheel-dir $(MANYLINUX) \
+	  $(MANYLINUX)/unchecked/*.whl
+	rm -r $(MANYLINUX)/unchecked
+	$(PYTHON) tests/platforms/main_job.py $(MANYLINUX)/*.whl
 
 site:
 	$(PYTHON) -m pip install --quiet --no-build-isolation --no-deps --no-index \

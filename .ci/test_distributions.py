@@ -3,9 +3,7 @@
 import subprocess
 import sys
 import tarfile
-import venv
 import zipfile
-from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -34,21 +32,6 @@ def test_the_wheel_holds_the_package_and_one_extension():
     assert {"fieldwarp/py.typed", "fieldwarp/_kernels/cuda/curve/curve.cu"} <= names
 
 
-def test_the_wheel_works_with_its_dependencies_alone(tmp_path):
-    venv.create(tmp_path / "env")
-    programs = tmp_path / "env" / "bin"
-    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
-    subprocess.run([*pip, "install", "--quiet", "--no-compile", built(".whl")], check=True)
-
-    run = partial(subprocess.check_output, cwd=tmp_path, env={"PATH": str(programs)}, text=True)
-    assert "equals the original" in run(["python", ROOT / "examples" / "round_trip.py"])
-    (tmp_path / "a.sms").write_text("2 2 M\n1 2 3\n2 1 4\n0 0 0\n")
-    assert run(["fieldwarp", "matrix", "det", "a.sms", "--field", "7"]) == "2\n"
-    for line in [
-        "keygen signing -o id",
-        "keygen secret -o key",
-        "seal a.sms -o set --signing-key id --key key",
-        "unseal set -o copy --signer id.pub --key key",
-    ]:
-        run(["fieldwarp", *line.split()])
-    assert (tmp_path / "copy").read_text() == (tmp_path / "a.sms").read_text()
+def test_the_wheel_works_with_its_dependencies_alone():
+    script = ROOT / "tests" / "platforms" / "main_job.py"
+    subprocess.run([sys.executable, script, built(".whl")], check=True)
