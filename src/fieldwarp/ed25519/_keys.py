@@ -144,6 +144,7 @@ class PrivateKeys(Secret):
         secrets = [load_secret(path, password) for path in paths]
         size = max(map(len, secrets), default=SIZE)  # If one key is expanded, all become so.
         joined = bytearray().join(secrets if size == SIZE else map(expanded, secrets))
+        del secrets  # A traceback would lead to these copies, which cannot be wiped.
         with Call(HOST_BUFFER) as call:
             rows = call.wiped_on_error(np.frombuffer(joined, np.uint8).reshape(-1, size))
             return cls._holding(rows, (len(rows), SIZE), HOST_BUFFER, device)
