@@ -187,7 +187,7 @@ __global__ void __launch_bounds__(THREADS, 1) multiply_bits(BitMatrix job, Shape
         if (is_staged)
           staged.pieces[4 * span + quarter] = sum;
         else if (stripe)
-          sum.store(target.stripe(place.stripe), shape.length, place.at);
+          sum.store(span ? target.stripe(place.stripe) : stripe, shape.length, place.at);
       }
       if (is_staged) {
         if (!quarter) staged.to = stripe ? stripe + start : nullptr;
