@@ -62,7 +62,8 @@ bool run_work(const Batch& batch) {
   if (!work.fits()) return false;
   Pending<Field> pending[SHARED_INVERSION];
   // A search's slots, in lanes, are too large for a small stack.
-  const std::unique_ptr<Field[]> slots(new Field[Work::SLOT_ELEMENTS]);
+  std::unique_ptr<Field[]> slots;
+  if constexpr (Work::SLOT_ELEMENTS > 0) slots.reset(new Field[Work::SLOT_ELEMENTS]);
   for (i64 first = batch.first; first < batch.end; first += SHARED_INVERSION * LANES) {
     const int count = smaller<i64>(SHARED_INVERSION, divide_up(batch.end - first, LANES));
     work.run(Share<Field>{first, batch.end, count, 0, 1, pending, slots.get()});
