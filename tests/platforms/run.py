@@ -27,6 +27,8 @@ EMULATED_TESTS = "aes backends/test_cpu_kernels.py codes curve erasure linalg se
 # This is a Graviton 2. The emulator is much slower with the signed pointers of later processors.
 QEMU = "qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu"
 NO_WARNINGS = {"CMAKE_ARGS": "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"}
+# The newest GCC needs a later C++ library than the system has.
+OWN_LIBRARY = "-static-libstdc++ -Wl,--exclude-libs,ALL"
 
 
 def run(*command, **variables):
@@ -80,10 +82,10 @@ def install(own, *arguments, **variables):
     return own
 
 
-def built(name, base, compiler):
+def built(name, base, compiler, **variables):
     """Returns the Python of an environment into which this compiler has built the package."""
     options = "--no-build-isolation", "--config-setting", f"build-dir={FOLDER / name / 'build'}"
-    variables = {"CXX": compiler, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **NO_WARNINGS}
+    variables |= {"CXX": compiler, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON", **NO_WARNINGS}
     return install(environment(name, base), *options, ".", **variables)
 
 
@@ -112,6 +114,12 @@ def for_aarch64():
     return built("aarch64", emulated_python(), "aarch64-linux-gnu-g++")
 
 
+def in_the_emulator():
+    # QEMU 7.2 cannot map 24 GiB, and it aborts in the forked child of a threaded process.
+    beyond_qemu = "offsets_beyond_32_bits or threads_and_forked_children"
+    run_tests(for_aarch64(), EMULATED_TESTS, "--one-in=8", "-k", f"not ({beyond_qemu})")
+
+
 def without_the_gil():
     own = built("3.14t", python("3.14t"), "clang++-22")
     # Valgrind reports the `bt` with which Clang 22 tests the bits of a public exponent.
@@ -135,10 +143,10 @@ def compile_for_macos():
 
 PLATFORMS = {
     "3.12": lambda: run_tests(from_wheel("3.12")),
-    "3.13": lambda: run_tests(built("3.13", python("3.13"), gcc(16))),
+    "3.13": lambda: run_tests(built("3.13", python("3.13"), gcc(16), LDFLAGS=OWN_LIBRARY)),
     "3.14": lambda: run_tests(from_wheel("3.14")),
     "3.14t": without_the_gil,
-    "aarch64": lambda: run_tests(for_aarch64(), EMULATED_TESTS, "--one-in=8"),
+    "aarch64": in_the_emulator,
     "macos": compile_for_macos,
 }
 
