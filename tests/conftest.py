@@ -40,6 +40,11 @@ def pytest_addoption(parser):
         choices=["gpu", "tools"],
         help="fail, instead of skipping, without a GPU, or without a program or package",
     )
+    parser.addoption(
+        "--every-card",
+        action="store_true",
+        help="compile each kernel for every architecture that launches it, not only for one",
+    )
 
 
 @pytest.fixture(scope="session")

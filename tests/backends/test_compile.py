@@ -1,4 +1,4 @@
-"""NVRTC needs no GPU, so every kernel is compiled for every architecture."""
+"""NVRTC needs no GPU, so every kernel is compiled, and with --every-card for each architecture."""
 
 import re
 import struct
@@ -36,10 +36,13 @@ def reported(pattern, log):
 
 
 @pytest.mark.parametrize("name", USES)
-def test_kernel_compiles_and_fits(compiler, name):
-    architectures, launches = zip(*USES[name], strict=True)
+def test_kernel_compiles_and_fits(compiler, name, pytestconfig):
+    tried = USES[name]
+    if not pytestconfig.getoption("every_card"):
+        tried = [use for use in tried if use[0] == 90] or tried[:1]
+    architectures, launches = zip(*tried, strict=True)
     logs = assembler.logs(compiler, launches[0], architectures)
-    for architecture, kernel in USES[name]:
+    for architecture, kernel in tried:
         log, most_shared = logs[architecture], SHARED_KIB[architecture] << 10
         assert f"for 'sm_{architecture}" in log
         assert "warning" not in log.lower()
