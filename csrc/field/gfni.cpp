@@ -110,7 +110,7 @@ struct Gf2mByMatrices : Gf2m<Gfni> {
 // In a product over GF(2), all three matrices are taken in blocks of eight rows by one byte.
 class BandOfBlocks : public Characteristic2<Gfni> {
  public:
-  static constexpr int WORDS = 128, ROWS = BAND_BYTES / WORDS;
+  static constexpr int WORDS = 128, ROWS = BAND_BYTES / WORDS, FEW_BYTES = BYTES / 2;
   static constexpr int MACS_PER_BOUND = BYTES * 8 * 8;
 
   // Returns roughly the cycles of a product whose rows of B have so many vectors.

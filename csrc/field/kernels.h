@@ -57,9 +57,10 @@ constexpr Kernels kernels_of(
 
 template <class Isa, class Bits>
 constexpr Kernels bit_kernels() {
-  return kernels_of<Gf2<Isa>>(product_of_any_width<Isa, Gf2<Isa>, product_of_bits<Bits>>,
-                              probe<Bits>, nullptr, apply_elementwise<Gf2<Isa>>,
-                              reduce_block_of_bits<Bits>, reduce_stack_of_bits<Isa, Bits>);
+  return kernels_of<Gf2<Isa>>(
+      product_of_any_width<Isa, Gf2<Isa>, product_of_bits<Bits>, Bits::FEW_BYTES>, probe<Bits>,
+      nullptr, apply_elementwise<Gf2<Isa>>, reduce_block_of_bits<Bits>,
+      reduce_stack_of_bits<Isa, Bits>);
 }
 
 template <class Arithmetic>

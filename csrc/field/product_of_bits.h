@@ -14,7 +14,7 @@ template <class Isa>
 class BandOfTables : public Characteristic2<Isa> {
  public:
   using Vector = typename Isa::Vector;
-  static constexpr int BYTES = Isa::BYTES, WORDS = 128, ROWS = 1024;
+  static constexpr int BYTES = Isa::BYTES, WORDS = 128, ROWS = 1024, FEW_BYTES = BYTES;
   static constexpr int MACS_PER_BOUND = 4 * 8 * BYTES;
 
   // The empty statement makes the compiler load the operand each time.

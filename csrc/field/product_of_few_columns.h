@@ -99,8 +99,7 @@ FW_INLINE i64 used_columns(Window matrix) {
 }
 
 // `product` takes the shapes that suit it better. Rows of C of up to FEW_BYTES repay transposing.
-template <class Isa, class Arithmetic, decltype(Kernels::product) product,
-          int FEW_BYTES = Isa::BYTES / 2>
+template <class Isa, class Arithmetic, decltype(Kernels::product) product, int FEW_BYTES>
 void product_of_any_width(const Field& field, Window c, Window a, Window b, Update update) {
   constexpr int PER_BYTE = Arithmetic::PER_WORD, BITS = 8 / PER_BYTE;
   if (a.columns < SECTION) return product(field, c, a, b, update);
@@ -111,7 +110,8 @@ void product_of_any_width(const Field& field, Window c, Window a, Window b, Upda
     if (columns * dot < otherwise)
       return product_by_dots<Isa, Arithmetic>(field, c, a, b, columns, update);
   }
-  if (c.rows >= Isa::BYTES && c.columns <= smaller<i64>(c.rows / (2 * PER_BYTE), FEW_BYTES))
+  constexpr int LEAST_ROWS = PER_BYTE > 1 ? 80 : Isa::BYTES;
+  if (c.rows >= LEAST_ROWS && c.columns <= smaller<i64>(c.rows / (2 * PER_BYTE), FEW_BYTES))
     return product_of_transposes<Isa, PER_BYTE, product>(field, c, a, b, update);
   product(field, c, a, b, update);
 }
