@@ -4,6 +4,7 @@ import math
 from itertools import pairwise
 
 from fieldwarp._algorithms.context import Context
+from fieldwarp._algorithms.solving import as_column
 from fieldwarp._algorithms.stacks import as_stack, bytes_of_one, part_of, parts_of
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._progress import in_steps
@@ -48,8 +49,7 @@ def _times_bits(on: Context, a: Array, x: Array, length: int, words: slice) -> A
     bits = min(8 * words.stop, length) - 8 * words.start
     if bits < length:
         a, x = a[..., words], x[words]
-    column = on.layout.unpack(on.xp, x, (bits,))[:, None]
-    return on.layout.pack(on.xp, matmul(on, a, column, a.shape[:-2])[..., 0])
+    return on.layout.pack(on.xp, matmul(on, a, as_column(on, x, bits), a.shape[:-2])[..., 0])
 
 
 def _has_many_short_rows(on: Context, a: Array) -> bool:
@@ -68,7 +68,7 @@ def _short_rows_times_bits(on: Context, a: Array, x: Array) -> Array:
     """
     xp, (rows, words) = on.xp, a.shape
     group = 16 if words >= 4 else 32
-    column = on.layout.unpack(xp, x, (8 * words,))[:, None]
+    column = as_column(on, x, 8 * words)
     units = on.layout.pack(xp, xp.eye(group, dtype=a.dtype).reshape(-1))
     diagonal = (units.reshape(group, 1, -1) * column).reshape(-1, group // 8)
     out, whole = on.device.empty((on.layout.words(rows),), a.dtype), rows - rows % group

@@ -34,9 +34,8 @@ def also_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
     """
 
     def converting(*operands: Any, **options: Any) -> Any:
-        theirs = getattr(sys.modules.get("galois"), "FieldArray", ())
-        models = [each for each in operands if isinstance(each, theirs)]
-        ours: Any = [_as_matrix(each) if isinstance(each, theirs) else each for each in operands]
+        models = [*filter(_is_of_galois, operands)]
+        ours: Any = [*map(from_galois, operands)]
         result = function(*ours, **options)
         return _like(models[0], result) if models else result
 
@@ -45,8 +44,11 @@ def also_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
 
 def from_galois(given: Any) -> Any:
     """Return a galois array as a Matrix that may share its memory, and anything else as it is."""
-    theirs = getattr(sys.modules.get("galois"), "FieldArray", ())
-    return _as_matrix(given) if isinstance(given, theirs) else given
+    return _as_matrix(given) if _is_of_galois(given) else given
+
+
+def _is_of_galois(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("galois"), "FieldArray", ()))
 
 
 def _as_matrix(array: Any) -> Matrix:
