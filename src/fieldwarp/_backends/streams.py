@@ -18,6 +18,10 @@ def wait_for_current_streams() -> None:
             card.synchronize_stream()
 
 
+def not_captured(why: str) -> RuntimeError:
+    return RuntimeError(f"this call cannot be captured in a CUDA graph, since {why}")
+
+
 #: For each tracer, its module and the function or flag that tells whether it is at work.
 _TRACERS = (
     ("jax._src.core", "unsafe_am_i_under_a_jit"),

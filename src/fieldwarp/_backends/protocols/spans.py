@@ -59,5 +59,5 @@ class Spans:
         return Spans(self.data[int(offsets[0]) : int(offsets[-1])], offsets - offsets[0])
 
 
-#: One key for all messages, on the host; or a row for each, on the device.
+#: One key for all messages, on the host; or on the device, a row for each or one for all.
 Keys = bytes | Spans

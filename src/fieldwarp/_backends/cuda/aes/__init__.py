@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from fieldwarp._backends.cuda.aes import cbc, gcm, launcher
-from fieldwarp._backends.cuda.aes.launcher import Launcher, kernel, schedule
+from fieldwarp._backends.cuda.aes.launcher import Launcher, for_either_key, kernel
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import WARP, Kernel, divide_up
 from fieldwarp._backends.cuda.tables import aes_table
@@ -16,61 +17,89 @@ from fieldwarp._backends.streams import refuse_recording
 
 _RUN_BLOCKS, _BLOCKS_PER_ANCHOR, _ANCHORS_PER_THREAD = 256, 32, 8
 
-_ECB = [kernel("raw.cu", "ecb", decrypt) for decrypt in (False, True)]
-_CTR = kernel("raw.cu", "ctr")
+_ECB = [for_either_key("raw.cu", "ecb", decrypt) for decrypt in (False, True)]
+_CTR = for_either_key("raw.cu", "ctr")
 _INTEGERS = kernel("raw.cu", "integers", threads=256, tables=False)
 _FIND_REPEAT = kernel("nonces.cu", "find_repeat", threads=256, tables=False)
-_XTS_ANCHOR = kernel("xts.cu", "xts::anchor", threads=384)
-_XTS = [kernel("xts.cu", "xts::crypt", decrypt) for decrypt in (False, True)]
+_XTS_ANCHOR = for_either_key("xts.cu", "xts::anchor", threads=(384, 256))
+_XTS = [for_either_key("xts.cu", "xts::crypt", decrypt) for decrypt in (False, True)]
 
 
 def kernels(architecture: int) -> Iterator[Kernel]:
-    yield from (*_ECB, _CTR, _INTEGERS, _FIND_REPEAT, _XTS_ANCHOR, *_XTS, launcher.EXPAND_KEYS)
+    yield from chain(*_ECB, _CTR, _XTS_ANCHOR, *_XTS)
+    yield from (_INTEGERS, _FIND_REPEAT, launcher.EXPAND_KEYS)
     yield from (*cbc.KERNELS, *gcm.kernels(architecture))
 
 
 class CudaAes:
+    """The `AesKernels` of a GPU. In ECB, XTS and CBC, one key or IV may be a flat array there."""
+
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
-        self._tables = cache(lambda decrypt: gpu.upload(aes_table(decrypt)))
+        self._tables = cache(self._upload_table)
+
+    def _upload_table(self, decrypt: bool) -> Array:
+        with self._gpu.lasting():
+            return self._gpu.upload(aes_table(decrypt))
 
     def _launcher(self) -> Launcher:
         return Launcher(self._gpu, self._tables)
 
-    def ecb(self, out: Array, data: Array, key: bytes, decrypt: bool) -> None:
-        run = self._launcher()
-        arguments = out, data, out.size, run.table(decrypt), schedule(key, decrypt)
-        run.launch(_ECB[decrypt], out.size // BLOCK, *arguments)
+    def ecb(self, out: Array, data: Array, key: bytes | Array, decrypt: bool) -> None:
+        with self._launcher() as run:
+            arguments = out, data, out.size, run.table(decrypt), run.one_key(key, decrypt)
+            run.launch(_ECB[decrypt][type(key) is not bytes], out.size // BLOCK, *arguments)
 
     def ctr(self, out: Array, data: Array | None, key: bytes, counter: int, skip: int) -> None:
         run = self._launcher()
         skip += counter % _RUN_BLOCKS * BLOCK
         first = (counter - counter % _RUN_BLOCKS).to_bytes(BLOCK, "little")
         threads = divide_up(skip + out.size, _RUN_BLOCKS * BLOCK) * WARP
-        run.launch(_CTR, threads, out, data, out.size, run.table(), schedule(key), first, skip)
+        keys = run.one_key(key)
+        run.launch(_CTR[0], threads, out, data, out.size, run.table(), keys, first, skip, 0)
+
+    def ctr_of_arrays(
+        self, out: Array, data: Array, key: Array, counter: Array, offset: int
+    ) -> None:
+        """Do as `ctr` does, `offset` bytes into the stream. The counter is on the card too."""
+        blocks, skip = divmod(offset, BLOCK)
+        more = (blocks % 2**128).to_bytes(BLOCK, "little")
+        threads = (divide_up(skip + out.size, _RUN_BLOCKS * BLOCK) + 1) * WARP
+        with self._launcher() as run:
+            keys = run.one_key(key)
+            run.launch(
+                _CTR[1], threads, out, data, out.size, run.table(), keys, more, skip, counter
+            )
 
     def integers(self, out: Array, draws: Array, width: int, low: int, most: int) -> None:
         count, bounds = out.size // width, (value.to_bytes(8, "little") for value in (low, most))
         self._launcher().launch(_INTEGERS, count, out, draws, count, width, *bounds)
 
     def xts(
-        self, out: Array, data: Array, key: bytes, first: int, sector_size: int, decrypt: bool
+        self,
+        out: Array,
+        data: Array,
+        key: bytes | Array,
+        first: int,
+        sector_size: int,
+        decrypt: bool,
     ) -> None:
+        on_card = type(key) is not bytes
         half, sector_size = len(key) // 2, min(sector_size, out.size)
         sectors = divide_up(out.size, sector_size)
         per_sector = divide_up(sector_size // BLOCK, _BLOCKS_PER_ANCHOR)
         with self._launcher() as run:
             anchors = run.secret((sectors, per_sector, BLOCK))
             run.launch(
-                _XTS_ANCHOR,
+                _XTS_ANCHOR[on_card],
                 sectors * divide_up(per_sector, _ANCHORS_PER_THREAD),
                 *(anchors, sectors, per_sector, first.to_bytes(BLOCK, "little")),
-                *(run.table(), schedule(key[half:])),
+                *(run.table(), run.one_key(key[half:])),
             )
             run.launch(
-                _XTS[decrypt],
+                _XTS[decrypt][on_card],
                 out.size // BLOCK,
-                *(out, data, out.size, run.table(decrypt), schedule(key[:half], decrypt)),
+                *(out, data, out.size, run.table(decrypt), run.one_key(key[:half], decrypt)),
                 *(anchors, per_sector, sector_size),
             )
 
@@ -83,13 +112,17 @@ class CudaAes:
         with self._launcher() as run:
             gcm.launch(run, batch, decrypt=decrypt, verdicts=verdicts, in_place=in_place)
 
-    def cbc_one(self, out: Array, data: Array, key: bytes, iv: bytes, decrypt: bool) -> None:
-        self.cbc(Spans(out[None]), Spans(data[None]), key, Spans.uploaded(self._gpu, iv), decrypt)
+    def cbc_one(self, out: Array, data: Array, key: Any, iv: Any, decrypt: bool) -> None:
+        keys = key if type(key) is bytes else Spans(key[None])
+        ivs = Spans.uploaded(self._gpu, iv) if type(iv) is bytes else Spans(iv[None])
+        self.cbc(Spans(out[None]), Spans(data[None]), keys, ivs, decrypt)
 
     def gcm_one(
         self, out: Array, data: Array, associated: Any, key: bytes, nonce: bytes, decrypt: bool
     ) -> bool:
-        if not decrypt:
+        if decrypt:
+            self._gpu.refuse_capture("a wrong tag must raise an error; use decrypt_batch")
+        else:
             refuse_recording("nonce")
         verdict = self._gpu.empty((1,)) if decrypt else None
         gcm.launch_one(self._launcher(), out, data, key, nonce, associated, verdict)

@@ -39,7 +39,7 @@ def kernels(architecture: int) -> Iterator[Kernel]:
 
 
 def _hash_kernel(run: Launcher, batch: GcmBatch, segments: int) -> Kernel:
-    if not isinstance(batch.keys, bytes):
+    if not isinstance(batch.keys, bytes) and len(batch.keys) > 1:
         return _HASH
     repays = batch.data.data.size >= max(_LEAST_FOR_MATRIX, segments * _LEAST_SEGMENT_FOR_MATRIX)
     has_cores = run.gpu.architecture in ONE_BIT_TENSOR_CORES

@@ -27,10 +27,23 @@ _TABLE_BYTES = 64 << 10
 LONGEST_SHORT = 1024
 # A segment is a multiple of the first. Longer ones save set-up, while each warp still gets several.
 _SEGMENT_UNIT, _LONGEST_SEGMENT, _SEGMENTS_PER_WARP = 4 << 10, 64 << 10, 4
+_KEY_ON_THE_HOST = "the graph would hold its key; give the key, and any counter, as GPU arrays"
 
 
-def kernel(file: str, name: str, *flags: bool, threads: int = 1024, tables: bool = True) -> Kernel:
+def kernel(
+    file: str, name: str, *flags: bool | str, threads: int = 1024, tables: bool = True
+) -> Kernel:
     return Kernel(f"aes/{file}", instance(f"aes::{name}", *flags), threads, _TABLE_BYTES * tables)
+
+
+def for_either_key(
+    file: str, name: str, *flags: bool, threads: tuple[int, int] = (1024, THREADS_WITH_KEYS)
+) -> list[Kernel]:
+    """Return a kernel's instance for a key on the host, and then that for a key on the card."""
+    return [
+        kernel(file, name, *flags, "aes::Schedule", threads=threads[0]),
+        kernel(file, name, *flags, "aes::Schedules", threads=threads[1]),
+    ]
 
 
 EXPAND_KEYS = kernel("keys.cu", "expand_keys")
@@ -87,9 +100,17 @@ class Launcher:
     def structure(self, *fields: Any) -> bytes:
         return structure(self.gpu, *fields)
 
+    def one_key(self, key: bytes | Array, decrypt: bool = False) -> bytes:
+        """Return the `Keys` of the kernel that `for_either_key` has for this key."""
+        if not isinstance(key, bytes):
+            return self.schedules(Spans(key[None]), decrypt)
+        self.gpu.refuse_capture(_KEY_ON_THE_HOST)
+        return schedule(key, decrypt)
+
     def schedules(self, keys: Keys, decrypt: bool = False) -> bytes:
-        """Return a kernel's `Schedules`. A key for each message is expanded on the card."""
+        """Return a kernel's `Schedules`. Keys that are on the card are expanded there."""
         if isinstance(keys, bytes):
+            self.gpu.refuse_capture(_KEY_ON_THE_HOST)
             self._secrets.append(self.gpu.start_upload(_round_keys(keys, decrypt)))
             return self.structure(self._secrets[-1], 1, _rounds(len(keys)))
         memory = self.secret((_ROUND_KEYS, len(keys), BLOCK))

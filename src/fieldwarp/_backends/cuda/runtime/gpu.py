@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fieldwarp._backends.cuda.runtime import pipeline
 from fieldwarp._backends.cuda.runtime.kernel import WINDOW, Argument, Kernel
 from fieldwarp._backends.protocols import Array, HostBytes, Job, Shape
 from fieldwarp._backends.protocols.device import Memory
-from fieldwarp._backends.streams import wait_for_current_streams
+from fieldwarp._backends.streams import not_captured, wait_for_current_streams
 from fieldwarp._forks import cached_property
 
 _MOST_WORKSPACE = 2 << 30
@@ -40,6 +41,14 @@ class Gpu(Memory, ABC):
     @abstractmethod
     def is_capturing(self) -> bool:
         """Return whether the current stream records a CUDA graph."""
+
+    def refuse_capture(self, why: str) -> None:
+        if self.is_capturing():
+            raise not_captured(why)
+
+    def lasting(self) -> AbstractContextManager[object]:
+        """Return a context in which to make what later calls keep using, such as a table."""
+        return self.activate()
 
     @abstractmethod
     def new_stream(self) -> Any:

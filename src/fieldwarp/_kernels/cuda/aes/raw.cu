@@ -1,26 +1,46 @@
 // AES in ECB and CTR mode on a contiguous buffer. Each multiprocessor runs one thread block, and a
 // thread handles 16 bytes at a time. Shared-memory look-ups bound the speed: a round needs 16, and
 // a multiprocessor serves 32 per clock.
+//
+// `Keys` is a `Schedule` from the host, or the `Schedules` of one key that was expanded on the
+// card.
 #include "aes/run.cuh"
 #include "shared/uniform.h"
 
 namespace aes {
 
-template <bool DECRYPT>
-__global__ void __launch_bounds__(THREADS, 1)
-    ecb(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys) {
+template <bool DECRYPT, class Keys>
+__global__ void __launch_bounds__(Keys::BLOCK_SIZE, 1)
+    ecb(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Keys given) {
   const Rounds<DECRYPT> rounds(table);
+  const Schedule& keys = given[0];
   for (i64 at = grid_thread() * Block::BYTES; at < size; at += grid_threads() * Block::BYTES)
     rounds.cipher(Block::load(in, size, at), keys).store(out, size, at);
 }
 
+// Adds the big-endian counter block at `counter` to `first`, and moves the sum's last byte to
+// `skip`.
+FW_INLINE void add_counter(Number& first, i64& skip, const u8* counter) {
+  const Block x = Block::load(counter, Block::BYTES, 0);
+  const auto half = [&](int i) {
+    return u64(big_endian(x.word[i])) << 32 | big_endian(x.word[i + 1]);
+  };
+  first = first.plus(half(2));
+  first.high += half(0);
+  skip += first.low % Run::BLOCKS * Block::BYTES;
+  first.low -= first.low % Run::BLOCKS;
+}
+
 // The counter `first` ends in a zero byte, and the data begins `skip` bytes into its keystream. If
-// `in` is null, the result is the keystream itself. A warp takes one Run at a time.
-FW_ON_DEMAND
-__global__ void __launch_bounds__(THREADS, 1)
-    ctr(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys,
-        Number first, i64 skip) {
+// `in` is null, the result is the keystream itself. A warp takes one Run at a time. With a key in
+// memory, the counter is there too, and `first` may be any number of blocks to add to it.
+template <class Keys>
+__global__ void __launch_bounds__(Keys::BLOCK_SIZE, 1)
+    ctr(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Keys given,
+        Number first, i64 skip, const u8* counter_in_memory) {
   const Rounds<false> rounds(table);
+  const Schedule& keys = given[0];
+  if constexpr (Keys::IN_MEMORY) add_counter(first, skip, counter_in_memory);
   const i64 runs = divide_up(skip + size, Run::BYTES);
   for (i64 index = spread_warp(); index < runs; index += grid_warps()) {
     const Number counter = first.plus(index * Run::BLOCKS);

@@ -16,14 +16,24 @@
 
 namespace aes {
 
+// The block sizes of kernels whose keys are launch parameters, and of those whose keys take 60
+// registers.
+constexpr int THREADS = 1024, THREADS_WITH_KEYS = 512;
+
 // The round keys in the layout of `arrange_for_gpu`. As a launch parameter they take no registers.
 struct Schedule {
+  static constexpr bool IN_MEMORY = false;
+  static constexpr int BLOCK_SIZE = THREADS;
   Block key[MOST_ROUNDS + 1];
   int rounds;
+
+  FW_INLINE const Schedule& operator[](i64) const { return *this; }
 };
 
 // The schedules of a batch, in global memory: one for all its messages, or one for each.
 struct Schedules {
+  static constexpr bool IN_MEMORY = true;
+  static constexpr int BLOCK_SIZE = THREADS_WITH_KEYS;
   Block* keys;  // Ordered by round, then by message, so that a warp's loads coalesce.
   i64 count, rounds;
 
@@ -41,9 +51,6 @@ struct Schedules {
 };
 
 constexpr int TABLES = 2;
-// The block sizes of kernels whose keys are launch parameters, and of those whose keys take 60
-// registers.
-constexpr int THREADS = 1024, THREADS_WITH_KEYS = 512;
 
 template <bool DECRYPT>
 class Rounds {

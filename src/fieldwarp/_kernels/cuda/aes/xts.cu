@@ -2,18 +2,19 @@
 //
 // A first kernel writes the anchors, which are the tweaks of every 32nd block of each sector. A
 // block's own tweak is then a shift of its anchor. Shared-memory look-ups bound the speed, as in
-// ECB.
+// ECB. `Keys` is as in raw.cu.
 #include "aes/rounds.cuh"
 
 namespace aes::xts {
 
-constexpr int BLOCKS_PER_ANCHOR = 32, ANCHORS_PER_THREAD = 8, ANCHOR_THREADS = 384;
+constexpr int BLOCKS_PER_ANCHOR = 32, ANCHORS_PER_THREAD = 8;
 
-FW_ON_DEMAND
-__global__ void __launch_bounds__(ANCHOR_THREADS, 1)
+template <class Keys>
+__global__ void __launch_bounds__(Keys::IN_MEMORY ? 256 : 384, 1)
     anchor(Element* anchors, i64 sectors, i64 per_sector, Number first, const u32* table,
-           const __grid_constant__ Schedule tweak_keys) {
+           const __grid_constant__ Keys given) {
   const Rounds<false> rounds(table);
+  const Schedule& tweak_keys = given[0];
   const i64 groups = divide_up(per_sector, ANCHORS_PER_THREAD);
   for (i64 group = spread_thread(); group < sectors * groups; group += grid_threads()) {
     const i64 sector = group / groups, start = group % groups * ANCHORS_PER_THREAD;
@@ -39,17 +40,18 @@ FW_INLINE void steal(Block& x, u8* out, const u8* in, int size) {
   }
 }
 
-template <bool DECRYPT>
-__global__ void __launch_bounds__(THREADS, 1)
-    crypt(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Schedule keys,
+template <bool DECRYPT, class Keys>
+__global__ void __launch_bounds__(Keys::BLOCK_SIZE, 1)
+    crypt(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Keys given,
           const Element* anchors, i64 per_sector, i64 sector_bytes) {
   const Rounds<DECRYPT> rounds(table);
+  const Schedule& keys = given[0];
   const u32 blocks = sector_bytes / Block::BYTES, stride = grid_threads();
   const i64 all_blocks = size / sector_bytes * blocks + size % sector_bytes / Block::BYTES;
   const u32 sector_step = stride / blocks, block_step = stride % blocks;
   i64 sector = u32(grid_thread()) / blocks;
   u32 block = u32(grid_thread()) % blocks;
-  for (i64 turn = blockIdx.x * THREADS; turn < all_blocks; turn += stride) {
+  for (i64 turn = blockIdx.x * Keys::BLOCK_SIZE; turn < all_blocks; turn += stride) {
     const i64 start = sector * sector_bytes, at = start + block * Block::BYTES;
     const bool inside = at + Block::BYTES <= size;
     Block x = Block::load(in, size, at);
