@@ -164,6 +164,30 @@ def test_a_dense_block_of_whole_panels(device, F, reference, rng):
 
 
 @THREE_KINDS
+def test_far_columns_wait_until_a_rank_needs_them(device, F, reference, width, monkeypatch, rng):
+    height, ours = 9 * width, kernels(F, device)
+    monkeypatch.setattr(ours, "subtract_product", counted := Mock(wraps=ours.subtract_product))
+    matrix = reference.random(rng, (height, 300))
+    assert matrix_rank(F(matrix, device=device)) == height
+    assert max(call.args[0].shape[1] for call in counted.call_args_list) < height + 20
+    matrix[2, :-7], matrix[-1, :200], matrix[5] = matrix[0, :-7], 0, matrix[1]
+    assert F(matrix, device=device).pivots() == oracles.leading_columns(reference.rref(matrix))
+
+
+@THREE_KINDS
+@pytest.mark.parametrize("rank", [1, 20, 70])
+def test_tall_panels_with_few_pivots(F, reference, rank, rng):
+    shape = 9 * kernels(F, "cpu").panel_height, kernels(F, "cpu").panel_width + 11
+    basis = reference.random(rng, (rank, shape[1]))
+    basis[:, 3], basis[:, 9] = 0, basis[:, 0]
+    mixture = reference.random(rng, (shape[0], rank))
+    mixture[:-1, 0], mixture[-1, 0] = 0, 1  # The first attempt then misses a pivot.
+    reduced = np.asarray((F(mixture) @ F(basis)).row_reduce())
+    assert np.array_equal(reduced[:rank], reference.rref(basis))
+    assert not reduced[rank:].any()
+
+
+@THREE_KINDS
 @pytest.mark.parametrize("make", structured.WITH_PIVOTS_FAR_APART)
 def test_wide_matrices_take_few_panels(device, F, make, monkeypatch):
     shape, ours = (45, 17_003), kernels(F, device)

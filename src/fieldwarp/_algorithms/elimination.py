@@ -39,6 +39,10 @@ from fieldwarp._progress import report_progress
 
 # A random panel seldom passes over so many rows, even in GF(2).
 _FEW_ROWS = 8
+# With so many columns more than rows, a random matrix nearly always has a pivot in each row.
+_SPARE_COLUMNS = 16
+# A panel of so many times the rows that give its pivots repays preparing a shallower product.
+_TALL_PANEL = 8
 
 
 class _Pivots(NamedTuple):
@@ -182,22 +186,34 @@ class Elimination:
     # Forward
 
     def _factor(self) -> None:
-        left = 0
-        while left < self._width and self.rank < self._height:
+        """Find all pivots. If only those are wanted, far columns wait until they are needed."""
+        near, width = self._width, self._kernels.panel_width
+        if self._pivots_only:
+            near = min(-(-(self._height + _SPARE_COLUMNS) // width) * width, near)
+        self._factor_blocks(0, near)
+        if near < self._width and not self._is_finished:
+            for block in self._blocks:
+                self._eliminate(block, block.bottom, self._columns(near, self._width))
+            self._factor_blocks(self._first_nonzero_panel(near, self._width), self._width)
+
+    def _factor_blocks(self, left: int, end: int) -> None:
+        """Turn these columns into T, U and V."""
+        while left < end and self.rank < self._height:
             top = self.rank
             if self._keeps_factors:
                 right = self._factor_without_joining(left)
             else:
-                right = min(left + self._block_width(), self._width)
+                right = min(left + self._block_width(left), end)
                 self._factor_columns(left, right, top)
             block = _Pivots(top, self.rank)
             if self._is_finished:
                 return
-            rest = [self._columns(right, self._width)] if right < self._width else []
-            self._eliminate(block, block.top, *rest, *self._right_sides)
+            rest = [self._columns(right, end)] if right < end else []
+            first_row = block.bottom if self._pivots_only else block.top
+            self._eliminate(block, first_row, *rest, *self._right_sides)
             if block.top < block.bottom:
                 self._blocks.append(block)
-            left = self._next_panel(block, left, right, self._width)
+            left = self._next_panel(block, left, right, end)
 
     def _factor_without_joining(self, left: int) -> int:
         """Turn a dense block, or else one panel, into T and V. Return the column after it."""
@@ -210,16 +226,21 @@ class Elimination:
         self._factor_panel(left, right, self.rank)
         return right
 
-    def _block_width(self) -> int:
-        """Return the next block's width. A small matrix does not repay joining panels."""
+    def _block_width(self, left: int) -> int:
+        """Return the width of the block that starts at this column.
+
+        Joining panels repays itself only in a large matrix, and with as many columns still to come.
+        """
         if self._dense:
             return self._dense.width
         panel_width = self._kernels.panel_width
-        size = sum(matrix.nbytes for matrix in (self._work, *self._right_sides))
-        if size <= self._kernels.small_bytes:
+        matrices = self._work, *self._right_sides
+        if sum(matrix.nbytes for matrix in matrices) <= self._kernels.small_bytes:
             return panel_width
-        eighth = max(4, min(self._height, self._width) // (8 * panel_width)) * panel_width
-        return min(eighth, self._kernels.block_width)
+        to_come = sum(matrix.shape[1] for matrix in matrices) * self._layout.per_word - left
+        eighth = max(4, min(self._height, self._width) // (8 * panel_width))
+        panels = min(eighth, max(to_come // (2 * panel_width), 1))
+        return min(panels * panel_width, self._kernels.block_width)
 
     @property
     def _is_finished(self) -> bool:
@@ -252,10 +273,14 @@ class Elimination:
         # Few pivots suggest none in what follows, and one look can then save many panels.
         if 4 * (found.bottom - found.top) > middle - left:
             return middle
-        rest = self._columns(middle, right)[self.rank :]
+        return self._first_nonzero_panel(middle, right)
+
+    def _first_nonzero_panel(self, left: int, right: int) -> int:
+        """Return the first panel of these columns that can have a pivot, or else `right`."""
+        rest = self._columns(left, right)[self.rank :]
         zeros = self._kernels.leading_zero_words(rest) * self._layout.per_word
         whole_panels = zeros - zeros % self._kernels.panel_width
-        return right if middle + zeros == right else middle + whole_panels
+        return right if left + zeros == right else left + whole_panels
 
     def _factor_dense(self, dense: DenseKernels, left: int, right: int, block_top: int) -> bool:
         """Try to turn these columns into T and V in one go, and return whether that worked."""
@@ -301,7 +326,11 @@ class Elimination:
         if move := _bring_forward(found.rows, top):
             self._move_rows(*move)
         in_block = panel[block_top:]
-        self._kernels.multiply(in_block, in_block, found.transform)
+        if self._suits_own_columns(panel[top:], found):
+            factors = self._kernels.take_columns(in_block, found.columns)
+            self._kernels.subtract_product(in_block, factors, found.pivot_rows)
+        else:
+            self._kernels.multiply(in_block, in_block, found.transform)
         panel[top : top + found.rows.size] = found.pivot_rows
         self._record(found, left, right)
 
@@ -341,8 +370,7 @@ class Elimination:
         while not found or found.annihilator is not None:
             chosen, residue = found.rows if found else np.empty(0, np.intp), panel
             if found and chosen.size:
-                residue = self._on.device.empty(panel.shape, panel.dtype)
-                kernels.multiply(residue, panel, found.annihilator)
+                residue = self._residue(panel, found)
             leading = kernels.leading_columns(residue)
             count = np.count_nonzero(outside := leading < width)
             if not found:
@@ -354,6 +382,29 @@ class Elimination:
             added = _promising(outside, leading, kernels.panel_height - chosen.size)
             found = reduce(np.concatenate([chosen, added]))
         return found
+
+    def _residue(self, panel: Array, found: ReducedBlock) -> Array:
+        """Return the panel times the annihilator, which is zero in the rows that are spanned."""
+        kernels, layout = self._kernels, self._layout
+        residue = self._on.device.empty(panel.shape, panel.dtype)
+        if not self._suits_own_columns(panel, found):
+            kernels.multiply(residue, panel, found.annihilator)
+            return residue
+        reduced, is_free = found.pivot_rows.copy(), np.ones(len(found.transform), bool)
+        is_free[found.columns] = False
+        kernels.mask_rows(reduced, layout.mask(is_free, panel.dtype))
+        layout.set_ones(self._on.xp, reduced, np.arange(len(reduced)), found.columns)
+        self._on.device.copy(residue, panel)
+        kernels.subtract_product(residue, kernels.take_columns(panel, found.columns), reduced)
+        return residue
+
+    def _suits_own_columns(self, panel: Array, found: ReducedBlock) -> bool:
+        """Return whether to multiply by a copy of the pivots' columns, and not by them all."""
+        return bool(
+            4 * (len(found.transform) - len(found.columns)) >= self._kernels.panel_width
+            and len(panel) >= _TALL_PANEL * self._kernels.panel_height
+            and panel.nbytes > self._kernels.small_bytes
+        )
 
     def _eliminate(self, pivots: _Pivots, first_row: int, *targets: Array) -> None:
         if pivots.top < pivots.bottom and targets:
