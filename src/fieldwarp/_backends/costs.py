@@ -74,9 +74,11 @@ class EliminationSteps(NamedTuple):
     #: Each of its panels takes this, in Python and in its kernel.
     panel: float
     #: Its passes over the matrix take as long as so many pivots.
-    pivots_in_passes: int = 7
+    pivots_in_passes: int
     #: Preparing a pivot's row takes as long as eliminating it from so many others.
     rows_to_prepare: int = 2
+    #: A kernel that passes over zeros takes as little as this share of its time on sparse input.
+    sparse_share: float = 1
 
 
 def _by_set(*picoseconds: float) -> dict[str, float]:
@@ -85,16 +87,18 @@ def _by_set(*picoseconds: float) -> dict[str, float]:
 
 
 ELIMINATION_STEPS = {
-    "GF2": EliminationSteps(_by_set(1.2, 2, 4, 4), 0.4, 150e-6, pivots_in_passes=130),
-    "GF2M": EliminationSteps(_by_set(13, 23, 45, 60), 0.4, 110e-6),
-    "SHORT_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.15, 110e-6),
-    "LONG_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.3, 110e-6),
-    "GF2W": EliminationSteps(_by_set(25, 42, 80, 80), 0.4, 100e-6, rows_to_prepare=30),
-    "GFP64": EliminationSteps(_by_set(95, 165, 250, 250), 0.2, 100e-6),
-    "GFPM": EliminationSteps(_by_set(250, 190, 300, 300), 0.1, 80e-6),
+    "GF2": EliminationSteps(_by_set(1.2, 2, 4, 4), 0.66, 400e-6, 240),
+    "GF2M": EliminationSteps(_by_set(13, 23, 45, 60), 0.44, 100e-6, 15),
+    "SHORT_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.1, 130e-6, 4),
+    "LONG_GFP": EliminationSteps(_by_set(25, 45, 90, 150), 0.22, 110e-6, 8),
+    "GF2W": EliminationSteps(_by_set(25, 42, 80, 80), 0.25, 80e-6, 22, rows_to_prepare=30),
+    "GFP64": EliminationSteps(_by_set(95, 165, 250, 250), 0.08, 130e-6, 4),
+    "GFPM": EliminationSteps(_by_set(250, 190, 300, 300), 0.07, 70e-6, 8, sparse_share=0.17),
 }
 #: Sparse input or a low rank makes those panels and passes so many times as dear, beside the whole.
 HARD_INPUT = 3.5
+#: The pivots of a sparse matrix lie in up to so many times the panels that they could fill.
+SPARSE_SPREAD = 3
 #: A multiply-add of a large product takes this, in each family of the extension's kernels. In
 #: an extension field, it takes this for each term of the field's formula.
 MULTIPLY_ADD = {

@@ -41,14 +41,18 @@ class EliminationCosts(NamedTuple):
             return False
         if is_sparse and self.per_word > 1:  # The kernel for bits skips zeros.
             return True
-        panels = (self._pivots / self.panel_width + 1 / 2) * self.steps.panel
-        if count > 1:  # A single matrix that its panels outweigh is done in a moment either way.
+        spread = costs.SPARSE_SPREAD * (self._pivots + self.panel_width)
+        columns = min(spread, self.words) if is_sparse else self._pivots
+        panels = (columns / self.panel_width + 1 / 2) * self.steps.panel
+        # A single dense matrix that its panels outweigh is done in a moment either way.
+        if count > 1 or is_sparse:
             panels *= costs.HARD_INPUT
         passed = self._row_bytes - self._pivot_bytes
         passed += costs.HARD_INPUT * (self._pivot_bytes + CACHE_LINE)
         passes = self.steps.pivots_in_passes * self.rows * passed * self._byte_seconds
         shared = seconds * self.steps.products_share + passes
-        return seconds / min(count, threads) <= panels + shared / threads
+        whole = seconds * self.steps.sparse_share if is_sparse else seconds
+        return whole / min(count, threads) <= panels + shared / threads
 
     @property
     def _byte_seconds(self) -> float:
