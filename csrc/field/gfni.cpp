@@ -12,6 +12,7 @@ namespace field {
 namespace {
 
 struct Gfni : Vectors<64> {
+  static constexpr bool MASKS_BYTES = true;
   static constexpr int REGISTERS = 32;
   static constexpr bool MULTIPLIES_PAIRS = true, SUMS_WHOLE_QUADS = true;
 

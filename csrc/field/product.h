@@ -49,6 +49,16 @@ FW_INLINE void update_vector(const Arithmetic& arithmetic, u8* c, i64 bytes,
   Arithmetic::store(c, sum, bytes);
 }
 
+// This changes only the lanes of a whole vector that are set in `mask`.
+template <class Arithmetic, class Vector>
+FW_INLINE void update_lanes(const Arithmetic& arithmetic, u8* c, Vector mask, Vector sum,
+                            Update update) {
+  const Vector old = word_at<Vector>(c, 0);
+  if (update != Update::SET)
+    sum = update == Update::ADD ? arithmetic.add(old, sum) : arithmetic.subtract(old, sum);
+  set_word(c, 0, (sum & mask) | (old & ~mask));
+}
+
 // Returns what the terms from `first` on do, once those before them are in the output.
 FW_INLINE Update from_term(i64 first, Update update) {
   return first && update == Update::SET ? Update::ADD : update;
@@ -134,19 +144,8 @@ class Band {
     }
   }
 
-  // Takes strips as wide as a tile, and then narrower ones. The last vector may be partly used.
-  template <int VECTORS = Arithmetic::TILE_VECTORS>
   FW_INLINE void multiply(const Field& field, Window c, Window b, Update update) {
-    constexpr int WIDTH = VECTORS * BYTES, DEPTH = STRIP_BYTES / (VECTORS * sizeof(Operand));
-    const i64 end = divide_up(c.columns, BYTES) / VECTORS * WIDTH;
-    for (i64 left = 0; left < end; left += WIDTH)
-      for (i64 word = 0; word < b.rows; word += DEPTH)
-        multiply_strip<VECTORS>(field, part(c, 0, left, c.rows, WIDTH), word,
-                                part(b, word, left, DEPTH, WIDTH), from_term(word, update));
-    if constexpr (VECTORS > 1)
-      if (end < c.columns)
-        multiply<VECTORS / 2>(field, part(c, 0, end, c.rows, WIDTH), part(b, 0, end, b.rows, WIDTH),
-                              update);
+    in_strips<Arithmetic::TILE_VECTORS>(field, c, b, update, 0);
   }
 
  private:
@@ -156,38 +155,82 @@ class Band {
   static constexpr int BYTES = Arithmetic::BYTES, STEP = Arithmetic::STEP;
   static constexpr int STRIP_BYTES = Arithmetic::STRIP_BYTES;
 
+  // Takes strips of so many vectors from byte `left` on, and then narrower ones.
   template <int VECTORS>
-  static FW_INLINE void sum_tile(const Arithmetic& arithmetic, Sum (&out)[TILE_ROWS][VECTORS],
+  FW_INLINE void in_strips(const Field& field, Window c, Window b, Update update, i64 left) {
+    constexpr int WIDTH = VECTORS * BYTES, DEPTH = STRIP_BYTES / (VECTORS * sizeof(Operand));
+    const bool may_overlap = !Arithmetic::MASKS_BYTES && c.columns > BYTES;
+    for (; left + WIDTH - BYTES < c.columns; left += WIDTH) {
+      const Window out = part(c, 0, left, c.rows, WIDTH);
+      for (i64 word = 0; word < b.rows; word += DEPTH)
+        multiply_strip<VECTORS>(field, out, word, part(b, word, left, DEPTH, WIDTH),
+                                from_term(word, update), may_overlap ? WIDTH - out.columns : 0,
+                                left + WIDTH < b.columns ? WIDTH : b.rows * b.stride - left);
+    }
+    if constexpr (VECTORS > 1) in_strips<VECTORS / 2>(field, c, b, update, left);
+  }
+
+  template <int ROWS, int VECTORS>
+  static FW_INLINE void sum_tile(const Arithmetic& arithmetic, Sum (*out)[VECTORS],
                                  const Packed* words, const Operand (*strip)[VECTORS], i64 depth) {
-    Sum sums[TILE_ROWS][VECTORS] = {};
+    Sum sums[ROWS][VECTORS] = {};
     for (i64 k = 0; k < depth; k += STEP)
       add_terms<STEP>(arithmetic, sums, words + k, WORDS, strip + k);
     hold<Arithmetic>(sums);
     FW_UNROLL
-    for (int i = 0; i < TILE_ROWS * VECTORS; i++)
+    for (int i = 0; i < ROWS * VECTORS; i++)
       out[i / VECTORS][i % VECTORS] = sums[i / VECTORS][i % VECTORS];
   }
 
-  // The last tile also multiplies whatever lies below the band, and drops those sums.
-  template <int VECTORS>
-  void multiply_strip(const Field& field, Window c, i64 first_word, Window b, Update update) {
-    const Arithmetic arithmetic(field);
-    const auto bytes = [&](int v) { return v + 1 < VECTORS ? BYTES : c.columns - v * BYTES; };
-    const i64 depth = divide_up(b.rows, STEP) * STEP;
-    const auto strip = reinterpret_cast<Operand(*)[VECTORS]>(strip_);
-    for (i64 k = 0; k < depth; k++)
-      for (int v = 0; v < VECTORS; v++)  // Rows past the last count as zero.
-        arithmetic.prepare(
-            strip[k][v], k < b.rows ? Arithmetic::load(b.row(k) + v * BYTES, bytes(v)) : Vector{});
+  // A row that is alone uses each operand once, so it prepares them as it goes.
+  template <int VECTORS, class Prepare>
+  static FW_INLINE void sum_lone_row(const Arithmetic& arithmetic, Sum (&out)[VECTORS],
+                                     const Packed* words, Prepare prepare, i64 depth) {
+    Sum sums[1][VECTORS] = {};
+    for (i64 k = 0; k < depth; k++) {
+      Operand operands[VECTORS];
+      prepare(operands, k);
+      add_terms<1>(arithmetic, sums, words + k, 0, &operands);
+    }
+    FW_UNROLL
+    for (int v = 0; v < VECTORS; v++) out[v] = sums[0][v];
+  }
 
+  // Parts of vectors are slow to load, so the last vector starts `overlap` bytes early if it can.
+  // The next strip is `ahead` bytes on. The last tile also multiplies whatever lies below the band,
+  // and drops those sums.
+  template <int VECTORS>
+  void multiply_strip(const Field& field, Window c, i64 first_word, Window b, Update update,
+                      i64 overlap, i64 ahead) {
+    const Arithmetic arithmetic(field);
+    const auto place = [&](int v) { return v * BYTES - (v + 1 < VECTORS ? 0 : overlap); };
+    const auto bytes = [&](int v) { return v + 1 < VECTORS ? BYTES : c.columns - place(v); };
+    const i64 depth = divide_up(b.rows, STEP) * STEP;
+    const auto prepare = [&](Operand(&operands)[VECTORS], i64 k) FW_INLINED {
+      FW_UNROLL
+      for (int v = 0; v < VECTORS; v++) {  // Rows past the last count as zero.
+        if (v * BYTES % CACHE_LINE == 0) __builtin_prefetch(b.row(k) + ahead + v * BYTES, 0, 2);
+        const bool exists = STEP == 1 || k < b.rows;
+        arithmetic.prepare(operands[v],
+                           exists ? Arithmetic::load(b.row(k) + place(v), bytes(v)) : Vector{});
+      }
+    };
+    const auto strip = reinterpret_cast<Operand(*)[VECTORS]>(strip_);
+    for (i64 k = 0; c.rows > 1 && k < depth; k++) prepare(strip[k], k);
+
+    const Vector own = overlap ? last_bytes<Vector>(BYTES - overlap) : Vector{};
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
       prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
       Sum sums[TILE_ROWS][VECTORS];
       const auto sum = [&]() FW_INLINED {
-        sum_tile<VECTORS>(arithmetic, sums, words_[top] + first_word, strip, depth);
+        sum_tile<TILE_ROWS>(arithmetic, sums, words_[top] + first_word, strip, depth);
       };
-      // A wide tile needs the registers that the constants of the other steps would take.
-      if constexpr (VECTORS > 2)
+      if (c.rows == 1)
+        sum_lone_row(arithmetic, *sums, *words_ + first_word, prepare, b.rows);
+      else if (2 * (c.rows - top) <= TILE_ROWS)
+        for (i64 row = top; row < c.rows; row++)
+          sum_tile<1>(arithmetic, sums + (row - top), words_[row] + first_word, strip, depth);
+      else if constexpr (VECTORS > 2)  // It needs the registers of the other steps' constants.
         [&]() __attribute__((noinline)) { sum(); }();
       else
         sum();
@@ -195,9 +238,13 @@ class Band {
       for (int i = 0; i < TILE_ROWS; i++) {
         if (top + i == c.rows) break;
         FW_UNROLL
-        for (int v = 0; v < VECTORS; v++)
-          update_vector(arithmetic, c.row(top + i) + v * BYTES, bytes(v),
-                        arithmetic.finish(sums[i][v]), update);
+        for (int v = 0; v < VECTORS; v++) {
+          u8* const to = c.row(top + i) + place(v);
+          if (v + 1 == VECTORS && overlap)
+            update_lanes(arithmetic, to, own, arithmetic.finish(sums[i][v]), update);
+          else
+            update_vector(arithmetic, to, bytes(v), arithmetic.finish(sums[i][v]), update);
+        }
       }
     }
   }

@@ -138,7 +138,8 @@ class ProductByPlanes {
 // of a cycle on each row of A and vector of B.
 template <class Bits, class Word, int QUARTER_CYCLES, decltype(Kernels::product) product>
 void product_by_planes(const Field& field, Window c, Window a, Window b, Update update) {
-  const i64 cycles = c.rows * b.rows * divide_up(c.columns, Bits::BYTES) * QUARTER_CYCLES / 4;
+  const i64 rows = c.rows + smaller<i64>(c.rows - 1, 4);  // Preparing B counts as these.
+  const i64 cycles = rows * b.rows * divide_up(c.columns, Bits::BYTES) * QUARTER_CYCLES / 4;
   if (field.bit_plan.terms && cycles > 1000 * field.bit_plan.terms)
     if (const ProductByPlanes<Bits, Word> planes(field, c, b); planes.cycles(c, b) < cycles)
       return planes.run(c, a, b, update);

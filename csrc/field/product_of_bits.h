@@ -115,16 +115,19 @@ class BandOfTables : public Characteristic2<Isa> {
   u32 bits_[8 * WORDS / DEPTH][ROWS + CACHE_LINE / sizeof(u32)];
 };
 
-// Sums so many vectors, each of `bytes`, at this place in some rows.
+// Sums so many vectors, each of `bytes`, from this place in some rows. The last starts `overlap`
+// bytes early.
 template <class Isa, int VECTORS>
-FW_INLINE void sum_vectors(u8* out, const u8* const* rows, int count, i64 at, i64 bytes) {
+FW_INLINE void sum_vectors(u8* out, const u8* const* rows, int count, i64 at, i64 overlap = 0,
+                           i64 bytes = Isa::BYTES) {
+  const auto place = [&](int v) { return at + v * Isa::BYTES - (v + 1 < VECTORS ? 0 : overlap); };
   typename Isa::Vector sums[VECTORS] = {};
   for (int i = 0; i < count; i++) {
     FW_UNROLL
-    for (int v = 0; v < VECTORS; v++) sums[v] ^= Isa::load(rows[i] + at + v * Isa::BYTES, bytes);
+    for (int v = 0; v < VECTORS; v++) sums[v] ^= Isa::load(rows[i] + place(v), bytes);
   }
   FW_UNROLL
-  for (int v = 0; v < VECTORS; v++) Isa::store(out + at + v * Isa::BYTES, sums[v], bytes);
+  for (int v = 0; v < VECTORS; v++) Isa::store(out + place(v), sums[v], bytes);
 }
 
 // Sets `out` to the sum of the rows of `b` that some bits pick, and of `old` unless that is null.
@@ -135,13 +138,16 @@ __attribute__((noinline)) void sum_picked_rows(u8* out, const u8* old, Window b,
   int count = 0;
   if (old) rows[count++] = old;
   for (; picks; picks &= picks - 1) rows[count++] = b.row(__builtin_ctzll(picks));
+  if (b.columns <= BYTES) return sum_vectors<Isa, 1>(out, rows, count, 0, 0, b.columns);
+  // Parts of vectors are slow to load. So the last one overlaps the one before, in the same pass.
+  const i64 overlap = -b.columns & (BYTES - 1), end = b.columns + overlap;
+  const i64 last = overlap ? 2 * BYTES : 0;
   i64 at = 0;
-  for (; at + 8 * BYTES <= b.columns; at += 8 * BYTES)
-    sum_vectors<Isa, 8>(out, rows, count, at, BYTES);
-  for (; at + 2 * BYTES <= b.columns; at += 2 * BYTES)
-    sum_vectors<Isa, 2>(out, rows, count, at, BYTES);
-  for (; at < b.columns; at += BYTES)
-    sum_vectors<Isa, 1>(out, rows, count, at, smaller<i64>(BYTES, b.columns - at));
+  for (; at + 8 * BYTES + last <= end; at += 8 * BYTES) sum_vectors<Isa, 8>(out, rows, count, at);
+  for (; at + 4 * BYTES <= end; at += 2 * BYTES) sum_vectors<Isa, 2>(out, rows, count, at);
+  if (end - at == 3 * BYTES) sum_vectors<Isa, 3>(out, rows, count, at, overlap);
+  if (end - at == 2 * BYTES) sum_vectors<Isa, 2>(out, rows, count, at, overlap);
+  if (end - at == BYTES) sum_vectors<Isa, 1>(out, rows, count, at);
 }
 
 // Returns the 64 bits of a row of A from this one on, with zeros from the end of B on.
@@ -202,14 +208,19 @@ FW_CALLED void product_of_longs(Window c, Window a, Window b, Update update) {
         terms[i] = row < b.rows ? load_long(b.row(row) + at, b.columns - at) : 0;
       sum_subsets(tables[at / 8][t], terms);
     }
-  for (i64 row = 0; row < c.rows; row++) {
-    const u64 picks = load_long(a.row(row), a.columns);
-    for (i64 at = 0; at < c.columns; at += 8) {
-      u64 sum = update == Update::SET ? 0 : load_long(c.row(row) + at, c.columns - at);
-      for (i64 t = 0; t < count; t++) sum ^= tables[at / 8][t][picks >> 4 * t & 15];
-      store_long(c.row(row) + at, sum, c.columns - at);
+  const auto multiply = [&](i64 a_bytes, i64 c_bytes) FW_INLINED {
+    for (i64 row = 0; row < c.rows; row++) {
+      const u64 picks = load_long(a.row(row), a_bytes);
+      for (i64 at = 0; at < c_bytes; at += 8) {
+        u64 sum = update == Update::SET ? 0 : load_long(c.row(row) + at, c_bytes - at);
+        for (i64 t = 0; t < smaller(count, 2 * a_bytes); t++)
+          sum ^= tables[at / 8][t][picks >> 4 * t & 15];
+        store_long(c.row(row) + at, sum, c_bytes - at);
+      }
     }
-  }
+  };
+  // On the shortest rows, asking for their length would take most of the time.
+  a.columns == 1 && c.columns == 1 ? multiply(1, 1) : multiply(a.columns, c.columns);
 }
 
 template <class Band>

@@ -225,7 +225,7 @@ void reduce_stack_of_bits(const Field& field, Stack a, Stack b, Window orders, S
   const i64 more = divide_up(b.first.columns, BYTES) * BYTES;
   // Applying a pivot to a vector takes a cycle or two, and putting it off costs each row and pivot.
   const i64 pivots = smaller(rows, 8 * a.first.columns);
-  if (pivots * rows * (side + more) / BYTES <= 16 * rows + 80 * pivots + 300)
+  if (pivots * rows * (side + more) / BYTES <= 24 * rows + 80 * pivots + 300)
     return reduce_stack<Gf2<Isa>>(field, a, b, orders, out);
   BitElimination<Bits> state(field, rows, side + more);
   const Window right = part(state.matrix, 0, side, rows, more);

@@ -79,6 +79,9 @@ struct Vectors {
   static constexpr int BAND_WORDS = 256, STRIP_BYTES = 32 << 10;
   static_assert(BYTES <= LARGEST_VECTOR);
 
+  // This says whether a part of a vector is as quick to load and store as a whole one.
+  static constexpr bool MASKS_BYTES = false;
+
   // Loads `count` bytes, from 1 to BYTES, and zeros after them.
   static FW_INLINE Vector load(const u8* from, i64 count) {
     return count == BYTES ? word_at<Vector>(from, 0) : load_part(from, count);

@@ -1,10 +1,12 @@
+import itertools
+
 import flint
 import numpy as np
 import oracles
 import pytest
 
 import fieldwarp as fw
-from fieldwarp import _backends
+from fieldwarp import _backends, _native
 from fieldwarp._algorithms import stacks
 from fieldwarp._backends.formulas import forms_and_weights
 
@@ -150,6 +152,14 @@ def subtract_in_place(F, device, sizes, left, rng):
 @pytest.mark.parametrize("left", [0, 5])
 def test_a_product_within_a_window(product_device, F, left, rng):
     subtract_in_place(F, product_device, (37, 20, 45), left, rng)
+
+
+@pytest.mark.parametrize("instruction_set", _native.instruction_sets())
+def test_few_rows_that_end_within_a_vector(instruction_set, F, monkeypatch, rng):
+    monkeypatch.setenv("FIELDWARP_CPU_PRODUCT", instruction_set)
+    for rows, words in itertools.product([1, 2, 5], [15, 17, 33, 70, 97, 259, 290]):
+        check(F, (rows, 300, words * F._kind.layout.per_word), "cpu", rng)
+        subtract_in_place(F, "cpu", (rows + 4, 3, words), 5, rng)
 
 
 @pytest.mark.parametrize("sizes", [(700, 30, 20), (20, 700, 30), (30, 20, 700)], ids=str)
