@@ -140,6 +140,13 @@ class ShardRecipe {
     source_blocks_ = {sources, levels, sources_, i64(twiddles.size())};
     target_blocks_ = {targets, levels, i64(sums_.size()), i64(twiddles.size())};
     twiddles_ = copy_of(twiddles), slopes_ = copy_of(slopes);
+    const auto are_bytes = [](const std::vector<u16>& factors) {
+      return std::all_of(factors.begin(), factors.end(), [](u16 x) { return x < 256; });
+    };
+    require(is_wide || (source_blocks_.starts.size() <= erasure::MOST_WEIGHTED_SOURCES &&
+                        are_bytes(source_blocks_.factors) && are_bytes(target_blocks_.factors) &&
+                        are_bytes(copy_of(couplings))),
+            "the transform is not one of GF(2^8)");
     couplings_ = copy_of(couplings), levels_ = levels, is_wide_ = is_wide;
   }
 

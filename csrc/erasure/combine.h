@@ -8,7 +8,6 @@
 namespace erasure {
 namespace {
 
-constexpr int TARGETS_AT_ONCE = 4;
 // Targets after the first few find this much of the sources in the second-level cache.
 constexpr int SOURCE_BYTES_AT_ONCE = 256 << 10;
 // So many streams are more than the processor foresees.
@@ -20,10 +19,12 @@ struct Stripe {
   Weights weights;
 };
 
-// Combines VECTORS vectors, each of `bytes`, at this offset in every shard.
+// Combines VECTORS vectors, each of `bytes`, at this offset in every shard. The last starts
+// `overlap` bytes early.
 template <class Isa, int TARGETS, int VECTORS>
-FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
+FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes, i64 overlap = 0) {
   constexpr int BYTES = Isa::BYTES;
+  const auto place = [=](int v) { return v * BYTES - (v + 1 < VECTORS ? 0 : overlap); };
   typename Isa::Vector sums[TARGETS][VECTORS] = {};
   const Weights weights = stripe.weights;
   for (i64 j = 0; j < weights.columns; j++) {
@@ -33,7 +34,7 @@ FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
     typename Isa::Operand operands[VECTORS];
     FW_UNROLL
     for (int v = 0; v < VECTORS; v++)
-      operands[v] = Isa::operand(Isa::load(source + v * BYTES, bytes));
+      operands[v] = Isa::operand(Isa::load(source + place(v), bytes));
     FW_UNROLL
     for (int i = 0; i < TARGETS; i++) {
       const auto weight = Isa::map(*weights.maps[i * weights.columns + j]);
@@ -43,11 +44,13 @@ FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes) {
     }
   }
   FW_UNROLL
-  for (int n = 0; n < TARGETS * VECTORS; n++) {
-    const i64 i = n / VECTORS, at = offset + n % VECTORS * BYTES;
-    auto sum = sums[i][n % VECTORS];
-    if (stripe.addends[0]) sum ^= Isa::load(stripe.addends[i] + at, bytes);
-    Isa::store(stripe.targets[i] + at, sum, bytes);
+  for (int i = 0; i < TARGETS; i++) {
+    FW_UNROLL
+    for (int v = 0; v < VECTORS; v++)
+      if (stripe.addends[0]) sums[i][v] ^= Isa::load(stripe.addends[i] + offset + place(v), bytes);
+    FW_UNROLL
+    for (int v = 0; v < VECTORS; v++)
+      Isa::store(stripe.targets[i] + offset + place(v), sums[i][v], bytes);
   }
 }
 
@@ -56,16 +59,14 @@ void combine_range(const Stripe& stripe, i64 offset, i64 end) {
   if constexpr (TARGETS > 1)
     if (stripe.weights.rows < TARGETS) return combine_range<Isa, TARGETS - 1>(stripe, offset, end);
   constexpr int BYTES = Isa::BYTES, VECTORS = Isa::VECTORS_AT_ONCE;
-  for (; offset + VECTORS * BYTES <= end; offset += VECTORS * BYTES)
+  if (end - offset < BYTES) return combine_vectors<Isa, TARGETS, 1>(stripe, offset, end - offset);
+  // Parts of vectors are slow to load. So the last one overlaps the one before, in the same pass.
+  const i64 overlap = (offset - end) & (BYTES - 1),
+            last = end + overlap - 2 * BYTES * (overlap > 0);
+  for (; offset + VECTORS * BYTES <= last; offset += VECTORS * BYTES)
     combine_vectors<Isa, TARGETS, VECTORS>(stripe, offset, BYTES);
-  for (; offset + BYTES <= end; offset += BYTES)
-    combine_vectors<Isa, TARGETS, 1>(stripe, offset, BYTES);
-  if (offset == end) return;
-  // Parts of vectors are slow to load. So some bytes are made twice, unless that would add twice.
-  bool may_repeat = end >= BYTES;
-  for (int i = 0; i < TARGETS; i++) may_repeat &= stripe.addends[i] != stripe.targets[i];
-  if (may_repeat) offset = end - BYTES;
-  combine_vectors<Isa, TARGETS, 1>(stripe, offset, end - offset);
+  for (; offset < last; offset += BYTES) combine_vectors<Isa, TARGETS, 1>(stripe, offset, BYTES);
+  if (overlap) combine_vectors<Isa, TARGETS, 2>(stripe, offset, BYTES, overlap);
 }
 
 template <class Isa>
@@ -76,7 +77,8 @@ void combine(Shards shards, Weights weights) {
   Stripe stripe;
   for (i64 row = 0; row < shards.targets->rows; row++) {
     for (i64 j = 0; j < weights.columns; j++) stripe.sources[j] = shards.sources[j].row(row);
-    for (i64 start = 0; start < length; start += piece)
+    for (i64 start = 0, end; start < length; start = end) {
+      end = start + piece + Isa::BYTES <= length ? start + piece : length;
       for (i64 top = 0; top < weights.rows; top += TARGETS_AT_ONCE) {
         const i64 count = smaller<i64>(TARGETS_AT_ONCE, weights.rows - top);
         stripe.weights = {weights.maps + top * weights.columns, count, weights.columns};
@@ -84,8 +86,9 @@ void combine(Shards shards, Weights weights) {
           stripe.targets[i] = shards.targets[top + i].row(row);
           stripe.addends[i] = shards.addends ? shards.addends[top + i].row(row) : nullptr;
         }
-        combine_range<Isa>(stripe, start, smaller(start + piece, length));
+        combine_range<Isa>(stripe, start, end);
       }
+    }
   }
 }
 

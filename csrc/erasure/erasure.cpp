@@ -60,7 +60,8 @@ Window room_for(const Transform& transform, Window shard) {
   const i64 bytes = length > wanted ? divide_up(length, divide_up(length, wanted))
                                     : length * std::min(wanted / length, shard.rows);
   const i64 columns = divide_up(bytes, PAIR) * PAIR;
-  return {nullptr, transform.rows(), columns, columns};
+  // The gap spreads the same row of all blocks over the sets of the cache.
+  return {nullptr, transform.rows(), columns, columns + LARGEST_VECTOR};
 }
 
 }  // namespace erasure

@@ -4,7 +4,7 @@
 
 namespace erasure {
 
-constexpr int MOST_WEIGHTED_SOURCES = 256, LARGEST_VECTOR = 64;
+constexpr int MOST_WEIGHTED_SOURCES = 256, TARGETS_AT_ONCE = 4, LARGEST_VECTOR = 64;
 
 // A map of bytes that is linear over GF(2), in the forms that the instruction sets take.
 struct ByteMap {
@@ -68,8 +68,13 @@ struct Transform {
   Blocks sources, targets;
   const u16 *twiddles, *slopes, *couplings;
 
-  // The kernel works on so many rows: those of every block of sources, and of one of targets.
-  FW_INLINE i64 rows() const { return (sources.count + 1) << levels; }
+  // So many blocks of targets are made together.
+  FW_INLINE i64 together() const { return is_wide ? 1 : TARGETS_AT_ONCE; }
+
+  // The kernel works on so many rows: those of every block of sources, and of those targets.
+  FW_INLINE i64 rows() const {
+    return (sources.count + smaller(together(), targets.count)) << levels;
+  }
 };
 
 // Returns room for a transform of such shards, without its memory. Rows are whole pairs of vectors.

@@ -6,6 +6,7 @@
 #pragma once
 #include <cstring>
 
+#include "erasure/combine.h"
 #include "erasure/rows.h"
 #include "field/vectors.h"
 
@@ -32,19 +33,22 @@ class Transformer {
     for (i64 p = 0; p < plan_.sources.count; p++)
       interpolate(p * size_, plan_.sources.starts[p], plan_.levels);
     for (i64 q = 0; q < plan_.targets.count; q++) {
-      couple(q);
+      if (!plan_.is_wide && q % TARGETS_AT_ONCE == 0) couple_bytes(q);
+      add_other_terms(q);
       evaluate(q * size_, plan_.targets.starts[q], plan_.levels);
     }
   }
 
  private:
+  using Vector = typename Isa::Vector;
+
   static FW_INLINE bool is_empty(const Blocks& blocks, i64 row, int levels) {
     return blocks.filled_before[row] == blocks.filled_before[row + (i64(1) << levels)];
   }
 
   // The blocks of targets take turns in the room's last rows.
   FW_INLINE u8* target_row(i64 row) const {
-    return room_.row(room_.rows - size_ + (row & (size_ - 1)));
+    return room_.row(plan_.sources.count * size_ + (row & (plan_.together() * size_ - 1)));
   }
 
   // An odd number of levels starts with a single one, at the top.
@@ -83,23 +87,39 @@ class Transformer {
                                            twiddles[3 * count]);
   }
 
-  // Sums the coefficients of a block of targets from those of all blocks of sources.
-  void couple(i64 q) const {
+  // Sums the coefficients of a few blocks of targets from those of the other blocks. In GF(2^8)
+  // that is a weighted sum, with each block as one shard.
+  void couple_bytes(i64 first) const {
+    const i64 sources = plan_.sources.count;
+    const i64 targets = smaller<i64>(TARGETS_AT_ONCE, plan_.targets.count - first);
+    const ByteMap* maps[TARGETS_AT_ONCE * MOST_WEIGHTED_SOURCES];
+    for (i64 i = 0; i < targets * sources; i++)
+      maps[i] = PRODUCTS + plan_.couplings[first * sources + i];
+    Stripe stripe;
+    stripe.weights = {maps, targets, sources}, stripe.addends[0] = nullptr;
+    for (i64 p = 0; p < sources; p++) stripe.sources[p] = room_.row(p * size_);
+    for (i64 q = 0; q < targets; q++) stripe.targets[q] = target_row(q * size_);
+    combine_range<Isa>(stripe, 0, size_ * room_.stride);
+  }
+
+  // Adds to a block of targets the derivative of its own sources, and in GF(2^16) all couplings.
+  void add_other_terms(i64 q) const {
     const u16* const couplings = plan_.couplings + q * plan_.sources.count;
     for (i64 row = 0; row < size_; row++) {
-      u8* const sum = target_row(row);
-      bool is_begun = false;
+      u8* const sum = target_row(q * size_ + row);
+      bool is_begun = !plan_.is_wide;
       const auto add = [&](i64 term, u32 factor) {
         if (is_begun) return rows_.template scale<true>(sum, room_.row(term), factor);
         rows_.template scale<false>(sum, room_.row(term), factor), is_begun = true;
       };
       for (i64 p = 0; p < plan_.sources.count; p++) {
         const i64 same = p * size_ + row;
-        if (couplings[p])
-          add(same, couplings[p]);
-        else
-          for (int level = 0; level < plan_.levels; level++)
+        if (!couplings[p])
+          for (int level = 0; level < plan_.levels; level++) {
             if (!(row >> level & 1)) add(same + (i64(1) << level), plan_.slopes[level]);
+          }
+        else if (plan_.is_wide)
+          add(same, couplings[p]);
       }
       if (!is_begun) std::memset(sum, 0, room_.columns);
     }
@@ -130,6 +150,19 @@ class Transformer {
     }
   }
 
+  // Copies a shard's piece into a row, or else out of it, times a factor in GF(2^8).
+  template <bool INTO_ROW>
+  FW_INLINE void copy(u8* row, Window shard, u32 factor) const {
+    if (factor == 1)
+      return each_vector(shard, [=](i64 at, u8* own, i64 bytes) {
+        std::memcpy(INTO_ROW ? row + at : own, INTO_ROW ? own : row + at, bytes);
+      });
+    each_vector(shard, [=, map = Isa::map(PRODUCTS[factor])](i64 at, u8* own, i64 bytes) {
+      const auto operand = Isa::operand(Isa::load(INTO_ROW ? own : row + at, bytes));
+      Isa::store(INTO_ROW ? row + at : own, Isa::add_image(Vector{}, map, operand), bytes);
+    });
+  }
+
   // The processor cannot foresee the next shard, so the piece of one a few rows on is asked for.
   FW_INLINE void look_ahead(const Blocks& blocks, const Window* shards, i64 row) const {
     constexpr int ROWS_AHEAD = 4, CACHE_LINE = 64;
@@ -141,26 +174,25 @@ class Transformer {
   FW_INLINE void read(i64 row) const {
     look_ahead(plan_.sources, shards_.sources, row);
     u8* const to = room_.row(row);
-    each_vector(shards_.sources[plan_.sources.shards[row]],
-                [=](i64 at, u8* from, i64 bytes) { std::memcpy(to + at, from, bytes); });
+    const u32 factor = plan_.sources.factors[row], on_the_way = plan_.is_wide ? 1 : factor;
+    copy<true>(to, shards_.sources[plan_.sources.shards[row]], on_the_way);
     if (plan_.is_wide) rows_.convert(to, TO_ELEMENTS);
-    if (const u32 factor = plan_.sources.factors[row]; factor != 1)
-      rows_.template scale<false>(to, to, factor);
+    if (factor != on_the_way) rows_.template scale<false>(to, to, factor);
   }
 
   FW_INLINE void write(i64 row) const {
     look_ahead(plan_.targets, shards_.targets, row);
     u8* const sum = target_row(row);
     const int shard = plan_.targets.shards[row];
-    if (const u32 factor = plan_.targets.factors[row]; factor != 1)
-      rows_.template scale<false>(sum, sum, factor);
+    const u32 factor = plan_.targets.factors[row];
+    const u32 on_the_way = plan_.is_wide || shards_.addends ? 1 : factor;
+    if (factor != on_the_way) rows_.template scale<false>(sum, sum, factor);
     if (plan_.is_wide) rows_.convert(sum, TO_SYMBOLS);
     if (shards_.addends)
       each_vector(shards_.addends[shard], [=](i64 at, u8* from, i64 bytes) {
         Isa::store(sum + at, Isa::load(sum + at, bytes) ^ Isa::load(from, bytes), bytes);
       });
-    each_vector(shards_.targets[shard],
-                [=](i64 at, u8* to, i64 bytes) { std::memcpy(to, sum + at, bytes); });
+    copy<false>(sum, shards_.targets[shard], on_the_way);
   }
 
   const Shards shards_;

@@ -119,6 +119,16 @@ def test_an_update_gives_the_parity_of_the_new_data(device, matrix, numbers, rng
     assert np.array_equal(parity, rs.encode(data))
 
 
+@pytest.mark.parametrize("length", [17, 33, 70, 130, 87_043])
+def test_an_update_in_place_adds_each_byte_once(length, rng):
+    rs, new = ReedSolomon(4, 5), rng.integers(0, 256, (3, length), np.uint8)
+    shards = stripes(rs, rng, length)
+    parity = [bytearray(shard) for shard in shards[4:]]
+    rs.update(parity, {i: (shards[i], new[i]) for i in range(3)}, out=parity)
+    shards[:3] = new
+    assert np.array_equal(parity, rs.encode(shards[:4]))
+
+
 @pytest.mark.parametrize(("matrix", "k", "m"), [("cauchy", 100, 100), ("leopard", 900, 600)])
 def test_an_update_of_a_wide_code_in_place(device, matrix, k, m, rng):
     rs = ReedSolomon(k, m, matrix=matrix)
