@@ -145,6 +145,17 @@ def test_lines_of_allowed_signers_and_authorized_keys(run, before, cause):
         assert ed25519.load_public_key("line") == PUBLIC
 
 
+@pytest.mark.parametrize("validity", ["20200101:20200102", "always:forever"])
+def test_an_openssh_certificate_does_not_count_as_its_key(run, validity):
+    PrivateKeys.from_seeds(SEED).save("key", format="openssh")
+    PrivateKeys.generate(1).save("authority", format="openssh")
+    run(f"ssh-keygen -q -s authority -I me -V {validity} key.pub")
+    Path("line").write_text(f"me@example.org {Path('key-cert.pub').read_text()}")
+    for name in "key-cert.pub", "line":
+        with pytest.raises(ValueError, match=f"{name}: an OpenSSH certificate"):
+            ed25519.load_public_key(name)
+
+
 def test_an_openssh_key_with_another_s_seed(run):
     PrivateKeys.from_seeds(SEED).save("key", format="openssh")
     first, *body, last = Path("key").read_text().splitlines()

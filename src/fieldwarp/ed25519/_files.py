@@ -207,6 +207,11 @@ def _public_key_in(content: bytes) -> bytes:
             f"the key is marked {limit[0].decode()}, which cannot be honoured here;"
             " remove that mark to trust the key itself, at all times"
         )
+    if b"-cert-" in key.split()[0]:
+        raise ValueError(
+            "an OpenSSH certificate, whose authority and dates cannot be honoured here;"
+            " give the plain key, as KEY.pub for KEY-cert.pub, to trust that at all times"
+        )
     if key.startswith(b"sk-"):
         raise ValueError("not a plain Ed25519 key")
     return _public_key_by(serialization.load_ssh_public_key, key)
