@@ -263,8 +263,13 @@ struct EightWords {
 // Only so many bits of a word are read as an entry has.
 template <class Word, class Entry>
 FW_INLINE void look_up_words(void* out, const Entry* table, const void* in, i64 count) {
-#pragma GCC unroll 8
-  for (i64 i = 0; i < count; i++) set_word<Word>(out, i, table[Entry(word_at<Word>(in, i))]);
+  i64 i = 0;
+  for (; i + 8 <= count; i += 8) {
+    const EightWords<Word> words(static_cast<const u8*>(in) + i * sizeof(Word));
+    FW_UNROLL
+    for (int j = 0; j < 8; j++) set_word<Word>(out, i + j, table[Entry(words[j])]);
+  }
+  for (; i < count; i++) set_word<Word>(out, i, table[Entry(word_at<Word>(in, i))]);
 }
 
 }  // namespace

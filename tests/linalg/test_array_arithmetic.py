@@ -182,6 +182,15 @@ class Element:
         return Element(self.reference, self.reference.multiply(self.value, other.value))
 
 
+@pytest.mark.parametrize("p", [23, 29, 37])
+def test_products_of_the_largest_three_digits(p, rng):
+    """Under x^3 + x^2 + x + c, the digits that wrap around are the largest too."""
+    c = next(c for c in range(p) if all((x**3 + x**2 + x + c) % p for x in range(p)))
+    F = fw.GF(p, 3, irreducible_poly=f"x^3 + x^2 + x + {c}")
+    a, b = rng.integers(p - 4, p, (2, 500, 3)) @ p ** np.arange(3)
+    assert np.array_equal(F(a) * F(b), oracles.Reference(F).multiply(a, b))
+
+
 PRODUCTS = [
     *((np.kron, *shapes) for shapes in [((2, 3), (3, 5)), ((9,), (2, 1, 2)), ((3,), (11,))]),
     *((np.kron, *shapes) for shapes in [((), (2, 3)), ((2, 0), (3, 2)), ((2, 9), (1, 1))]),

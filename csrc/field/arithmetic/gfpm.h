@@ -183,10 +183,13 @@ struct Gfpm : Isa {
       FW_UNROLL
       for (int i = 0; i < 2 * DEGREE - 1; i++) products[at / BYTES][i] = sums[i];
     }
+    // With a small p, the upper sums can wrap around before they are reduced.
+    const u32 prime = field.digits.p;
+    const bool has_room = 3 * (prime - 1) * (prime - 1) * prime < 1 << 16;
     for (i64 v = 0; v * BYTES < bytes; v++) {
       FW_UNROLL
       for (int i = 0; i < DEGREE - 1; i++) {
-        const Shorts top = digit(products[v][DEGREE + i]);
+        const Shorts top = has_room ? products[v][DEGREE + i] : digit(products[v][DEGREE + i]);
         FW_UNROLL
         for (int j = 0; j < DEGREE; j++)
           add(products[v][j], top * Shorts(Vector{} + field.wrapped_digits[i][j]));
