@@ -188,6 +188,17 @@ class Kernels {
                              nullptr});
   }
 
+  i64 factor(const Output& lower, const Output& upper, const Flat<i64>& order,
+             const Input& a) const {
+    const Window from = window(a);
+    const Window pivots = {nullptr, from.rows, bytes_of(smaller(from.rows, width(from))), 0};
+    require(same_shape(window(lower), pivots) && same_shape(window(upper), from) &&
+                i64(order.size()) == from.rows,
+            "the shapes do not match");
+    require_blocks(stack(a), {});
+    return present(kernels_.factor)(field_, from, window(lower), window(upper), order.data());
+  }
+
   void apply_elementwise(i64 operation, const Words& out, const Operand& a,
                          const Operand& b) const {
     require(0 <= operation && operation < elementwise::OPERATIONS, "no such operation");
@@ -406,6 +417,7 @@ void bind_fields(nb::module_& module) {
   kernels.def("solve_each", &Kernels::solve_each, "x"_a.noconvert(), "solved"_a.noconvert(),
               "ranks"_a.noconvert(), "a"_a.noconvert(), "b"_a.noconvert().none(),
               "orders"_a.noconvert().none(), WithoutGil());
+  def_kernel(kernels, "factor", &Kernels::factor, "lower", "upper", "order", "a");
   def_kernel(kernels, "elementwise", &Kernels::apply_elementwise, "operation", "out", "a", "b");
   def_kernel(kernels, "elementwise_by_rows", &Kernels::elementwise_by_rows, "operation", "out", "a",
              "b");

@@ -140,6 +140,9 @@ struct Kernels {
   // side that has columns but no data is the identity. If `orders` has data, it has a row of ints
   // for each matrix: the columns in which to seek pivots.
   void (*reduce_stack)(const Field&, Stack a, Stack b, Window orders, StackResults);
+  // Returns the rank of `a`, whose rows in `order` are L U. L has a column for each pivot, and
+  // zeros after those. Only GF(2) has it.
+  i64 (*factor)(const Field&, Window a, Window lower, Window upper, i64* order);
   // A comparison writes a byte for each element, and the other operations write words.
   void (*elementwise)(const Field&, elementwise::Operation, u8* out, elementwise::Operand a,
                       elementwise::Operand b, i64 words);

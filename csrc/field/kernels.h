@@ -42,10 +42,12 @@ constexpr Kernels kernels_of(
     decltype(Kernels::power) power,
     decltype(Kernels::elementwise) elementwise = apply_elementwise<Arithmetic>,
     decltype(Kernels::reduce_block) block = reduce_block<Arithmetic>,
-    decltype(Kernels::reduce_stack) stack = reduce_stack<Arithmetic>) {
+    decltype(Kernels::reduce_stack) stack = reduce_stack<Arithmetic>,
+    decltype(Kernels::factor) factor = nullptr) {
   return {product,
           block,
           stack,
+          factor,
           elementwise,
           power,
           accumulate<Arithmetic>,
@@ -60,7 +62,7 @@ constexpr Kernels bit_kernels() {
   return kernels_of<Gf2<Isa>>(
       product_of_any_width<Isa, Gf2<Isa>, product_of_bits<Bits>, Bits::FEW_BYTES>, probe<Bits>,
       nullptr, apply_elementwise<Gf2<Isa>>, reduce_block_of_bits<Bits>,
-      reduce_stack_of_bits<Isa, Bits>);
+      reduce_stack_of_bits<Isa, Bits>, factor_bits<Bits>);
 }
 
 template <class Arithmetic>

@@ -11,8 +11,11 @@
 namespace field {
 namespace {
 
-// `Bits` is the band of a product. The matrix is a copy, in rows of whole
-// vectors.
+FW_INLINE Window of_longs(u64* words, i64 count) {
+  return {reinterpret_cast<u8*>(words), count, sizeof(u64), sizeof(u64)};
+}
+
+// `Bits` is the band of a product. The matrix is a copy, in rows of whole vectors.
 template <class Bits>
 class BitElimination {
  public:
@@ -89,8 +92,8 @@ class BitElimination {
     u64 changes[64] = {};
     for (i64 row = top; row < rank; row++)
       changes[steps[row] % 64] = list[row] ^ 1ull << steps[row] % 64;
-    const Window some = {reinterpret_cast<u8*>(list + first), end - first, 8, 8};
-    product_of_longs(some, some, {reinterpret_cast<u8*>(changes), 64, 8, 8}, Update::ADD);
+    const Window some = of_longs(list + first, end - first);
+    product_of_longs(some, some, of_longs(changes, 64), Update::ADD);
   }
 
   // Exchanges two rows, from the vector that holds this byte on.
@@ -251,6 +254,49 @@ void reduce_stack_of_bits(const Field& field, Stack a, Stack b, Window orders, S
     if (out.ranks) out.ranks[index] = state.rank;
     if (out.determinants) set_word<u8>(out.determinants, index, state.rank == rows);
   }
+}
+
+// Eliminates below the pivots, and keeps L beside the matrix. The words that find_pivots leaves
+// name rows of the pivots as they were, and each of those is a sum of rows of U.
+template <class Bits>
+i64 factor_bits(const Field& field, Window a, Window lower, Window upper, i64* order) {
+  const auto padded = [](i64 bytes) { return divide_up(bytes, Bits::BYTES) * Bits::BYTES; };
+  const i64 side = padded(a.columns);
+  BitElimination<Bits> state(field, a.rows, side + padded(lower.columns));
+  const Window matrix = state.matrix;
+  copy_window<Bits>(matrix, a, matrix.columns);
+  for (i64 row = 0; row < a.rows; row++) order[row] = row;
+  for (i64 step = 0; step < 8 * a.columns && state.rank < a.rows; step += 64) {
+    state.find_pivots(
+        step, [&](const u8* row) { return word_at<u64>(row, step / 64); },
+        [&](i64 x, i64 y) {
+          state.exchange(x, y, step / 8);
+          const i64 displaced = order[x];
+          order[x] = order[y], order[y] = displaced;
+        });
+    if (!state.pivots) continue;
+    const i64 top = state.top, rank = state.rank, below = state.end - rank;
+    u64 *const picks = state.picks, *const factors = state.words, sums[64] = {};
+    for (i64 row = rank; row < state.end; row++) picks[row] = state.words[row] & state.pivots;
+    for (i64 row = top; row < rank; row++) {
+      const int column = state.steps[row] % 64;
+      u64 sum = 1ull << (row - top);
+      picks[row] = state.chosen[column] & state.pivots & ~(~0ull << column);
+      for (u64 rest = picks[row]; rest; rest &= rest - 1) sum ^= sums[__builtin_ctzll(rest)];
+      factors[row] = sums[column] = sum;
+    }
+    product_of_longs(of_longs(factors + rank, below), of_longs(picks + rank, below),
+                     of_longs(sums, 64), Update::SET);
+    for (i64 row = top; row < state.end; row++) {
+      u8* const to = matrix.row(row) + side + top / 64 * 8;
+      set_word<u64>(to, 0, word_at<u64>(to, 0) | factors[row] << top % 64);
+      if (top / 64 < (rank - 1) / 64) set_word<u64>(to, 1, factors[row] >> (64 - top % 64));
+    }
+    state.add_picked(top, state.end, step / 8, side);
+  }
+  copy_window<Bits>(upper, matrix, upper.columns);
+  copy_window<Bits>(lower, part(matrix, 0, side, a.rows, lower.columns), lower.columns);
+  return state.rank;
 }
 
 // Records the latest pivots, before they are eliminated. Their chosen words say which of their rows

@@ -5,6 +5,7 @@ import scipy.sparse
 import structured
 
 import fieldwarp as fw
+from fieldwarp import _native
 
 SPACES = ["null_space", "left_null_space", "row_space", "column_space"]
 KINDS = [structured.dense, structured.low_rank, structured.sparse, structured.zero]
@@ -58,6 +59,15 @@ def check_plu(F, matrix, device):
 def test_plu(device, F, reference, make, rng):
     for shape in [(13, 22), (19, 11), *[(1, 1), (170, 150)] * (device == "cpu")]:
         check_plu(F, make(reference, rng, *shape), device)
+
+
+@pytest.mark.parametrize("instruction_set", _native.instruction_sets())
+@pytest.mark.parametrize("make", structured.ALL)
+def test_plu_of_bits_in_one_kernel(instruction_set, make, monkeypatch, rng):
+    monkeypatch.setenv("FIELDWARP_CPU_PRODUCT", instruction_set)
+    F = fw.GF(2)
+    for shape in (64, 64), (257, 131), (135, 600):
+        check_plu(F, make(oracles.Reference(F), rng, *shape), "cpu")
 
 
 def test_plu_of_a_tall_matrix(device):

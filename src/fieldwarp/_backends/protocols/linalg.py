@@ -9,7 +9,7 @@ No operand is empty, unless a method says so.
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,6 +124,18 @@ class DenseKernels(Protocol):
         """Add rows to each other, alike in all the matrices, so that `reduce` succeeds.
 
         It then nearly always does, for any columns of the first that have at most this rank.
+        """
+
+
+@runtime_checkable
+class FactoringKernels(Protocol):
+    """What a field's kernels may also have, if `takes_stack` is true of large single matrices."""
+
+    def factor_whole(self, a: Array) -> tuple[int, Indices, Array, Array]:
+        """Return the rank, an order of the rows, and the L and U whose product `a` has in it.
+
+        `a` is a contiguous matrix that `takes_stack` accepts. L has a column for each pivot, and
+        may have zeros after those. U is an echelon form with the shape of `a`.
         """
 
 

@@ -8,6 +8,7 @@ from fieldwarp._backends import costs
 from fieldwarp._backends.cpu.linalg.fields import CpuField, instruction_set
 from fieldwarp._backends.cpu.memory import CACHE_LINE, aligned_empty
 from fieldwarp._backends.protocols import Array
+from fieldwarp._backends.protocols.linalg import Indices
 from fieldwarp._backends.threads import split
 from fieldwarp._native import Family, transpose_bits
 
@@ -21,6 +22,12 @@ class CpuGf2(CpuField):
     block_width = 1024
     _least_halved_side = 2000
     _per_word = 8
+
+    def factor_whole(self, a: Array) -> tuple[int, Indices, Array, Array]:
+        rows, words = a.shape
+        lower = np.empty((rows, min(-(-rows // self._per_word), words)), a.dtype)
+        upper, order = np.empty(a.shape, a.dtype), np.empty(rows, np.intp)
+        return self._kernels.factor(lower, upper, order, a), order, lower, upper
 
 
 def transposed_bits(rows: Array, width: int) -> Array:
