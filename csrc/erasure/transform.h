@@ -150,6 +150,11 @@ class Transformer {
     }
   }
 
+  // Short stripes are scaled sooner side by side, in whole vectors.
+  FW_INLINE bool scales_on_the_way() const {
+    return !plan_.is_wide && piece_.bytes >= 8 * Isa::BYTES;
+  }
+
   // Copies a shard's piece into a row, or else out of it, times a factor in GF(2^8).
   template <bool INTO_ROW>
   FW_INLINE void copy(u8* row, Window shard, u32 factor) const {
@@ -174,7 +179,7 @@ class Transformer {
   FW_INLINE void read(i64 row) const {
     look_ahead(plan_.sources, shards_.sources, row);
     u8* const to = room_.row(row);
-    const u32 factor = plan_.sources.factors[row], on_the_way = plan_.is_wide ? 1 : factor;
+    const u32 factor = plan_.sources.factors[row], on_the_way = scales_on_the_way() ? factor : 1;
     copy<true>(to, shards_.sources[plan_.sources.shards[row]], on_the_way);
     if (plan_.is_wide) rows_.convert(to, TO_ELEMENTS);
     if (factor != on_the_way) rows_.template scale<false>(to, to, factor);
@@ -185,7 +190,7 @@ class Transformer {
     u8* const sum = target_row(row);
     const int shard = plan_.targets.shards[row];
     const u32 factor = plan_.targets.factors[row];
-    const u32 on_the_way = plan_.is_wide || shards_.addends ? 1 : factor;
+    const u32 on_the_way = scales_on_the_way() && !shards_.addends ? factor : 1;
     if (factor != on_the_way) rows_.template scale<false>(sum, sum, factor);
     if (plan_.is_wide) rows_.convert(sum, TO_SYMBOLS);
     if (shards_.addends)

@@ -39,24 +39,19 @@ FW_INLINE void hold(Sum (&sums)[ROWS][VECTORS]) {
     sums[i / VECTORS][i % VECTORS] = Isa::held(sums[i / VECTORS][i % VECTORS]);
 }
 
+// Returns what some bytes of the output become.
+template <class Arithmetic, class Vector>
+FW_INLINE Vector updated(const Arithmetic& arithmetic, const u8* c, i64 bytes, Vector sum,
+                         Update update) {
+  if (update == Update::SET) return sum;
+  const Vector old = Arithmetic::load(c, bytes);
+  return update == Update::ADD ? arithmetic.add(old, sum) : arithmetic.subtract(old, sum);
+}
+
 template <class Arithmetic>
 FW_INLINE void update_vector(const Arithmetic& arithmetic, u8* c, i64 bytes,
                              typename Arithmetic::Vector sum, Update update) {
-  if (update != Update::SET) {
-    const auto old = Arithmetic::load(c, bytes);
-    sum = update == Update::ADD ? arithmetic.add(old, sum) : arithmetic.subtract(old, sum);
-  }
-  Arithmetic::store(c, sum, bytes);
-}
-
-// This changes only the lanes of a whole vector that are set in `mask`.
-template <class Arithmetic, class Vector>
-FW_INLINE void update_lanes(const Arithmetic& arithmetic, u8* c, Vector mask, Vector sum,
-                            Update update) {
-  const Vector old = word_at<Vector>(c, 0);
-  if (update != Update::SET)
-    sum = update == Update::ADD ? arithmetic.add(old, sum) : arithmetic.subtract(old, sum);
-  set_word(c, 0, (sum & mask) | (old & ~mask));
+  Arithmetic::store(c, updated(arithmetic, c, bytes, sum, update), bytes);
 }
 
 // Returns what the terms from `first` on do, once those before them are in the output.
@@ -108,11 +103,14 @@ FW_INLINE typename Isa::Vector load_within(const u8* row, i64 at, i64 bytes) {
 template <class Isa>
 __attribute__((noinline)) void copy_window(Window to, Window from, i64 bytes) {
   const i64 whole = smaller(bytes, from.columns) / Isa::BYTES * Isa::BYTES;
+  const bool may_overlap = whole && whole < bytes && bytes <= from.columns;
   for (i64 row = 0; row < from.rows; row++) {
-    for (i64 at = 0; at < whole; at += Isa::BYTES)
-      Isa::store(to.row(row) + at, Isa::held(Isa::load(from.row(row) + at, Isa::BYTES)),
-                 Isa::BYTES);
-    for (i64 at = whole; at < bytes; at += Isa::BYTES)
+    const auto copy = [&](i64 at) FW_INLINED {
+      set_word(to.row(row) + at, 0, Isa::held(Isa::load(from.row(row) + at, Isa::BYTES)));
+    };
+    for (i64 at = 0; at < whole; at += Isa::BYTES) copy(at);
+    if (may_overlap) copy(bytes - Isa::BYTES);
+    for (i64 at = whole; !may_overlap && at < bytes; at += Isa::BYTES)
       Isa::store(to.row(row) + at, load_within<Isa>(from.row(row), at, from.columns),
                  smaller<i64>(Isa::BYTES, bytes - at));
   }
@@ -218,10 +216,10 @@ class Band {
     const auto strip = reinterpret_cast<Operand(*)[VECTORS]>(strip_);
     for (i64 k = 0; c.rows > 1 && k < depth; k++) prepare(strip[k], k);
 
-    const Vector own = overlap ? last_bytes<Vector>(BYTES - overlap) : Vector{};
+    const Vector own = VECTORS == 1 && overlap ? last_bytes<Vector>(BYTES - overlap) : Vector{};
+    Sum sums[TILE_ROWS][VECTORS] = {};
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
       prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
-      Sum sums[TILE_ROWS][VECTORS];
       const auto sum = [&]() FW_INLINED {
         sum_tile<TILE_ROWS>(arithmetic, sums, words_[top] + first_word, strip, depth);
       };
@@ -237,14 +235,16 @@ class Band {
       FW_UNROLL
       for (int i = 0; i < TILE_ROWS; i++) {
         if (top + i == c.rows) break;
+        u8* const out = c.row(top + i);
+        Vector results[VECTORS];
         FW_UNROLL
-        for (int v = 0; v < VECTORS; v++) {
-          u8* const to = c.row(top + i) + place(v);
-          if (v + 1 == VECTORS && overlap)
-            update_lanes(arithmetic, to, own, arithmetic.finish(sums[i][v]), update);
-          else
-            update_vector(arithmetic, to, bytes(v), arithmetic.finish(sums[i][v]), update);
-        }
+        for (int v = 0; v < VECTORS; v++)
+          results[v] =
+              updated(arithmetic, out + place(v), bytes(v), arithmetic.finish(sums[i][v]), update);
+        if (VECTORS == 1 && overlap)  // The strip before has already updated those lanes.
+          *results = (*results & own) | (word_at<Vector>(out - overlap, 0) & ~own);
+        FW_UNROLL
+        for (int v = 0; v < VECTORS; v++) Arithmetic::store(out + place(v), results[v], bytes(v));
       }
     }
   }

@@ -40,7 +40,9 @@ class BandOfPlanes {
       spread(right_, part(b, 0, left, b.rows, out.columns));
       // The planes have room for whole vectors, which are quicker unless the columns are few.
       i64& columns = right_.first.columns;
-      if (2 * columns > BYTES) columns = divide_up(columns, BYTES) * BYTES;
+      const bool are_few =
+          2 * columns <= BYTES || (columns <= Bytes::FEW_BYTES && 2 * BYTES <= c.rows);
+      if (!are_few) columns = divide_up(columns, BYTES) * BYTES;
       sums_.first.rows = out.rows, sums_.first.columns = columns;
       for (int t = 0; t < plan_.terms; t++)
         product(*plan_.fields[t], sums_[t], left_[t], right_[t], Update::SET);

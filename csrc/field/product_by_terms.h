@@ -9,22 +9,23 @@ namespace field {
 namespace {
 
 // `product` takes the other shapes. Its conversions cost as much as so many terms here, for each
-// row and for each vector of C.
+// row and for each vector of C. A plan with many residues counts a vector up to three times.
 template <class Arithmetic, int FOR_A_ROW, int FOR_A_VECTOR, decltype(Kernels::product) product>
 void product_by_terms(const Field& field, Window c, Window a, Window b, Update update) {
   using Operand = typename Arithmetic::Operand;
   using Vector = typename Arithmetic::Vector;
   using Word = typename Arithmetic::Word;
   // A square B, which is all that a product in place can have, is prepared at once.
-  constexpr int BYTES = Arithmetic::BYTES, MOST = FOR_A_ROW + 4 * FOR_A_VECTOR;
+  constexpr int BYTES = Arithmetic::BYTES, MOST = FOR_A_ROW + 4 * 3 * FOR_A_VECTOR;
   static_assert(MOST * sizeof(Operand) <= BLOCK_BYTES);
-  static_assert(FOR_A_ROW / 4 + FOR_A_VECTOR <= 4 * BYTES / sizeof(Word));
-  if ((b.rows - FOR_A_VECTOR) * divide_up(c.columns, BYTES) > FOR_A_ROW || !b.rows)
+  static_assert(FOR_A_ROW / 4 + 3 * FOR_A_VECTOR <= 4 * BYTES / sizeof(Word));
+  const i64 for_a_vector = FOR_A_VECTOR * smaller(1 + field.residue_plan.count / 10, 3);
+  if ((b.rows - for_a_vector) * divide_up(c.columns, BYTES) > FOR_A_ROW || !b.rows)
     return product(field, c, a, b, update);
 
   const Arithmetic arithmetic(field);
   Operand* const operands = static_cast<Operand*>(workspace());
-  const i64 width = MOST / b.rows * BYTES;
+  const i64 width = (FOR_A_ROW + 4 * for_a_vector) / b.rows * BYTES;
   for (i64 left = 0; left < c.columns; left += width) {
     const i64 bytes = smaller(width, c.columns - left), vectors = divide_up(bytes, BYTES);
     for (i64 v = 0; v < vectors; v++)

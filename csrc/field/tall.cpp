@@ -12,6 +12,8 @@ namespace {
 
 // A piece takes this much once its rows are padded, but has many more rows than it can have pivots.
 constexpr i64 PIECE_BYTES = 256 << 10, LEAST_ROWS_FOR_A_PIVOT = 16;
+// Fewer pieces of that height would not repay their buffers.
+constexpr i64 LEAST_PIECES = 2;
 
 void copy_rows(Window to, Window from) {
   if (!from.columns) return;
@@ -48,7 +50,8 @@ void reduce_in_pieces(const Field& field, const Kernels& kernels, Stack a, Stack
   const i64 height = std::max(PIECE_BYTES / padded_bytes(a.first.columns, b.first.columns),
                               LEAST_ROWS_FOR_A_PIVOT * width);
   // With only some columns in an order, the result depends on which rows give the pivots.
-  if (rows <= height || orders.data || (b.first.columns && !b.first.data))
+  if (rows <= height || rows <= LEAST_PIECES * LEAST_ROWS_FOR_A_PIVOT * width || orders.data ||
+      (b.first.columns && !b.first.data))
     return kernels.reduce_stack(field, a, b, orders, out);
 
   const Buffer left(height, a.first.columns), right(height, b.first.columns);
