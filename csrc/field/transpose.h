@@ -82,14 +82,14 @@ __attribute__((noinline)) void transpose_squares(Window out, Window matrix) {
 template <class Isa, int PER_BYTE>
 void transpose(Window out, Window matrix) {
   using Vector = typename Isa::Vector;
-  constexpr int SIDE = PER_BYTE * CACHE_LINE;
+  constexpr int SIDE = PER_BYTE * CACHE_LINE, ROW_BYTES = PER_BYTE > 1 ? 2 : 4;
   Tile tiles[PER_BYTE];
   for (i64 top = 0; top < matrix.rows; top += SIDE)
     for (i64 left = 0; left * PER_BYTE < out.rows; left += CACHE_LINE) {
       const Window from = part(matrix, top, left, SIDE, CACHE_LINE);
       const Window to = part(out, left * PER_BYTE, top / PER_BYTE, SIDE, CACHE_LINE);
       // A tile costs as much as a few bytes for each of its rows, before and after.
-      if (from.rows * from.columns < 4 * (from.rows + to.rows) + 64 * PER_BYTE) {
+      if (from.rows * from.columns < ROW_BYTES * (from.rows + to.rows) + 64 * PER_BYTE) {
         transpose_squares<PER_BYTE>(to, from);
         continue;
       }
