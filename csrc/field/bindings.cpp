@@ -141,7 +141,7 @@ class Kernels {
                    const std::optional<Orders>& orders) const {
     const field::Stack outs = stack(out), as = stack(a);
     require(outs.count == as.count && same_shape(outs.first, as.first), "the shapes do not match");
-    require_blocks(as, {});
+    require_blocks(as, {}, !orders);
     Window found = {};
     if (pivots) {
       require(pivots->ndim() &&
@@ -160,7 +160,7 @@ class Kernels {
     require(i64(ranks.size()) == as.count && determinants.size() == ranks.size() &&
                 holds_words(determinants),
             "the shapes do not match");
-    require_blocks(as, {});
+    require_blocks(as, {}, true);
     field::reduce_in_pieces(field_, kernels_, as, {}, {},
                             {{}, {}, {}, nullptr, ranks.data(), determinants.data()});
   }
@@ -177,7 +177,7 @@ class Kernels {
     require(xs.count == as.count && bs.count == as.count && solved.size == as.count &&
                 ranks.size == as.count * i64(sizeof(int)) && is_product(bs[0], as[0], xs[0]),
             "the shapes do not match");
-    require_blocks(as, bs);
+    require_blocks(as, bs, !orders);
     field::reduce_in_pieces(field_, kernels_, as, bs,
                             checked_orders(orders, as.count, xs.first.rows),
                             {{},
@@ -195,7 +195,7 @@ class Kernels {
     require(same_shape(window(lower), pivots) && same_shape(window(upper), from) &&
                 i64(order.size()) == from.rows,
             "the shapes do not match");
-    require_blocks(stack(a), {});
+    require_blocks(stack(a), {}, false);
     return present(kernels_.factor)(field_, from, window(lower), window(upper), order.data());
   }
 
@@ -334,8 +334,8 @@ class Kernels {
       return set_.doubles;
   }
 
-  void require_blocks(field::Stack a, field::Stack b) const {
-    const i64 rows = a.first.rows;
+  void require_blocks(field::Stack a, field::Stack b, bool in_pieces) const {
+    const i64 rows = in_pieces ? field::rows_of_a_piece(field_, a.first, b.first) : a.first.rows;
     require(
         a.count && rows && a.first.columns &&
             rows * field::padded_bytes(a.first.columns, b.first.columns) < field::MATRIX_BYTES &&

@@ -118,7 +118,7 @@ constexpr int IN_PLACE_WORDS = 128;
 constexpr int BLOCK_BYTES = 384 << 10, LARGEST_VECTOR = 64;
 // An elimination, or a product that converts its operands, takes at most this much besides.
 constexpr int LARGE_BYTES = 8 << 20;
-// Elimination takes a matrix of at most this size, as `padded_bytes` counts its rows, and outside
+// Elimination takes at once at most so many bytes, as `padded_bytes` counts its rows, and outside
 // GF(2) with room for at most so many pivots.
 constexpr int MATRIX_BYTES = 256 << 20, MOST_PIVOTS = 4096;
 // A product of few columns keeps its transposes in this much more.
@@ -192,7 +192,10 @@ void power_by_logarithms(const Field&, u8* out, elementwise::Operand bases,
 // Sets row i of `out` to the sum or the product of the rows of stack[i], which is contiguous.
 void fold(const Field&, const Kernels&, elementwise::Fold, Window out, Stack stack);
 
-// This is `reduce_stack`, but takes tall matrices in pieces.
+// Returns how many rows of a matrix with this right side the next function takes at once.
+i64 rows_of_a_piece(const Field&, Window a, Window b);
+
+// This is `reduce_stack`, but takes tall matrices in pieces unless there are orders.
 void reduce_in_pieces(const Field&, const Kernels&, Stack a, Stack b, Window orders, StackResults);
 
 // These return BLOCK_BYTES, THIN_BYTES and LARGE_BYTES that belong to the calling thread, aligned

@@ -44,15 +44,18 @@ struct Buffer : Window {
 
 }  // namespace
 
+i64 rows_of_a_piece(const Field& field, Window a, Window b) {
+  const i64 least = LEAST_ROWS_FOR_A_PIVOT * (a.columns / field.word_bytes * field.per_word);
+  if (!least || a.rows <= LEAST_PIECES * least || (b.columns && !b.data)) return a.rows;
+  return std::min(a.rows, std::max(PIECE_BYTES / padded_bytes(a.columns, b.columns), least));
+}
+
 void reduce_in_pieces(const Field& field, const Kernels& kernels, Stack a, Stack b, Window orders,
                       StackResults out) {
   const i64 rows = a.first.rows, width = a.first.columns / field.word_bytes * field.per_word;
-  const i64 height = std::max(PIECE_BYTES / padded_bytes(a.first.columns, b.first.columns),
-                              LEAST_ROWS_FOR_A_PIVOT * width);
+  const i64 height = rows_of_a_piece(field, a.first, b.first);
   // With only some columns in an order, the result depends on which rows give the pivots.
-  if (rows <= height || rows <= LEAST_PIECES * LEAST_ROWS_FOR_A_PIVOT * width || orders.data ||
-      (b.first.columns && !b.first.data))
-    return kernels.reduce_stack(field, a, b, orders, out);
+  if (rows == height || orders.data) return kernels.reduce_stack(field, a, b, orders, out);
 
   const Buffer left(height, a.first.columns), right(height, b.first.columns);
   const Buffer x(width, b.first.columns), pivots(1, width * sizeof(int));

@@ -486,9 +486,23 @@ def test_matrices_beyond_the_workspace(kernels, field):
     a[0, -1, -1] = 1
     assert kernels.measure_each(a)[0].tolist() == [1]
     too_tall = np.broadcast_to(a[:, :1, :1], (1, _native.MATRIX_BYTES // 64, 1))
-    assert not kernels.takes_stack(2, too_tall.shape[1], 1, 0)
     with pytest.raises(ValueError, match="too large"):
-        kernels.measure_each(too_tall)
+        kernels.reduce_each(too_tall, np.zeros((1, 1), np.int32))
+    too_wide = np.broadcast_to(np.zeros(_native.MATRIX_BYTES // 64, field.dtype), (1, 64, 1 << 22))
+    assert not kernels.takes_stack(2, *too_wide.shape[1:], 0)
+    with pytest.raises(ValueError, match="too large"):
+        kernels.measure_each(too_wide)
+
+
+def test_rows_beyond_the_workspace_go_in_pieces_unless_there_is_an_order():
+    column = np.zeros((_native.MATRIX_BYTES // 64, 2), np.uint8)
+    column[-1] = 1
+    A = fw.GF(2)(column)
+    with A._context() as on:
+        assert go_together(on, A._words)
+    for form in A.row_reduce(), fw.linalg.echelon(A, column_order=[1, 0]).reduced:
+        assert np.array_equal(form, column[::-1])
+    assert np.array_equal(A.row_reduce(ncols=1), column[::-1])
 
 
 @each_field

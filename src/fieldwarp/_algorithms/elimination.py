@@ -371,6 +371,8 @@ class Elimination:
             chosen, residue = found.rows if found else np.empty(0, np.intp), panel
             if found and chosen.size:
                 residue = self._residue(panel, found)
+                if kernels.leading_zero_words(residue) == residue.shape[1]:
+                    break
             leading = kernels.leading_columns(residue)
             count = np.count_nonzero(outside := leading < width)
             if not found:

@@ -13,7 +13,7 @@ import numpy as np
 from fieldwarp._algorithms import echelon
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.elimination import Elimination
-from fieldwarp._algorithms.stacks import Results, go_together, together
+from fieldwarp._algorithms.stacks import Results, go_together_at_once, together
 from fieldwarp._arrays import HOST_ARRAY
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import DenseKernels, Indices, ReducedBlock
@@ -24,7 +24,7 @@ def reduced_on_first(on: Context, words: Array, width: int, columns: int) -> Arr
     """Return each matrix of `width` columns, reduced with pivots in the first `columns` alone."""
     if not (words.size and columns):
         return copy_of(on.device, words)
-    if not go_together(on, words):
+    if not go_together_at_once(on, words):
         return echelon.one_by_one(on, words, lambda _, each: _reduced(on, each, width, columns))
 
     def reduced(matrices: Array) -> Results:

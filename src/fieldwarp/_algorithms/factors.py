@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldwarp._algorithms.context import Context
 from fieldwarp._algorithms.echelon import eliminate
-from fieldwarp._algorithms.stacks import go_together
+from fieldwarp._algorithms.stacks import go_together_at_once
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FactoringKernels, Indices
 
@@ -22,7 +22,7 @@ def plu(on: Context, words: Array) -> tuple[Array, Array, Array]:
 
 
 def _factors(on: Context, words: Array) -> tuple[int, Indices, Array, Array]:
-    if isinstance(on.kernels, FactoringKernels) and go_together(on, words):
+    if isinstance(on.kernels, FactoringKernels) and go_together_at_once(on, words):
         return on.kernels.factor_whole(on.xp.ascontiguousarray(words))
     elimination = eliminate(on, words, keep_factors=True)
     return elimination.rank, elimination.row_order(), *elimination.into_factors()

@@ -10,7 +10,7 @@ import numpy as np
 
 from fieldwarp._algorithms import echelon, solving
 from fieldwarp._algorithms.context import Context
-from fieldwarp._algorithms.stacks import bytes_of_one, go_together, in_parts, part_of
+from fieldwarp._algorithms.stacks import bytes_of_one, go_together_at_once, in_parts, part_of
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._backends.protocols.linalg import Indices
 
@@ -24,7 +24,7 @@ def echelon_forms(on: Context, a: Array, orders: Array, stack: Shape) -> tuple[A
 
     def compute(part: slice) -> tuple[Array, ...]:
         checked, matrices = _checked(on, orders, stack, part), part_of(on, a, 2, stack, part)
-        if go_together(on, matrices):
+        if go_together_at_once(on, matrices):
             pivots = on.device.empty((len(matrices), most), np.int32)
             return on.kernels.reduce_each(matrices, checked, pivots), pivots
         found, on_host = np.full((len(matrices), most), -1, np.int32), _on_host(on, checked)
@@ -53,7 +53,7 @@ def solve(on: Context, a: Array, b: Array, orders: Array, stack: Shape) -> tuple
         checked = _checked(on, orders, stack, part)
         matrices, rights = (part_of(on, each, 2, stack, part) for each in (a, sides))
         count, words = len(matrices), sides.shape[-1]
-        if go_together(on, matrices, words):
+        if go_together_at_once(on, matrices, words):
             x, solved, ranks = on.kernels.solve_each(matrices, rights, unknowns, checked)
         else:
             x = on.device.empty((count, unknowns, words), a.dtype)

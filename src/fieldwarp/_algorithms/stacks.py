@@ -11,6 +11,7 @@ import numpy as np
 
 from fieldwarp._algorithms.context import Context
 from fieldwarp._backends import CPU
+from fieldwarp._backends.cpu.linalg.elimination_costs import fit_at_once
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._fields.layouts import copy_of
 
@@ -70,6 +71,13 @@ def go_together(on: Context, words: Array, more_words: int = 0) -> bool:
     if on.kernels.takes_stack(*sizes, False):
         return True
     return on.kernels.takes_stack(*sizes, True) and _is_sparse(on, words[(0,) * (words.ndim - 2)])
+
+
+def go_together_at_once(on: Context, words: Array, more_words: int = 0) -> bool:
+    """Return the same for orders or factors, with which the CPU cannot take the rows in pieces."""
+    rows, row_bytes = words.shape[-2], (words.shape[-1] + more_words) * words.itemsize
+    has_room = on.device is not CPU or fit_at_once(rows, row_bytes)
+    return has_room and go_together(on, words, more_words)
 
 
 def _is_sparse(on: Context, matrix: Array) -> bool:

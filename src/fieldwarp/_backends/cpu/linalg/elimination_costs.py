@@ -12,6 +12,14 @@ from fieldwarp._backends import costs
 from fieldwarp._backends.cpu.memory import CACHE_LINE
 from fieldwarp._backends.threads import thread_count
 
+# Beyond a few thousand rows, csrc/field/tall.cpp takes at most so many at once for each pivot.
+_ROWS_FOR_A_PIVOT = 32
+
+
+def fit_at_once(rows: int, row_bytes: int) -> bool:
+    """Return whether the kernel has room for all these rows."""
+    return rows * (row_bytes + 2 * CACHE_LINE) <= _native.MATRIX_BYTES
+
 
 class EliminationCosts(NamedTuple):
     """The estimates for matrices of one shape, in one family and instruction set."""
@@ -36,8 +44,8 @@ class EliminationCosts(NamedTuple):
     def go_whole(self, count: int, is_sparse: bool) -> bool:
         """Return whether the kernel can take so many matrices, and should."""
         seconds, threads = self.whole_seconds(), thread_count()
-        most_bytes = self.rows * (self._row_bytes + 2 * CACHE_LINE)
-        if seconds > costs.LONGEST_PART or most_bytes > _native.MATRIX_BYTES:
+        at_once = min(self.rows, _ROWS_FOR_A_PIVOT * self._pivots)
+        if seconds > costs.LONGEST_PART or not fit_at_once(at_once, self._row_bytes):
             return False
         if is_sparse and self.per_word > 1:  # The kernel for bits skips zeros.
             return True
