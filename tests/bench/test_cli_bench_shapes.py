@@ -48,6 +48,17 @@ def test_the_search_finds_a_planted_cliff(axis, edge):
     assert worst.slowdown() > 2.2
 
 
+def test_the_luck_of_an_input_is_no_cliff():
+    class Lucky(Modelled):
+        def prepare(self, rig, sizes):
+            luck = rig.rng.choice([1, 3])
+            return jobs.Case(lambda: 1e-9 * np.prod(sizes) * luck, bool)
+
+    model = Lucky(None)
+    steps = [Search(model, model, rng).worst_step() for rng in np.random.default_rng(1).spawn(9)]
+    assert max(step.slowdown() for step in filter(None, steps)) < 1.101
+
+
 def test_the_worst_steps_come_first_and_a_seed_chooses_the_shapes(report):
     def jobs_of(seed):
         rows = report(f"shapes --device cpu --seed {seed}")

@@ -51,12 +51,12 @@ def bench(
         return
     for name, description in descriptions.items():
         typer.echo(f"{name:8}{description}")
-    _print_table(reports)
+    _print_table(reports, 76 if not parts or Part.shapes in parts else 60)
 
 
-def _print_table(reports: Iterable[dict[str, Any]]) -> None:
+def _print_table(reports: Iterable[dict[str, Any]], work_width: int) -> None:
     """Print each row as soon as it is measured, which is why the column widths are fixed."""
-    layout = "{:60}{:>10} {:9}{:15}{:12}{:36}{:22}{}"
+    layout = f"{{:{work_width}}}" + "{:>10} {:9}{:15}{:12}{:36}{:22}{}"
     for device, group in groupby(reports, lambda report: report["device"]):
         typer.echo(
             "\n" + layout.format(device, "figure", "", "bar", "goal", "limit", "GiB", "peers")

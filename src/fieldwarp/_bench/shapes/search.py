@@ -1,6 +1,7 @@
 """Finding the worst step near one random shape. A step makes one size up to a tenth larger."""
 
 import math
+from copy import copy, deepcopy
 from functools import cache
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class Search:
         self._rig, self._job, self._rng = rig, job, rng
         self._most_bytes = rig.choose(gpu=1 << 30, cpu=1 << 25, quick=1 << 9)
         self._least_seconds = 0 if rig.quick else _LEAST_SECONDS
-        self._seconds = cache(self._time)
+        self._seconds, self._inputs = cache(self._time), rng.spawn(1)[0]
 
     def worst_step(self) -> Step | None:
         sizes = self._draw()
@@ -95,7 +96,10 @@ class Search:
         return step
 
     def _time(self, sizes: Shape) -> float:
-        case = self._job.prepare(self._rig, sizes)
+        # All sizes draw the same inputs, since the time can depend on the values in a tiny operand.
+        rig = copy(self._rig)
+        rig.rng = deepcopy(self._inputs)
+        case = self._job.prepare(rig, sizes)
         seconds, result = self._rig.time(case.call, _PACE)
         self._rig.require(case.is_right(result), self._job.title.format(*sizes))
         return seconds
