@@ -113,9 +113,11 @@ void add_rows(const Arithmetic arithmetic, u8* out, Window rows) {
       const auto place = [&](i64 v) { return smaller(v * BYTES, block.columns - BYTES); };
       for (i64 v = 0; v < vectors; v++) totals[v].clear(arithmetic);
       i64 row = 0;
-      for (; row + TERMS <= block.rows; row += TERMS)
+      // Rows that lie far apart go together, so that each of them continues a stream of its own.
+      const i64 apart = block.rows / TERMS;
+      for (i64 i = 0; i < apart; i++, row += TERMS)
         for (i64 v = 0; v < vectors; v++)
-          add_vectors(arithmetic, totals[v], block.row(row) + place(v), block.stride, TERMS);
+          add_vectors(arithmetic, totals[v], block.row(i) + place(v), apart * block.stride, TERMS);
       for (i64 v = 0; v < vectors; v++) {
         if (row < block.rows)
           add_vectors(arithmetic, totals[v], block.row(row) + place(v), block.stride,
