@@ -246,6 +246,19 @@ PyMethodDef methods[] = {{"run", PyCFunction(reinterpret_cast<void*>(run)), METH
                          {}};
 PyType_Slot slots[] = {{Py_tp_methods, methods}, {}};
 
+// Gives a class an attribute that `getter` computes. It is a built-in descriptor, and no property,
+// so that `torch.compile` takes its value as an input. The definition lasts as long as the process.
+void define_attribute(nb::type_object cls, nb::str name, nb::callable getter) {
+  const auto get = [](PyObject* self, void* function) {
+    return PyObject_CallFunctionObjArgs(static_cast<PyObject*>(function), self, nullptr);
+  };
+  auto* definition = new PyGetSetDef{name.c_str(), get, nullptr, nullptr, getter.inc_ref().ptr()};
+  name.inc_ref();
+  PyObject* descriptor = PyDescr_NewGetSet(reinterpret_cast<PyTypeObject*>(cls.ptr()), definition);
+  if (!descriptor) throw nb::python_error();
+  nb::setattr(cls, name, nb::steal(descriptor));
+}
+
 }  // namespace
 
 void bind_entry(nb::module_& module) {
@@ -259,6 +272,7 @@ void bind_entry(nb::module_& module) {
   nb::class_<Entry>(module, "Entry", nb::type_slots(slots))
       .def(nb::init<nb::handle, nb::object, nb::object>())
       .def_rw_static("longest", &longest);
+  module.def("define_attribute", define_attribute);
   Room::make_type();
   module.def("unfilled_bytes", [](i64 size) {
     const nb::object room = Room::of_size(size);

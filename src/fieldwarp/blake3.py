@@ -4,8 +4,8 @@ from typing import Any
 
 from fieldwarp._backends import costs
 from fieldwarp._calls import Cost, Operation, operands
+from fieldwarp._calls.operators import operator
 from fieldwarp._calls.results import Rows
-from fieldwarp._untraced import untraced
 
 __all__ = ["digests"]
 
@@ -17,7 +17,7 @@ DIGESTS = Operation(
 )
 
 
-@untraced
+@operator("blake3_digests", DIGESTS)
 def digests(messages: Any, *, out: Any = None, device: str | None = None) -> Any:
     """Return the 32-byte digest of each message, as rows in the messages' library.
 

@@ -108,3 +108,46 @@ def test_a_bad_thread_count(monkeypatch, setting):
     monkeypatch.setenv("FIELDWARP_THREADS", setting)
     with pytest.raises(ValueError, match="FIELDWARP_THREADS must be a positive integer"):
         fw.aes.ctr(bytes(16), bytes(16), np.zeros(1 << 24, np.uint8))
+
+
+class TwoCards:
+    """A runtime and a driver in which, as in CUDA, making a card current starts a context there."""
+
+    CUDARuntimeError = RuntimeError
+
+    def __init__(self, started):
+        self.started, self.current, self.is_bound = {*started}, 0, bool(started)
+
+    def getDevice(self):
+        return self.current
+
+    def setDevice(self, index):
+        self.started.add(index)
+        self.current, self.is_bound = index, True
+
+    def is_started(self, index):
+        return index in self.started
+
+    def has_context(self):
+        return self.is_bound
+
+    def leave_context(self):
+        self.is_bound = False
+
+
+@pytest.mark.parametrize("started", [set(), {0}])
+def test_a_call_on_one_card_starts_no_other_and_leaves_the_current_one(monkeypatch, started):
+    cuda = TwoCards(started)
+    for name, value in (
+        ("driver", cuda),
+        ("_CALLER_USES_CUPY", False),
+        ("_thread", cupy_gpu._Thread()),
+    ):
+        monkeypatch.setattr(cupy_gpu, name, value)
+    second = Mock(_runtime=cuda, _index=1, is_capturing=lambda: False)
+    for _ in range(2):
+        with cupy_gpu._Activation(second), cupy_gpu._Activation(second):
+            assert cupy_gpu._current(cuda) == 1
+        assert (cupy_gpu._current(cuda), cuda.started) == (0, started | {1})
+    cuda.setDevice(1)  # The caller chooses that card.
+    assert cupy_gpu._current(cuda) == 1

@@ -1,7 +1,9 @@
-"""Calls within compiled and traced functions, and within CUDA graphs."""
+"""Every call within a compiled function, and those that no trace or CUDA graph may record."""
 
 import inspect
 import io
+import subprocess
+import sys
 import warnings
 
 import numpy as np
@@ -123,3 +125,12 @@ def test_nothing_is_drawn_while_cupy_captures_a_graph(gpu, monkeypatch, tmp_path
             assert_refused(calls)
         finally:
             stream.end_capture()
+
+
+def test_neither_library_is_imported():
+    program = (
+        "import sys, fieldwarp as fw; [getattr(fw, name) for name in fw.__all__];"
+        " fw.aes.AESGCM(bytearray(16)); fw.GF(7)([1]).T;"
+        " assert not {'torch', 'jax'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -124,10 +124,3 @@ RS = leopard(2, 1)
 def test_mistakes_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-def test_no_cuda_graph_gets_tables_that_it_would_outlive(emulated_gpu, monkeypatch):
-    monkeypatch.setattr(emulated_gpu, "is_capturing", lambda: True)
-    monkeypatch.setattr(emulated_gpu, "start_upload", None)
-    with pytest.raises(RuntimeError, match="cannot be recorded in a CUDA graph"):
-        RS.encode([b"ab", b"cd"], device="cuda")

@@ -42,7 +42,7 @@ def test_every_module_imports():
         try:
             importlib.import_module(".".join(parts).removesuffix(".__init__"))
         except ModuleNotFoundError as error:
-            if error.name != "torch":
+            if error.name not in ("torch", "jax"):
                 raise
 
 

@@ -12,6 +12,7 @@ from fieldwarp._algorithms.arithmetic import for_elementwise
 from fieldwarp._algorithms.context import Context
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._backends.streams import is_capturing
 from fieldwarp._backends.threads import thread_count
 
 # The kernels take a uint64 for each power, so other exponents are expanded for one part of the
@@ -27,7 +28,10 @@ def power(on: Context, words: Array, exponents: Any, shape: Shape, *, has_negati
     xp, layout = on.xp, on.layout
     stored = layout.stored_shape(shape)
     if layout.per_word > 1:  # A bit is its own square.
-        ones = xp.asarray(exponents == 0, np.uint8)
+        is_zero = exponents == 0
+        ones = (
+            _single(xp, np.uint8(is_zero)) if type(is_zero) is bool else xp.asarray(is_zero, "u1")
+        )
         packed = layout.pack(xp, ones)
         if ones.shape[-1:] != shape[-1:]:
             packed = layout.repeat_column(xp, packed, shape[-1])
@@ -47,6 +51,11 @@ def power(on: Context, words: Array, exponents: Any, shape: Shape, *, has_negati
         operands = bases, unsigned.astype(np.uint64, copy=False)
         on.kernels.power(to, *(for_elementwise(on, each, to.shape) for each in operands))
     return out
+
+
+def _single(xp: Any, value: np.generic) -> Array:
+    """Return an array without axes. A CUDA graph can record that a GPU fills it, but no upload."""
+    return np.asarray(value) if xp is np else xp.full((), value, value.dtype)
 
 
 def _part_size(on: Context, size: int) -> int:
@@ -78,13 +87,14 @@ def multipliers(on: Context, integers: Any) -> Array:
 def residues(xp: Any, integers: Any, modulus: int, for_multiples: int) -> Array:
     """Return remainders as uint64, but `for_multiples` for the modulus's nonzero multiples."""
     if isinstance(integers, int):
-        return xp.asarray(np.uint64(integers and (integers % modulus or for_multiples)))
+        return _single(xp, np.uint64(integers and (integers % modulus or for_multiples)))
     if integers.dtype == object:
         each = [n and (n % modulus or for_multiples) for n in integers.flat]
         return xp.asarray(np.array(each, np.uint64).reshape(integers.shape))
     flat, divisor = integers.reshape(-1), np.uint64(modulus)
     found = flat.astype(np.uint64)
-    if flat.size and (int(flat.min()) < 0 or int(flat.max()) >= modulus):
+    cannot_look = xp is not np and is_capturing()
+    if flat.size and (cannot_look or int(flat.min()) < 0 or int(flat.max()) >= modulus):
         # No signed type holds every modulus, so this works on magnitudes.
         is_negative = flat < 0
         found = xp.where(is_negative, ~found + np.uint64(1), found) % divisor

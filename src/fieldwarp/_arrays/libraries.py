@@ -1,6 +1,7 @@
 """How each library's arrays become a device's own (NumPy or CuPy) and back, without a copy."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -51,6 +52,18 @@ class Library:
     def ordered(self, device: Device) -> AbstractContextManager[object]:
         """Return a context whose GPU work runs in order with what the library queues."""
         return nullcontext()
+
+    def lending_memory(self) -> AbstractContextManager[object]:
+        """Return the context in which a GPU gets its workspaces for this library's host arrays."""
+        return nullcontext()
+
+    def is_traced(self, value: Any) -> bool:
+        """Return whether the array stands for those of a traced program's later runs."""
+        return False
+
+    def is_an_input(self, value: Any) -> bool:
+        """Return whether a value is known to depend on the arguments of a traced program."""
+        return False
 
     def view(self, value: Any, device: Device) -> Array:
         """Return the device's own array over the same memory, with the same dtype."""
@@ -115,6 +128,14 @@ class _Dlpack(Library):
 class _Jax(_Dlpack):
     _ALIGNMENT = 256
 
+    def is_traced(self, value: Any) -> bool:
+        return isinstance(value, sys.modules["jax"].core.Tracer)
+
+    def is_an_input(self, value: Any) -> bool:
+        while self.is_traced(value) and not hasattr(value._trace, "frame"):
+            value = value.val if hasattr(value, "val") else value.primal  # It is vmap's or grad's.
+        return self.is_traced(value) and bool(value._trace.frame.find_progenitors(value)[0])
+
     def view(self, value: Any, device: Device) -> Array:
         return np.asarray(value) if device is CPU else super().view(value, device)
 
@@ -145,7 +166,24 @@ class _Torch(Library):
     def ordered(self, device: Device) -> AbstractContextManager[object]:
         from fieldwarp._arrays.torch_cuda import on_current_stream
 
-        return on_current_stream(device.name)
+        return on_current_stream(device)
+
+    def lending_memory(self) -> AbstractContextManager[object]:
+        import torch
+
+        if not torch.cuda.is_initialized():  # Then it holds no memory, and may have no CUDA.
+            return nullcontext()
+        from fieldwarp._arrays.torch_cuda import with_its_allocator
+
+        return with_its_allocator()
+
+    def is_traced(self, value: Any) -> bool:
+        torch = sys.modules["torch"]
+        if type(value) is not torch.Tensor and torch._subclasses.fake_tensor.is_fake(value):
+            return True
+        # These two tracers run the program on real tensors.
+        recorder = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+        return bool(recorder is not None or torch._C._is_tracing())
 
     def view(self, value: Any, device: Device) -> Array:
         return value.detach().numpy() if device is CPU else device.xp.from_dlpack(value.detach())

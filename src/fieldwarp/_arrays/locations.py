@@ -11,6 +11,7 @@ from fieldwarp._arrays.libraries import BYTES, DLPACK, JAX, NATIVE, TORCH, Libra
 from fieldwarp._backends import CPU, gpu
 from fieldwarp._backends.protocols import Array, Device
 from fieldwarp._backends.streams import wait_for_current_streams
+from fieldwarp._untraced import Untraceable
 
 _ARRAY_CLASSES = (("cupy", "ndarray", NATIVE), ("torch", "Tensor", TORCH), ("jax", "Array", JAX))
 # DLPack's device types: ordinary and pinned host memory; plain and managed CUDA memory.
@@ -44,13 +45,18 @@ def locate(value: Any, name: str) -> Location:
         return HOST_ARRAY
     if cls is getattr(sys.modules.get("cupy"), "ndarray", None):
         return Location(NATIVE, gpu(value.data.device_id))
+    if (library := library_of(value)).is_traced(value):
+        raise Untraceable(
+            f"{name} is being traced, but fieldwarp has no operator for this call;"
+            " make it outside the traced function"
+        )
     if hasattr(value, "__dlpack_device__"):
         device_type, index = _dlpack_device(value, name)
         if device_type not in _DLPACK_HOST + _DLPACK_CUDA:
             raise ValueError(f"{name} is on a device that is neither the CPU nor a CUDA GPU")
         if device_type == _DLPACK_PINNED:
             wait_for_current_streams()
-        return Location(library_of(value), CPU if device_type in _DLPACK_HOST else gpu(index))
+        return Location(library, CPU if device_type in _DLPACK_HOST else gpu(index))
     try:
         memoryview(value).release()
     except TypeError:

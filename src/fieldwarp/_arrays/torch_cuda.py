@@ -1,7 +1,7 @@
 """CuPy as a guest of PyTorch: on its current stream, in memory from its allocator."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import cupy
@@ -16,30 +16,38 @@ class _TensorMemory(cupy.cuda.UnownedMemory):  # type: ignore[misc]
         self.tensor = tensor
 
 
-class _Stream:
-    """The CUDA stream protocol, which only recent releases of PyTorch speak themselves."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self._stream.cuda_stream
-
-
 @contextmanager
-def on_current_stream(device: str) -> Iterator[None]:
-    def allocate(size: int) -> Any:
-        if f"cuda:{cupy.cuda.runtime.getDevice()}" != device:  # The data is visiting another GPU.
-            return cupy.get_default_memory_pool().malloc(size)
-        try:
-            tensor = torch.empty(size, dtype=torch.uint8, device=device)
-        except torch.cuda.OutOfMemoryError as error:
-            raise MemoryError(f"{device} has no room for {size:,} more bytes") from error
-        return cupy.cuda.MemoryPointer(_TensorMemory(tensor), 0)
-
-    stream = cupy.cuda.Stream.from_external(_Stream(torch.cuda.current_stream(device)))
-    with stream, cupy.cuda.using_allocator(allocate):
+def on_current_stream(device: Any) -> Iterator[None]:
+    current = torch.cuda.current_stream(device.name)
+    stream = device.stream_at(current.cuda_stream)
+    with stream, with_its_allocator((current.device_index, current.cuda_stream)):
         yield
+
+
+def with_its_allocator(current: tuple[int, int] | None = None) -> AbstractContextManager[None]:
+    """Have CuPy allocate through PyTorch. `current` is the card and the stream that that is on."""
+
+    def allocate(size: int) -> Any:
+        index = cupy.cuda.runtime.getDevice()
+        stream = cupy.cuda.get_current_stream(index).ptr
+        if (index, stream) == current:
+            return _allocate(size, index)
+        # PyTorch reuses freed memory at once on the stream that it was allocated for.
+        own = (
+            torch.cuda.ExternalStream(stream, index) if stream else torch.cuda.default_stream(index)
+        )
+        with torch.cuda.stream(own):
+            return _allocate(size, index)
+
+    return cupy.cuda.using_allocator(allocate)  # type: ignore[no-any-return]
+
+
+def _allocate(size: int, index: int) -> Any:
+    try:
+        tensor = torch.empty(size, dtype=torch.uint8, device=f"cuda:{index}")
+    except torch.cuda.OutOfMemoryError as error:
+        raise MemoryError(f"cuda:{index} has no room for {size:,} more bytes") from error
+    return cupy.cuda.MemoryPointer(_TensorMemory(tensor), 0)
 
 
 def as_tensor(array: Array) -> Any:

@@ -18,6 +18,19 @@ def wait_for_current_streams() -> None:
             card.synchronize_stream()
 
 
+def release_cached_memory() -> None:
+    """Have PyTorch give back the GPU memory that it holds and does not use."""
+    if (torch := sys.modules.get("torch.cuda")) and not is_capturing():
+        torch.empty_cache()
+
+
+def is_capturing() -> bool:
+    """Return whether the current stream of CuPy or of PyTorch records a CUDA graph."""
+    if open_gpus and any(card.is_capturing() for card in [*open_gpus.values()]):
+        return True
+    return bool((torch := _torch_cuda()) and torch.is_current_stream_capturing())
+
+
 def not_captured(why: str) -> RuntimeError:
     return RuntimeError(f"this call cannot be captured in a CUDA graph, since {why}")
 
@@ -37,11 +50,7 @@ def refuse_recording(what: str) -> None:
     Each replays what a call did, with the values that it had on the host. `what` must not repeat.
     """
     signs = (getattr(sys.modules.get(module), name, False) for module, name in _TRACERS)
-    if (
-        any(card.is_capturing() for card in [*open_gpus.values()])
-        or ((torch := _torch_cuda()) and torch.is_current_stream_capturing())
-        or any(sign() if callable(sign) else sign for sign in signs)
-    ):
+    if is_capturing() or any(sign() if callable(sign) else sign for sign in signs):
         raise RuntimeError(
             f"this call cannot be captured in a CUDA graph or traced, since every replay would"
             f" have the same {what}; make it outside"
@@ -49,5 +58,8 @@ def refuse_recording(what: str) -> None:
 
 
 def _torch_cuda() -> Any:
+    """Return `torch.cuda`, unless a question to it would start CUDA on its current card."""
     cuda = sys.modules.get("torch.cuda")
-    return cuda if cuda and cuda.is_initialized() else None
+    if not (cuda and cuda.is_initialized()):
+        return None
+    return cuda if sys.modules["torch"]._C._cuda_hasPrimaryContext(cuda.current_device()) else None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any, Self
 
 from fieldwarp._arrays.aliasing import overlap, start_together, writable_memory
@@ -152,7 +152,8 @@ class Call:
         if size and self.worker is self.device is not CPU:
             job(Transfer(), slice(0, size))
         elif size:
-            self.worker.in_pieces(job, size, multiple=multiple, seconds=seconds)
+            with nullcontext() if self.worker is CPU else self.location.library.lending_memory():
+                self.worker.in_pieces(job, size, multiple=multiple, seconds=seconds)
 
     def settle(self) -> None:
         """Bring the copies that `write` made back to their outputs, which are then filled."""

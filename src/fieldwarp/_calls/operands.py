@@ -170,6 +170,7 @@ def _from_ragged(call: Call, value: Ragged, name: str) -> Spans:
     given = call.view(given, f"the offsets of {name}")
     if given.dtype.kind not in "iu" or given.ndim != 1 or not given.size:
         raise TypeError(f"the offsets of {name} must be integers, one more than there are messages")
+    call.device.refuse_capture("it checks the offsets of a Ragged")
     offsets = given.astype(np.int64)
     first, last = int(offsets[0]), int(offsets[-1])
     descents = offsets[1:] < offsets[:-1]

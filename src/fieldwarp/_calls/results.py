@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,28 @@ from numpy.typing import NDArray
 from fieldwarp._arrays.libraries import BYTES, shape_in_bytes
 from fieldwarp._arrays.locations import enter, locate
 from fieldwarp._backends.protocols import Array, Shape
+from fieldwarp._backends.protocols.curve import SIZE
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._calls.call import Call
 from fieldwarp._calls.operands import Ragged, is_listed, offsets_of
+from fieldwarp._untraced import Untraceable
 
 _Values = Sequence[Any]
+
+
+class Outline(NamedTuple):
+    """What a compiler knows of a result in advance. Its lengths may be symbols."""
+
+    shape: Shape
+    dtype: str = "uint8"
+
+
+def outline_in_bytes(array: Any) -> Shape:
+    """Return what `shape_in_bytes` does, for an array of any library that may be traced."""
+    if not hasattr(array, "dtype"):
+        raise Untraceable("fieldwarp can trace this call only if its data is one array")
+    *leading, last = array.shape or (1,)
+    return (*leading, last * array.dtype.itemsize)
 
 
 class Result(ABC):
@@ -26,6 +43,10 @@ class Result(ABC):
     def shape(self, inputs: _Values, count: int, size: int, options: _Values) -> Shape | None:
         """Return its shape in bytes for `count` items, or None if it is more than one array."""
         return None
+
+    def outlines(self, *operands: Any) -> list[Outline]:
+        """Return the outline of each result for traced operands. It checks nothing."""
+        raise NotImplementedError
 
     @abstractmethod
     def allocate(self, call: Call, values: _Values, out: Any, options: _Values) -> _Values:
@@ -42,6 +63,10 @@ class Transformed(Result):
 
     growth: int = 0
 
+    def outlines(self, *operands: Any) -> list[Outline]:
+        shape = outline_in_bytes(operands[0])
+        return [Outline((max(math.prod(shape) + self.growth, 0),) if self.growth else shape)]
+
     def allocate(self, call: Call, values: _Values, out: Any, options: _Values) -> _Values:
         given = call.viewed[0][1]
         shape = (max(given.nbytes + self.growth, 0),) if self.growth else shape_in_bytes(given)
@@ -54,6 +79,10 @@ class EachTransformed(Result):
     """Each message of a batch with `growth` bytes more, in the form that the batch came in."""
 
     growth: int = 0
+
+    def outlines(self, *operands: Any) -> list[Outline]:
+        count, *row = shape = outline_in_bytes(operands[0])
+        return [Outline((count, max(math.prod(row) + self.growth, 0)) if self.growth else shape)]
 
     def allocate(self, call: Call, values: _Values, out: Any, options: _Values) -> _Values:
         source, given, growth, xp = call.inputs[0], call.viewed[0][1], self.growth, call.device.xp
@@ -109,6 +138,18 @@ class Rows(Result):
     def shape(self, inputs: _Values, count: int, size: int, options: _Values) -> Shape | None:
         return count, self.width
 
+    def outlines(self, *operands: Any) -> list[Outline]:
+        """Unless the result replaces items, the operands are the messages and then their keys."""
+        messages, *others = operands
+        if self.replaces_items:
+            return [Outline((*outline_in_bytes(messages)[:-1], self.width))]
+        if type(messages) in (list, tuple):
+            counts = [len(messages)]
+        else:
+            counts = [] if type(messages) is bytes else [*outline_in_bytes(messages)[:-1][:1]]
+        counts += [_count_of_keys(each) for each in others]
+        return [Outline((next((n for n in counts if n != 1), 1), self.width))]
+
     def allocate(self, call: Call, values: _Values, out: Any, options: _Values) -> _Values:
         count = common_count(call)
         shape: Shape = (count, self.width)
@@ -119,6 +160,13 @@ class Rows(Result):
         if call.in_place and not (self.replaces_items and len(call.inputs[0]) == count):
             raise ValueError(f"out overlaps the {call.viewed[0][0]}")
         return [Spans(call.write(target, count))]
+
+
+def _count_of_keys(keys: Any) -> int:
+    """Return how many keys a traced call has: in an array's rows, in `bytes`, or in an object."""
+    if hasattr(keys, "shape"):
+        return math.prod(keys.shape[:-1])
+    return len(keys) // SIZE if type(keys) is bytes else len(keys)
 
 
 def size_of(value: Any) -> int:

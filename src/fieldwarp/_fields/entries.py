@@ -87,7 +87,7 @@ def _checked(
 ) -> Array:
     if array.dtype.kind not in "biufO":
         raise TypeError(f"the elements of {field.name} are integers, not of dtype {array.dtype}")
-    if (flat := _first_outside(array, device.xp, field.order)) is not None:
+    if (flat := _first_outside(array, device, field.order)) is not None:
         held = device.download(array.reshape(-1)[flat : flat + 1])
         entry, index = _plain(held[0]), [int(i) for i in position(flat)]
         subject = f"the entry {entry!r}{f' at {index}' if index else ''}"
@@ -104,11 +104,17 @@ def _checked(
     return array.astype(field.dtype, copy=device is CPU and not array.flags.aligned)
 
 
-def _first_outside(array: Array, xp: Any, order: int) -> int | None:
+def holds_only_elements(dtype: np.dtype[Any], order: int) -> bool:
+    """Return whether every value of a dtype is an element of a field of this order."""
+    return dtype.kind == "b" or (dtype.kind == "u" and order >> 8 * dtype.itemsize > 0)
+
+
+def _first_outside(array: Array, device: Device, order: int) -> int | None:
     """Return the flat index of the first entry that is no element, or may have been rounded."""
-    kind = array.dtype.kind
-    if not array.size or kind == "b" or (kind == "u" and order >> 8 * array.itemsize):
+    kind, xp = array.dtype.kind, device.xp
+    if not array.size or holds_only_elements(array.dtype, order):
         return None
+    device.refuse_capture("an entry outside the field must raise an error; make the matrix before")
     if kind == "O":
         if set(map(type, array.flat)) == {int} and 0 <= array.min() <= array.max() < order:
             return None

@@ -15,7 +15,7 @@ from fieldwarp._fields.entries import exact_below
 from fieldwarp._fields.layouts import BITS, copy_of
 from fieldwarp._matrix.callers import is_jax, refuse_plain_arithmetic
 from fieldwarp._matrix.storage import MatrixStorage
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 
 # NumPy says this of a dtype that another library defines, such as JAX's bfloat16.
 _FOREIGN = 2
@@ -24,7 +24,7 @@ _FOREIGN = 2
 class MatrixConversions(MatrixStorage):
     __slots__ = ()
 
-    @untraced
+    @traceable
     def to_array(self) -> Any:
         """Return a copy of the elements, as an array of the kind that came in, on this device.
 

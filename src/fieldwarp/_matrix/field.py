@@ -23,7 +23,7 @@ from fieldwarp._fields.primes import is_prime
 from fieldwarp._forks import cached_property
 from fieldwarp._matrix.matrix import Matrix
 from fieldwarp._matrix.not_a_dtype import NotADtype
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 
 _MOST_LISTED = 1 << 26
 
@@ -32,7 +32,7 @@ class TooManyElements(ValueError, AttributeError):
     """Tools that read every attribute, such as `inspect.getmembers`, pass over this error."""
 
 
-@untraced
+@traceable
 def GF(
     order: int, degree: int | None = None, *, irreducible_poly: SupportsInt | str | None = None
 ) -> "Field":
@@ -99,7 +99,7 @@ class Field(NotADtype):
     order: int
     irreducible_poly: int | None
 
-    @untraced
+    @traceable
     def __post_init__(self) -> None:
         describe(self.order, self.irreducible_poly)  # This refuses what is not a field of ours.
         super().__post_init__()
@@ -107,6 +107,12 @@ class Field(NotADtype):
     @cached_property
     def _kind(self) -> FieldKind:
         return describe(self.order, self.irreducible_poly)
+
+    def __hash__(self) -> int:
+        try:
+            return hash((self.order, self.irreducible_poly))
+        except AttributeError:  # PyTorch 2.11 hashes a blank stand-in for a field that it traces.
+            return 0
 
     def __reduce__(self) -> tuple[type["Field"], tuple[int, int | None]]:
         return Field, (self.order, self.irreducible_poly)
@@ -173,7 +179,7 @@ class Field(NotADtype):
         polynomial = self._kind.spell_polynomial(self.irreducible_poly)
         return f"GF({self.characteristic}**{self.degree}, irreducible_poly={polynomial})"
 
-    @untraced
+    @traceable
     def __call__(self, array: Any, *, copy: bool = True, device: str | None = None) -> Matrix:
         """Return a matrix with its own copy of these elements, on `device` or where they are.
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fieldwarp._matrix.field import field_of_galois
 from fieldwarp._matrix.matrix import Matrix
-from fieldwarp._untraced import untraced_with_short_cut
+from fieldwarp._untraced import marked
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R", covariant=True)
@@ -26,7 +26,7 @@ class OnEither(Protocol[_P, _R]):
     def __call__(self, first: Any, second: NDArray[Any], /, **options: Any) -> Any: ...
 
 
-def also_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
+def also_on_galois(function: Callable[_P, _R], *, is_traceable: bool = False) -> OnEither[_P, _R]:
     """Mark a public function or method on matrices, in the place of `untraced`.
 
     Each parameter that is annotated `Matrix` then takes a galois array too. The first of those
@@ -39,7 +39,12 @@ def also_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
         result = function(*ours, **options)
         return _like(models[0], result) if models else result
 
-    return cast(OnEither[_P, _R], untraced_with_short_cut(converting, function, Matrix))
+    return cast(OnEither[_P, _R], marked(converting, function, Matrix, is_traceable=is_traceable))
+
+
+def traceable_and_on_galois(function: Callable[_P, _R]) -> OnEither[_P, _R]:
+    """Mark a function as `also_on_galois` and `traceable` at once."""
+    return also_on_galois(function, is_traceable=True)
 
 
 def from_galois(given: Any) -> Any:

@@ -16,6 +16,8 @@ def exponents(value: Any, location: Location) -> Any:
     found = _integers(value, location, "an exponent")
     if found is None:
         raise TypeError(f"an exponent is an integer or an array of them, not {_described(value)}")
+    if not isinstance(found, int) and found.dtype.kind == "i":
+        location.device.refuse_capture("a negative power of zero must raise an error")
     return found
 
 
@@ -49,6 +51,8 @@ def _integers(value: Any, location: Location, name: str) -> Any:
     if is_subclass or not hasattr(value, "__dlpack_device__"):
         return None
     array = view_or_download(value, location, name)
+    if not array.ndim or isinstance(array, np.ndarray):
+        location.device.refuse_capture(f"it takes {name} through the host; give an int")
     if array.dtype == object:
         try:
             array = np.array([*map(operator.index, array.flat)], object).reshape(array.shape)

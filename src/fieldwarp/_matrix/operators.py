@@ -14,7 +14,7 @@ from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._backends.protocols.linalg import Elementwise, Fold
 from fieldwarp._matrix import integers, shapes
 from fieldwarp._matrix.selections import MatrixSelections
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 
 Axes = int | Sequence[int] | None
 # The array library has looked at so many words before a fold is under way.
@@ -24,12 +24,12 @@ _MOST_SCANNED_WORDS = 4096
 class MatrixOperators(MatrixSelections):
     __slots__ = ()
 
-    @untraced
+    @traceable
     def __eq__(self, other: object) -> Any:
         """Compare the elements, and return a boolean array of this matrix's kind."""
         return self._compare(Elementwise.EQUAL, other)
 
-    @untraced
+    @traceable
     def __ne__(self, other: object) -> Any:
         return self._compare(Elementwise.UNEQUAL, other)
 
@@ -37,19 +37,19 @@ class MatrixOperators(MatrixSelections):
     def __contains__(self, element: Any) -> bool:
         return not (self - self._elements(element)).all()
 
-    @untraced
+    @traceable
     def __neg__(self) -> Self:
         return self._map(Elementwise.NEGATE)
 
-    @untraced
+    @traceable
     def __add__(self, other: Self) -> Self:
         return self._combine(Elementwise.ADD, other)
 
-    @untraced
+    @traceable
     def __sub__(self, other: Self) -> Self:
         return self._combine(Elementwise.SUBTRACT, other)
 
-    @untraced
+    @traceable
     def __mul__(self, other: Any) -> Self:
         """Multiply by elements, or by integers: `3 * A` is `A + A + A` in every field."""
         if not isinstance(other, MatrixOperators):
@@ -60,7 +60,7 @@ class MatrixOperators(MatrixSelections):
 
     __rmul__ = __mul__
 
-    @untraced
+    @traceable
     def __truediv__(self, other: Self) -> Self:
         shapes.common_shape(self._shape, self._operand(other)._shape)
         if (place := other._first_zero()) is not None:
@@ -68,7 +68,7 @@ class MatrixOperators(MatrixSelections):
             raise ZeroDivisionError(f"division by zero{where}")
         return self * other._map(Elementwise.INVERT)
 
-    @untraced
+    @traceable
     def __pow__(self, exponents: Any) -> Self:
         """Raise each element to an integer of any size, or to those of an array that broadcasts.
 
@@ -86,7 +86,7 @@ class MatrixOperators(MatrixSelections):
             words = powers.power(on, bases, exponents, shape, has_negative=has_negative)
             return self._like(words, shape)
 
-    @untraced
+    @traceable
     def __matmul__(self, other: Self) -> Self:
         left, right = self._shape, self._operand(other)._shape
         shapes.require_product(left, right)
@@ -100,6 +100,10 @@ class MatrixOperators(MatrixSelections):
         with self._context(other) as on:
             words = products.matmul(on, self._words, other._words, stack)
         return self._like(words, (*stack, *left[-2:-1], right[-1]))
+
+    # Python would fall back on these by itself, but PyTorch 2.11's compiler does not.
+    __iadd__, __isub__, __imul__ = __add__, __sub__, __mul__
+    __itruediv__, __ipow__ = __truediv__, __pow__
 
     def _map(self, operation: Elementwise) -> Self:
         return self._like(*self._elementwise(operation, self))
@@ -131,6 +135,7 @@ class MatrixOperators(MatrixSelections):
     def _has_zero(self) -> bool:
         xp, layout = self._location.device.xp, self._field._kind.layout
         with enter(self._location):
+            self._location.device.refuse_capture("it has to look for a zero, as a division does")
             return bool(self._words.size) and layout.has_zero(xp, self._words, self._shape)
 
     def _first_zero(self) -> list[int] | None:
@@ -151,7 +156,7 @@ class MatrixOperators(MatrixSelections):
 
     # Along axes
 
-    @untraced
+    @traceable
     def sum(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Return the field's sum along these axes, or of all the elements.
 
@@ -160,7 +165,7 @@ class MatrixOperators(MatrixSelections):
         """
         return self._fold(Fold.SUM, axis, keepdims)
 
-    @untraced
+    @traceable
     def prod(self, axis: Axes = None, *, keepdims: bool = False) -> Self:
         """Return the field's product along these axes, or of all the elements."""
         return self._fold(Fold.PRODUCT, axis, keepdims)

@@ -12,7 +12,7 @@ from fieldwarp._arrays import enter
 from fieldwarp._matrix import shapes
 from fieldwarp._matrix.conversions import MatrixConversions
 from fieldwarp._matrix.indices import item_for_each_axis
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 
 # Threads that assign take turns, or one could copy the words while another still writes to them.
 _assigning = [threading.RLock()]
@@ -30,7 +30,7 @@ class MatrixSelections(MatrixConversions):
     def __iter__(self) -> Iterator[Self]:
         return (self[index] for index in range(len(self)))
 
-    @untraced
+    @traceable
     def __getitem__(self, index: Any) -> Self:
         """Return the elements that NumPy would select with this index."""
         location = self._location
@@ -58,7 +58,7 @@ class MatrixSelections(MatrixConversions):
                 assign(layout, xp, self._words, self._shape, items, values, source._shape)
 
     @property
-    @untraced
+    @traceable
     def T(self) -> Self:
         """The transpose of each matrix. Outside GF(2) it copies nothing."""
         if self.ndim < 2:
@@ -70,7 +70,7 @@ class MatrixSelections(MatrixConversions):
             )
             return self._view(words, (*stack, columns, rows))
 
-    @untraced
+    @traceable
     def transpose(self, *axes: int | Sequence[int] | None) -> Self:
         """Return the elements with their axes in this order, or else with all of them reversed.
 
@@ -87,7 +87,7 @@ class MatrixSelections(MatrixConversions):
             )
             return self._view(words, tuple(self._shape[axis] for axis in order))
 
-    @untraced
+    @traceable
     def reshape(self, *shape: int | Sequence[int], order: str = "C") -> Self:
         """Return the same elements in another shape, in which one length may be -1.
 
@@ -109,7 +109,7 @@ class MatrixSelections(MatrixConversions):
             )
             return self._view(words, new)
 
-    @untraced
+    @traceable
     def ravel(self, order: str = "C") -> Self:
         """Return the elements along one axis, as `reshape(-1)` does."""
         return self.reshape(self.size, order=order)

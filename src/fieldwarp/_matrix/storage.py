@@ -15,7 +15,7 @@ from fieldwarp._algorithms.context import Context
 from fieldwarp._arrays import Location, enter, move
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._fields.layouts import copy_of
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 
 if TYPE_CHECKING:
     from fieldwarp._matrix.field import Field
@@ -26,7 +26,7 @@ _OWN = 1
 #: The words have been assigned to, so they probably will be again.
 _CHANGING = 2
 #: NumPy would have given a view, so an assignment is refused.
-_VIEW = 4
+VIEW = 4
 # A count includes the one holder that is expected, and the argument of `sys.getrefcount`.
 _UNSHARED = 2
 
@@ -34,12 +34,16 @@ _UNSHARED = 2
 class MatrixStorage:
     """The first of the classes that `Matrix` is built from. Each adds one job's methods."""
 
-    __slots__ = ("_field", "_location", "_shape", "_state", "_words")
+    __slots__ = ("_borrowed", "_field", "_location", "_shape", "_state", "_traced", "_words")
     _field: "Field"
     _location: Location
     _shape: Shape
     _state: int
     _words: Array
+    #: This is a tensor over the words, once `torch.compile` has asked for one.
+    _borrowed: Any
+    #: Only a `TracedMatrix` has this: its words as the tracer's array, and its results' library.
+    _traced: Any
 
     @classmethod
     def _of(cls, field: "Field", words: Array, shape: Shape, location: Location) -> Self:
@@ -55,7 +59,7 @@ class MatrixStorage:
     def _view(self, words: Array, shape: Shape) -> Self:
         """Return what would be a view in NumPy. The matrix's location must be entered."""
         view = self._of(self._field, words, shape, self._location)
-        view._state = _VIEW
+        view._state = VIEW
         if self._state & _CHANGING:
             # Copying a part now spares the next assignment from copying the whole.
             if 2 * words.size > self._words.size:
@@ -78,7 +82,7 @@ class MatrixStorage:
         return self
 
     def _require_assignable(self) -> None:
-        if self._state & _VIEW:
+        if self._state & VIEW:
             raise ValueError(
                 "this matrix is a slice, a transpose or a reshape of another, which assigning to"
                 " it would not change; write A[i, j] for A[i][j], or call .copy() on it first"
@@ -86,6 +90,7 @@ class MatrixStorage:
 
     def _unshare(self) -> None:
         """Make the words safe to overwrite. The matrix's location must be entered."""
+        self._borrowed = self._traced = None
         if not (
             self._state & _OWN
             and sys.getrefcount(self._words) == _UNSHARED
@@ -100,21 +105,21 @@ class MatrixStorage:
         return Context(self._field._kind, self._location, other._location)
 
     def _operand(self, other: Any) -> Self:
-        if not isinstance(other, type(self)):
+        if not isinstance(other, MatrixStorage):
             raise TypeError(
                 f"a Matrix combines only with another, not with {type(other).__name__};"
                 " call the field on it first"
             )
         if other._field is not self._field:
             self._field._require_same(other._field)
-        return other
+        return other  # type: ignore[return-value]
 
     def _elements(self, value: Any) -> Self:
         """Return whatever the field takes as a matrix on this device, which is only to be read."""
         if type(value) is int and 0 <= value < self._field.order:
             with enter(self._location):
                 return self._like(self._location.device.xp.asarray(value, self._words.dtype), ())
-        if isinstance(value, type(self)) and value._location.device is self._location.device:
+        if isinstance(value, MatrixStorage) and value._location.device is self._location.device:
             return self._operand(value)
         return self._operand(self._field(value, copy=False, device=self.device))
 
@@ -143,7 +148,7 @@ class MatrixStorage:
         """The device that holds the elements: "cpu" or "cuda:N"."""
         return self._location.device.name
 
-    @untraced
+    @traceable
     def copy(self) -> Self:
         """Return a matrix with its own copy of the elements, which takes assignment.
 

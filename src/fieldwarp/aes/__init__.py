@@ -10,6 +10,8 @@ A batch of messages is a list of `bytes`, an array with a row for each, or a `fi
 
 from cryptography.exceptions import InvalidTag
 
+from fieldwarp._untraced import give_counterparts
+from fieldwarp.aes import _gcm_traced
 from fieldwarp.aes._cbc import cbc_decrypt, cbc_encrypt
 from fieldwarp.aes._gcm import AESGCM, Decrypted
 from fieldwarp.aes._keystream import Keystream
@@ -28,3 +30,5 @@ __all__ = [
     "xts_decrypt",
     "xts_encrypt",
 ]
+
+give_counterparts(_gcm_traced.COUNTERPARTS)

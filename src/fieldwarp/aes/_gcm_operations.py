@@ -13,11 +13,12 @@ from fieldwarp._backends.protocols.aes import TAG, GcmBatch
 from fieldwarp._backends.protocols.spans import Keys, Spans
 from fieldwarp._backends.streams import refuse_recording
 from fieldwarp._calls import Call, Cost, Operation, Work
-from fieldwarp._calls.operands import Form, batch, held_rows, is_batch, require_count
-from fieldwarp._calls.results import EachTransformed, Transformed, as_booleans
+from fieldwarp._calls.operands import Form, Held, batch, held_rows, is_batch, require_count
+from fieldwarp._calls.results import EachTransformed, Outline, Transformed, as_booleans
 from fieldwarp._calls.sharing import by_messages
 from fieldwarp._native import Layout
 from fieldwarp.aes import _nonces
+from fieldwarp.aes._cbc import batch_keys
 from fieldwarp.aes._gcm_parts import LongMessage
 
 _LONGEST_MESSAGE = 2**36 - 32
@@ -51,8 +52,8 @@ def _messages(decrypt: bool, call: Call, value: Any, name: str) -> Spans:
 
 
 def _keys(call: Call, value: Any, name: str) -> Keys:
-    if type(value) is bytes:
-        return value
+    if type(value) is not Held:
+        return batch_keys(call, value, name)
     require_count(keys := held_rows(call, value, name), name, len(call.inputs[0]))
     return keys
 
@@ -78,6 +79,10 @@ def _associated_of_each(call: Call, value: Any, name: str) -> Spans:
 
 class _Batch(EachTransformed):
     """The messages, and a verdict for each if the tags are checked."""
+
+    def outlines(self, *operands: Any) -> list[Outline]:
+        (messages,) = super().outlines(*operands)
+        return [messages] if self.growth > 0 else [messages, Outline(messages.shape[:1], "bool")]
 
     def allocate(self, call: Call, values: Sequence[Any], out: Any, options: Any) -> Sequence[Any]:
         (messages,) = super().allocate(call, values, out, options)

@@ -17,7 +17,7 @@ from fieldwarp._calls import Call
 from fieldwarp._forks import this_process
 from fieldwarp._untraced import untraced
 from fieldwarp.aes._arguments import checked_block, checked_key, not_negative
-from fieldwarp.aes._raw import add_keystream
+from fieldwarp.aes._raw_operations import add_keystream
 
 # How many integers' blocks are held at a time, on the CPU and on a GPU.
 _CPU_DRAWS, _GPU_DRAWS = 1 << 15, 1 << 24

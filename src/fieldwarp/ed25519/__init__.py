@@ -6,6 +6,8 @@ A batch of seeds, keys, scalars or signatures is a uint8 array with a row for ea
 depends on a secret.
 """
 
+from fieldwarp._untraced import give_counterparts
+from fieldwarp.ed25519 import _traced
 from fieldwarp.ed25519._files import load_public_key
 from fieldwarp.ed25519._keys import PrivateKeys, scalar_base_mult
 from fieldwarp.ed25519._verify import InvalidSignature, verify, verify_each
@@ -18,3 +20,5 @@ __all__ = [
     "verify",
     "verify_each",
 ]
+
+give_counterparts(_traced.COUNTERPARTS)

@@ -10,11 +10,12 @@ import numpy as np
 
 from fieldwarp._arrays import NATIVE, Location, Secret, enter
 from fieldwarp._arrays.locations import HOST_BUFFER
+from fieldwarp._arrays.secrets import is_in_a_graph
 from fieldwarp._backends import CPU, choose_device, costs
 from fieldwarp._backends.protocols import Array, Device, Shape
 from fieldwarp._backends.protocols.curve import SIZE, Form
 from fieldwarp._backends.protocols.spans import Spans
-from fieldwarp._backends.streams import refuse_recording
+from fieldwarp._backends.streams import is_capturing, refuse_recording
 from fieldwarp._backends.threads import thread_count
 from fieldwarp._calls import Call, Operation, operands
 from fieldwarp._calls.items import items
@@ -23,8 +24,9 @@ from fieldwarp._calls.results import failures, shape_like
 from fieldwarp._calls.text import refuse_text_rows
 from fieldwarp._files.paths import FilePath
 from fieldwarp._forks import cached_property
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 from fieldwarp.ed25519._files import Password, load_secret, write_pair
+from fieldwarp.ed25519._from_seeds import public_keys_of, require_no_pair, sign_with_seeds
 from fieldwarp.ed25519._operations import SIGN, SIGNING_KEYS, base_multiples
 from fieldwarp.ed25519._pairs import starts_with_pair
 from fieldwarp.ed25519._seeds import expanded
@@ -65,15 +67,16 @@ class PrivateKeys(Secret):
         raise TypeError("use PrivateKeys.from_seeds or PrivateKeys.generate")
 
     @classmethod
-    @untraced
+    @traceable
     def from_seeds(cls, seeds: Any, *, device: str | None = None) -> Self:
         """Return keys from 32-byte seeds, which are RFC 8032's private keys."""
+        if is_in_a_graph(seeds):
+            unread: Any = UnreadKeys.of(None, device)
+            unread._seeds = unread._copy_in_graph(seeds)
+            return unread  # type: ignore[no-any-return]
         with Call(locate_batch(seeds, "seeds")) as call:
             keys = cls._copying(call, seeds, "seeds", SIZE, device)
-            if len(keys) > 1 and starts_with_pair(keys._secrets, call.device, Form.SEED_TO_POINT):
-                raise ValueError(
-                    "the first 64 bytes are a seed and its public key; use from_key_pairs"
-                )
+            require_no_pair(keys._secrets, call.device)
             return keys
 
     @classmethod
@@ -152,6 +155,7 @@ class PrivateKeys(Secret):
     @classmethod
     def _copying(cls, call: Call, value: Any, name: str, size: int, device: str | None) -> Self:
         """Return keys that hold a copy of the items. It is wiped at once if the call raises."""
+        call.device.refuse_capture("it checks the keys; make them before the capture")
         secrets = call.wiped_on_error(items(call, value, name, size).data.copy())
         return cls._holding(secrets, shape_like(value, len(secrets), SIZE), call.location, device)
 
@@ -170,22 +174,26 @@ class PrivateKeys(Secret):
         """The device on which public keys are derived, as "cpu" or "cuda:N"."""
         return self._worker.name
 
-    @untraced
+    @traceable
     def public_keys(self) -> Any:
         """Return the 32-byte public keys, in the library and the shape that the secrets had."""
         form = Form.SEED_TO_POINT if self._has_seeds else Form.SCALAR_TO_POINT
+        if self._location.device is not CPU and is_capturing():
+            self._outlive_graphs()
         with Call(self._location) as call:
             target = call.write(call.result(self._shape, None), len(self))
             self._derive(call, _MULTIPLES, target, self._secrets[:, :SIZE], form)
             return call.finish()
 
-    @untraced
+    @traceable
     def sign(self, messages: Any, *, out: Any = None, device: str | None = None) -> Any:
         """Return a row of 64 bytes that signs each message: under a key each, or one key for all.
 
         The result is on a GPU if the messages or the keys are, and else in the messages' library.
         The first call also derives the public keys, which are part of each signature.
         """
+        if self._location.device is not CPU and is_capturing():
+            self._outlive_graphs()
         options = type(messages) is not bytes and not is_listed(messages), out is not None
         return SIGN.call((messages, self._signing), out, device or self._device, options)
 
@@ -214,11 +222,18 @@ class PrivateKeys(Secret):
     @cached_property
     def _signing(self) -> Held:
         """The rows that signing takes: each key's scalar, its prefix and its public key."""
-        with Call(self._location) as call:
+        if is_capturing():  # Calls outside the graph will use them too.
+            with (holder := self._location.device).lasting():
+                return self._derive_signing(Location(NATIVE, holder))
+        held = self._derive_signing(self._location)
+        self._location.device.synchronize()  # A call on any stream may follow.
+        return held
+
+    def _derive_signing(self, location: Location) -> Held:
+        with Call(location) as call:
             signing = call.wiped_on_error(call.device.empty((len(self), 3 * SIZE)))
             self._wipe_when_collected(signing, call.device)
             self._derive(call, SIGNING_KEYS, signing, self._secrets)
-            call.device.synchronize()  # A call on any stream may follow.
         return Held(signing, self._location)
 
     def _derive(
@@ -246,3 +261,33 @@ class PrivateKeys(Secret):
 
 def _cpu_seconds(count: int) -> float:
     return count * costs.BASE_POINT / thread_count()
+
+
+class UnreadKeys(PrivateKeys):
+    """Keys from a trace or a capture, whose seeds have no values yet. Each call reads them."""
+
+    _seeds: Any
+
+    @classmethod
+    def of(cls, seeds: Any, device: str | None) -> Self:
+        keys = object.__new__(cls)
+        keys._seeds, keys._device = seeds, device
+        return keys
+
+    @classmethod
+    def _holding(cls, *arguments: Any) -> Any:
+        return PrivateKeys._holding(*arguments)
+
+    def public_keys(self) -> Any:
+        return public_keys_of(self._seeds, self._device)
+
+    def sign(self, messages: Any, *, out: Any = None, device: str | None = None) -> Any:
+        return sign_with_seeds(self._seeds, messages, out, device or self._device)
+
+    def __getattr__(self, name: str) -> Any:
+        """Serve the other methods from keys that have read the seeds."""
+        if name not in PrivateKeys.__annotations__:
+            raise AttributeError(f"'PrivateKeys' object has no attribute {name!r}")
+        if "_read" not in vars(self):
+            self._read = PrivateKeys.from_seeds(self._seeds, device=self._device)
+        return getattr(self._read, name)

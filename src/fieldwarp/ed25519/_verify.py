@@ -1,5 +1,6 @@
 """Verification, with a verdict for each signature."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
@@ -12,8 +13,16 @@ from fieldwarp._backends.protocols.curve import SIZE
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._calls import Call, Cost, Operation, operands
 from fieldwarp._calls.items import is_no_batch, items, items_of, location_of
-from fieldwarp._calls.results import ItemsError, Result, as_booleans, common_count, failures
-from fieldwarp._untraced import untraced
+from fieldwarp._calls.results import (
+    ItemsError,
+    Outline,
+    Result,
+    as_booleans,
+    common_count,
+    failures,
+    outline_in_bytes,
+)
+from fieldwarp._untraced import traceable, untraced
 
 Rule = Literal["strict", "zip215"]
 _RULES = get_args(Rule)
@@ -55,7 +64,7 @@ def verify(
     require_valid(VERIFY.call((messages, signatures, public_keys), None, device, (rule,)))
 
 
-@untraced
+@traceable
 def verify_each(
     public_keys: Any,
     signatures: Any,
@@ -109,6 +118,15 @@ class _Verdicts(Result):
 
     def shape(self, inputs: Sequence[Spans], count: int, *_: Any) -> Shape | None:
         return (count, 1) if len(inputs[1].data) == count else None
+
+    def outlines(self, *operands: Any) -> list[Outline]:
+        if type(signatures := operands[1]) is bytes:
+            count = 1 if len(signatures) % (2 * SIZE) else max(len(signatures) // (2 * SIZE), 1)
+        elif type(signatures) in (list, tuple):
+            count = len(signatures)
+        else:
+            count = math.prod(outline_in_bytes(signatures)[:-1])
+        return [Outline((count,), "bool")]
 
     def allocate(self, call: Call, *_: Any) -> Sequence[Spans]:
         count, (messages, signatures, keys) = common_count(call), map(len, call.inputs)

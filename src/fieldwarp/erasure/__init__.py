@@ -7,7 +7,11 @@ shard, or a list of `bytes` if that is a buffer. `out` receives it instead, in e
 names where the work is done, which by default is where the shards live.
 """
 
+from fieldwarp._untraced import give_counterparts
+from fieldwarp.erasure import _traced
 from fieldwarp.erasure._code import ReedSolomon
 from fieldwarp.erasure._errors import InconsistentShards, NotEnoughShards
 
 __all__ = ["InconsistentShards", "NotEnoughShards", "ReedSolomon"]
+
+give_counterparts(_traced.COUNTERPARTS)

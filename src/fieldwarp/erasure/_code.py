@@ -13,7 +13,7 @@ from fieldwarp._backends.protocols.shards import Recipe
 from fieldwarp._calls import Call
 from fieldwarp._forks import cached_property
 from fieldwarp._matrix import Matrix
-from fieldwarp._untraced import untraced
+from fieldwarp._untraced import traceable, untraced
 from fieldwarp.erasure import _leopard
 from fieldwarp.erasure._checking import Checker
 from fieldwarp.erasure._errors import InconsistentShards, NotEnoughShards
@@ -45,7 +45,7 @@ class ReedSolomon:
     _: KW_ONLY
     matrix: str = "cauchy"
 
-    @untraced
+    @traceable
     def __post_init__(self) -> None:
         for name, least in ("data_shards", 1), ("parity_shards", 0):
             count = operator.index(getattr(self, name))
@@ -77,7 +77,7 @@ class ReedSolomon:
             )
         return FIELD(self._recipes.encoding.weights)
 
-    @untraced
+    @traceable
     def encode(self, data: Any, *, out: Any = None, device: str | None = None) -> Any:
         """Return the parity shards of the data shards.
 
@@ -98,7 +98,7 @@ class ReedSolomon:
         """Return all the data shards, given the shards that survive. See `rebuild`."""
         return self.rebuild(shards, range(self.data_shards), verify=verify, out=out, device=device)
 
-    @untraced
+    @traceable
     def rebuild(
         self,
         shards: Mapping[int, Any],
@@ -177,7 +177,7 @@ class ReedSolomon:
                 )
         return sorted(damaged)
 
-    @untraced
+    @traceable
     def update(
         self,
         parity: Any,
@@ -249,6 +249,7 @@ def _numbers_in(shards: Mapping[int, Any]) -> _Numbers:
 def _require_agreement(checks: Recipe, shards: Any, numbers: _Numbers, device: str | None) -> None:
     given = Shards(shards, "shards", numbers)
     with Call(given.location) as call:
+        call.device.refuse_capture("shards that disagree must raise an error; see verify=False")
         checker = Checker(call, given, device)
         if (is_wrong := checker.wrong_stripes(checks)).any():
             raise _disagreement(is_wrong.reshape(checker.batch))

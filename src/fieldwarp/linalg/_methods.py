@@ -1,11 +1,12 @@
 """The methods of Matrix that galois's arrays have too, as functions that take either."""
 
-from fieldwarp._matrix import Matrix
-from fieldwarp._matrix.galois_arrays import also_on_galois
+from fieldwarp._matrix import Matrix, traced
+from fieldwarp._matrix.galois_arrays import also_on_galois, traceable_and_on_galois
 from fieldwarp._matrix.matrix import require_matrix
+from fieldwarp._untraced import give_counterparts
 
 
-@also_on_galois
+@traceable_and_on_galois
 def matmul(A: Matrix, B: Matrix) -> Matrix:
     """Return A @ B.
 
@@ -14,6 +15,9 @@ def matmul(A: Matrix, B: Matrix) -> Matrix:
     Matrix([5, 4], GF(7), device='cpu')
     """
     return require_matrix(A) @ require_matrix(B)
+
+
+give_counterparts({matmul: traced.matmul})
 
 
 @also_on_galois

@@ -118,6 +118,8 @@ class EmulatedGpu(CudaDevice):
     def activate(self):
         return nullcontext()
 
+    lasting = activate
+
     def synchronize(self):
         pass
 
@@ -129,6 +131,9 @@ class EmulatedGpu(CudaDevice):
 
     def is_capturing(self):
         return False
+
+    def capture(self):
+        return 0
 
     def address(self, array):
         return array.ctypes.data if array.size else 0

@@ -80,6 +80,14 @@ class Cpu:
     def activate(self) -> AbstractContextManager[object]:
         return _ALWAYS_ACTIVE
 
+    lasting = activate
+
+    def capture(self) -> int:
+        return 0
+
+    def refuse_capture(self, why: str) -> None:
+        """No graph records the CPU's work."""
+
     def synchronize(self) -> None:
         """Every call has finished by the time that it returns."""
 

@@ -1,20 +1,23 @@
 """A real GPU, driven through CuPy."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from operator import attrgetter
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp import _native
+from fieldwarp._backends import streams
 from fieldwarp._backends.cuda.device import CudaDevice
 from fieldwarp._backends.cuda.runtime import driver
 from fieldwarp._backends.cuda.runtime.kernel import Argument, Kernel
-from fieldwarp._backends.protocols import Array, DeviceError, HostBytes
+from fieldwarp._backends.protocols import Array, DeviceError, HostBytes, Shape
 from fieldwarp._backends.threads import split
 from fieldwarp._forks import cached_property
 
@@ -23,6 +26,25 @@ _INSTALL = (
     "install fieldwarp with its cuda13 extra, or cuda12 if nvidia-smi shows CUDA 12:"
     " pip install '.[cuda13]' in its checkout"
 )
+_WAITS = "it has to wait for the GPU"
+# A program that has imported CuPy before we do relies on what CuPy takes for the current card.
+_CALLER_USES_CUPY = "cupy" in sys.modules
+
+
+class _Thread(threading.local):
+    #: This card is the thread's current one, though CuPy would say otherwise. Making it current
+    #: again after a call on another would have started CUDA there.
+    unstarted: int | None = None
+
+
+_thread = _Thread()
+
+
+class _ForeignStream(NamedTuple):
+    handle: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
 
 
 def _cupy() -> ModuleType:
@@ -56,7 +78,25 @@ def count() -> int:
 
 def current_index() -> int:
     count()
-    return int(_cupy().cuda.runtime.getDevice())
+    return _current(_cupy().cuda.runtime)
+
+
+def _current(runtime: Any) -> int:
+    if _thread.unstarted is not None:
+        if not driver.has_context():
+            return _thread.unstarted
+        _thread.unstarted = None
+    index: int = runtime.getDevice()
+    return index
+
+
+def _return_to(runtime: Any, index: int) -> None:
+    """Make a card current again, without starting CUDA on it, which takes 500 MiB there."""
+    if _CALLER_USES_CUPY or driver.is_started(index):
+        runtime.setDevice(index)
+    else:
+        driver.leave_context()
+        _thread.unstarted = index
 
 
 def _explain(error: BaseException) -> None:
@@ -71,6 +111,8 @@ def _explain(error: BaseException) -> None:
             "the GPU is too full for CUDA itself, which needs about 500 MiB to start and a few more"
             " for each kernel and stream"
         ) from error
+    if error.status == driver.NOT_WHILE_CAPTURING:
+        raise streams.not_captured(_WAITS) from error
     if error.status == driver.NOT_INITIALIZED:
         raise DeviceError(
             "CUDA cannot start. It never can in a process that was forked from one that used it:"
@@ -79,21 +121,30 @@ def _explain(error: BaseException) -> None:
 
 
 class _Activation:
-    def __init__(self, runtime: Any, index: int) -> None:
-        self._runtime, self._index = runtime, index
+    """A context that makes a card current. During a capture, it keeps the graph's memory apart."""
+
+    _allocator: Any = None
+
+    def __init__(self, gpu: "CupyGpu") -> None:
+        self._gpu, self._runtime, self._index = gpu, gpu._runtime, gpu._index
 
     def __enter__(self) -> None:
         try:
-            self._previous = self._runtime.getDevice()
+            self._previous = _current(self._runtime)
             # Setting the device, even to what it was, gives a new thread the context to launch in.
             self._runtime.setDevice(self._index)
         except self._runtime.CUDARuntimeError as error:
             _explain(error)
             raise
+        if self._gpu.is_capturing() and (pool := self._gpu.pool_of_capture()):
+            self._allocator = self._gpu.xp.cuda.using_allocator(pool.malloc)
+            self._allocator.__enter__()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if self._allocator:
+            self._allocator.__exit__(None, None, None)
         if self._previous != self._index:
-            self._runtime.setDevice(self._previous)
+            _return_to(self._runtime, self._previous)
         if error:
             _explain(error)
 
@@ -118,12 +169,39 @@ class CupyGpu(CudaDevice):
         self._compiled, self._function = cache(self._compile), cache(self._load)
         self._launch = driver.address_of("cuLaunchKernel")
         self._runtime, self._stream = self.xp.cuda.runtime, self.xp.cuda.get_current_stream
+        self._graph_pools: dict[int, Any] = {}
 
     def activate(self) -> AbstractContextManager[None]:
-        return _Activation(self._runtime, self._index)
+        return _Activation(self)
+
+    def pool_of_capture(self) -> Any:
+        """Return a pool for the graph that is being captured, unless CuPy's own is not in use.
+
+        Every replay writes to the workspaces, which CuPy's pool would give to other arrays. Nothing
+        tells when the graph ends, so its pool stays for good.
+        """
+        if self.xp.cuda.get_allocator() != self.xp.get_default_memory_pool().malloc:
+            return None
+        return self._graph_pools.setdefault(self.capture(), self.xp.cuda.MemoryPool())
+
+    @contextmanager
+    def lasting(self) -> Iterator[None]:
+        allocator = self.xp.cuda.using_allocator(self.xp.get_default_memory_pool().malloc)
+        with self.activate(), driver.beside_any_capture(), self._side_stream, allocator:
+            try:
+                yield
+            finally:
+                self._side_stream.synchronize()
+
+    @cached_property
+    def _side_stream(self) -> Any:
+        return self.new_stream()
 
     def synchronize(self) -> None:
-        self.xp.cuda.Device(self._index).synchronize()
+        if streams.is_capturing():
+            raise streams.not_captured(_WAITS)
+        with self.activate():
+            self._runtime.deviceSynchronize()
 
     def synchronize_stream(self) -> None:
         with self.activate():
@@ -133,6 +211,20 @@ class CupyGpu(CudaDevice):
         stream = self._stream(self._index)
         return bool(stream.ptr and stream.is_capturing())
 
+    def capture(self) -> int:
+        return driver.capture_number(self._stream(self._index).ptr) if self.is_capturing() else 0
+
+    def stream_at(self, handle: int) -> Any:
+        """Return another library's stream, as a context that makes it current."""
+        return self.xp.cuda.Stream.from_external(_ForeignStream(handle))
+
+    def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
+        try:
+            return self.xp.empty(shape, dtype)
+        except MemoryError:
+            streams.release_cached_memory()
+        return self.xp.empty(shape, dtype)
+
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
 
@@ -141,8 +233,9 @@ class CupyGpu(CudaDevice):
 
     def start_upload(self, array: NDArray[Any]) -> Array:
         # `asarray` would leave a copy, perhaps of a secret, in CuPy's pool of pinned memory.
-        uploaded = self.xp.empty(array.shape, array.dtype)
+        uploaded = self.empty(array.shape, array.dtype)
         if array.size:
+            self.refuse_capture("it reads the host's memory; give every operand as a GPU array")
             uploaded.set(np.asarray(array, order="C"))
         return uploaded
 
@@ -152,6 +245,9 @@ class CupyGpu(CudaDevice):
         return uploaded
 
     def download(self, array: Array) -> NDArray[Any]:
+        self.refuse_capture(
+            "it brings an array to the host, to check it or because another operand is there"
+        )
         return array.get()  # type: ignore[no-any-return]
 
     def new_stream(self) -> Any:
@@ -202,4 +298,5 @@ class CupyGpu(CudaDevice):
         return cubin_and_symbol(Kernel(file, name, threads=0), self.architecture)
 
     def _load(self, file: str, name: str) -> int:
-        return driver.load(*self._compiled(file, name), self.shared_bytes)
+        with driver.beside_any_capture():
+            return driver.load(*self._compiled(file, name), self.shared_bytes)

@@ -1,6 +1,6 @@
 """A GPU with every family of kernels, apart from the library that drives it."""
 
-from functools import cache, partial
+from functools import cache
 
 from fieldwarp._backends.cuda import blake3
 from fieldwarp._backends.cuda.aes import CudaAes
@@ -21,7 +21,11 @@ from fieldwarp._forks import cached_property
 
 class CudaDevice(Gpu):
     def __init__(self) -> None:
-        self._fields = cache(partial(CudaField, self))
+        self._fields = cache(self._new_field)
+
+    def _new_field(self, spec: FieldSpec) -> CudaField:
+        with self.lasting():
+            return CudaField(self, spec)
 
     @property
     def variants(self) -> dict[str, str]:

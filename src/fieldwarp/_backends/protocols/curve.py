@@ -41,7 +41,11 @@ class Curve(ABC):
 
     def __init__(self, device: Memory) -> None:
         self._device = device
-        self._steps = cache(lambda walk: device.upload(curve_tables.steps(walk, self.reach)))
+        self._steps = cache(lambda walk: self._table(curve_tables.steps(walk, self.reach)))
+
+    def _table(self, entries: HostBytes) -> Array:
+        with self._device.lasting():
+            return self._device.upload(entries)
 
     @abstractmethod
     def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None: ...
@@ -59,15 +63,15 @@ class Curve(ABC):
 
     @cached_property
     def _secret_table(self) -> Spans:
-        return _row(self._device.upload(self._arranged_table()))
+        return _row(self._table(self._arranged_table()))
 
     @cached_property
     def _variable_time_table(self) -> Spans:
-        scalars = self._device.upload(curve_tables.window_scalars(self.variable_time_bits))
-        table = self._device.xp.zeros((len(scalars), 3 * SIZE), np.uint8)
-        self.base_multiples(Spans(table), Spans(scalars), Form.SCALAR_TO_ADDEND)
-        self._device.synchronize()  # Any stream may use it.
-        return _row(table)
+        with self._device.lasting():
+            scalars = self._device.upload(curve_tables.window_scalars(self.variable_time_bits))
+            table = self._device.xp.zeros((len(scalars), 3 * SIZE), np.uint8)
+            self.base_multiples(Spans(table), Spans(scalars), Form.SCALAR_TO_ADDEND)
+            return _row(table)
 
     def base_multiples(self, out: Spans, values: Spans, form: Form) -> None:
         self._run("base_multiples", len(out), out, values, self._secret_table, option=form)

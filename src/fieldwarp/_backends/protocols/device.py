@@ -57,6 +57,18 @@ class Memory(Protocol):
     def activate(self) -> AbstractContextManager[object]:
         """Return the context that allocation and kernels need."""
 
+    def lasting(self) -> AbstractContextManager[object]:
+        """Return a context in which to make what later calls keep using, such as a table.
+
+        Its work is complete when it ends, and no CUDA graph records that work or owns its memory.
+        """
+
+    def capture(self) -> int:
+        """Return the number of the CUDA graph that the current stream records, or else 0."""
+
+    def refuse_capture(self, why: str) -> None:
+        """Raise RuntimeError, with this reason, if the current stream records a CUDA graph."""
+
     def synchronize(self) -> None:
         """Wait for the work of every stream."""
 

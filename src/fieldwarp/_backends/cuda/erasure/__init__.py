@@ -50,8 +50,7 @@ class CudaShards:
         gpu, size = self._gpu, (*recipe.matrix.shape, sums.shape.padded(CHUNK))
         directly = math.inf if recipe.is_wide else direct.seconds(*size)
         by_bits, by_transform, levels = math.inf, math.inf, 0
-        # The other kernels read tables from the card's memory, which a CUDA graph would outlive.
-        if directly > costs.SHARD_TABLES and not gpu.is_capturing():
+        if directly > costs.SHARD_TABLES:
             if not recipe.is_wide and product_variant(gpu) != "portable":
                 by_bits = bit_matrix.seconds(*size)
             to_beat = min(directly, by_bits)
@@ -62,7 +61,5 @@ class CudaShards:
             transform.combine(gpu, sums, recipe, levels)
         elif by_bits < directly:
             bit_matrix.combine(gpu, sums, recipe.weights)
-        elif recipe.is_wide:
-            raise RuntimeError("a 'leopard' code cannot be recorded in a CUDA graph")
         else:
             direct.combine(gpu, sums, recipe, self._field(recipe.byte_field).arithmetic.constants)

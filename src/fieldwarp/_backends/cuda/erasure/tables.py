@@ -69,7 +69,7 @@ def padded(shards: Table, count: int) -> bytes:
 def upload(gpu: Gpu, *parts: bytes) -> tuple[Array, list[int]]:
     """Queue one upload of several tables. Return it with their addresses, null for an empty one."""
     aligned = [part + bytes(-len(part) % SHARD_BYTES) for part in parts]
-    on_card = gpu.start_upload(np.frombuffer(b"".join(aligned), np.uint8))
+    on_card = gpu.upload_table(np.frombuffer(b"".join(aligned), np.uint8))
     addresses, address = [], gpu.address(on_card)
     for part in aligned:
         addresses.append(address if part else 0)

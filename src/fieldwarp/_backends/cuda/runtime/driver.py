@@ -5,7 +5,8 @@ csrc/runtime/driver.cpp.
 """
 
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from fieldwarp._backends.protocols import DeviceError
@@ -14,8 +15,8 @@ from fieldwarp._backends.protocols import DeviceError
 with suppress(ImportError):
     from cuda.bindings import driver as cuda
 
-#: These two errors have the same numbers in the driver and in the runtime.
-OUT_OF_MEMORY, NOT_INITIALIZED = 2, 3
+#: These errors have the same numbers in the driver and in the runtime.
+OUT_OF_MEMORY, NOT_INITIALIZED, NOT_WHILE_CAPTURING = 2, 3, 900
 # The extension calls the driver's functions with the signatures that they have in CUDA 12.0.
 _API_VERSION = 12000
 # cuda-bindings 12.9.0 fails a call that comes while its first call is still loading the driver.
@@ -63,6 +64,38 @@ def load(cubin: bytes, symbol: str, shared_bytes: int) -> int:
     (static_bytes,) = _checked(*cuda.cuFuncGetAttribute(static_size, function))
     _checked(*cuda.cuFuncSetAttribute(function, dynamic_limit, shared_bytes - static_bytes))
     return int(function)
+
+
+@contextmanager
+def beside_any_capture() -> Iterator[None]:
+    """Let this thread allocate memory and wait for a stream while another stream is captured."""
+    relaxed = cuda.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    (previous,) = _checked(*cuda.cuThreadExchangeStreamCaptureMode(relaxed))
+    try:
+        yield
+    finally:
+        _checked(*cuda.cuThreadExchangeStreamCaptureMode(previous))
+
+
+def capture_number(stream: int) -> int:
+    """Return the number of the capture that a stream is part of, which no other capture has."""
+    return int(_checked(*cuda.cuStreamGetCaptureInfo(stream))[1])
+
+
+def is_started(index: int) -> bool:
+    """Return whether this process has a context on that card."""
+    (device,) = _checked(*cuda.cuDeviceGet(index))
+    return bool(_checked(*cuda.cuDevicePrimaryCtxGetState(device))[1])
+
+
+def has_context() -> bool:
+    """Return whether this thread has a current context."""
+    return bool(int(_checked(*cuda.cuCtxGetCurrent())[0]))
+
+
+def leave_context() -> None:
+    """Leave this thread without a current context."""
+    _checked(*cuda.cuCtxSetCurrent(cuda.CUcontext(0)))
 
 
 def _checked(status: int, *results: Any) -> tuple[Any, ...]:

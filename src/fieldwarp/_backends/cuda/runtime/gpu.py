@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from fieldwarp._backends.cuda.runtime import pipeline
 from fieldwarp._backends.cuda.runtime.kernel import WINDOW, Argument, Kernel
-from fieldwarp._backends.protocols import Array, HostBytes, Job, Shape
+from fieldwarp._backends.protocols import Array, HostBytes, Job
 from fieldwarp._backends.protocols.device import Memory
 from fieldwarp._backends.streams import not_captured, wait_for_current_streams
 from fieldwarp._forks import cached_property
@@ -46,9 +45,20 @@ class Gpu(Memory, ABC):
         if self.is_capturing():
             raise not_captured(why)
 
-    def lasting(self) -> AbstractContextManager[object]:
-        """Return a context in which to make what later calls keep using, such as a table."""
-        return self.activate()
+    def upload_table(self, table: HostBytes) -> Array:
+        """Queue the upload of a table that only the next launches read.
+
+        A CUDA graph repeats those, and nothing tells when it ends, so its tables stay for good.
+        """
+        if not self.is_capturing():
+            return self.start_upload(table)
+        with self.lasting():
+            self._tables_of_graphs.append(uploaded := self.upload(table))
+        return uploaded
+
+    @cached_property
+    def _tables_of_graphs(self) -> list[Array]:
+        return []
 
     @abstractmethod
     def new_stream(self) -> Any:
@@ -77,9 +87,6 @@ class Gpu(Memory, ABC):
     def in_pieces(self, job: Job, size: int, *, multiple: int, seconds: float) -> None:
         wait_for_current_streams()  # The pipeline's own streams follow no other.
         pipeline.run(self, job, size, multiple)
-
-    def empty(self, shape: Shape, dtype: DTypeLike = np.uint8) -> Array:
-        return self.xp.empty(shape, dtype)
 
     def copy(self, target: Array, source: Array) -> None:
         self.xp.copyto(target, source)

@@ -1,0 +1,69 @@
+"""Each `Operator` as a callback of JAX's, which works in XLA's own buffers and on its stream.
+
+Only traced arrays become operands. The callback keeps all other arguments to itself, so the program
+holds no key as a constant.
+"""
+
+from contextlib import nullcontext
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+from fieldwarp._arrays import enter, locate
+from fieldwarp._arrays.libraries import JAX
+from fieldwarp._backends import CPU
+from fieldwarp._calls.operators import Operator
+from fieldwarp._untraced import Untraceable
+
+# NumPy says this of a dtype that another library defines, such as bfloat16.
+_FOREIGN = 2
+
+
+def call(operator: Operator, arguments: dict[str, Any]) -> Any:
+    """Add an operator to the program that is being traced, and return its results."""
+    if arguments.get("out") is not None:
+        raise Untraceable("a call that JAX traces takes no out")
+    outlines = [jax.ShapeDtypeStruct(*each) for each in operator.outlines(**arguments)]
+    for each in outlines:
+        if jax.dtypes.canonicalize_dtype(each.dtype) != each.dtype:
+            raise ValueError(
+                f"JAX would cut {each.dtype} to 32 bits; set its option jax_enable_x64"
+            )
+    leaves, tree = jax.tree.flatten(arguments)
+    places = [i for i, leaf in enumerate(leaves) if JAX.is_traced(leaf)]
+    kept = [None if i in places else _without_jax(leaf) for i, leaf in enumerate(leaves)]
+    data = jax.tree.leaves(arguments[operator.leading[0]])
+    fills_out = "out" in arguments and any(map(JAX.is_traced, data))
+
+    def callback(context: Any, targets: list[Any], *operands: Any) -> None:
+        device: Any = locate(targets[0], "the result").device
+        stream = nullcontext() if device is CPU else device.stream_at(context.stream)
+        with device.activate(), stream:
+            given = dict(zip(places, map(device.xp.asarray, operands), strict=True))
+            values = tree.unflatten(given.get(i, leaf) for i, leaf in enumerate(kept))
+            rooms = [*map(device.xp.asarray, targets)]
+            results = operator.run(values | ({"out": rooms[0]} if fills_out else {}))
+            for room, result in zip(rooms, results, strict=True):
+                if result is not room:
+                    room[...] = device.xp.asarray(result).reshape(room.shape)
+
+    results = buffer_callback(
+        callback, outlines, has_side_effect=operator.is_a_check, vmap_method="sequential"
+    )(*(_as_operand(leaves[i]) for i in places))
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _as_operand(array: Any) -> Any:
+    """Return the same bytes in a dtype that NumPy and CuPy have. No result has a gradient."""
+    array, dtype = jax.lax.stop_gradient(array), np.dtype(array.dtype)
+    return array.view(f"u{dtype.itemsize}") if dtype.isbuiltin == _FOREIGN else array
+
+
+def _without_jax(value: Any) -> Any:
+    """Return an argument as a callback may use it, which would deadlock if it called JAX."""
+    if not isinstance(value, jax.Array):
+        return value
+    with enter(location := locate(value, "an operand")):
+        return JAX.view_memory(value, location.device)
