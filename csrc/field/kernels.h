@@ -80,7 +80,7 @@ struct BinaryExtension {
       Isa, Gf2m<Isa>, product_by_planes<Bits, u8, CYCLES, product<Band<Bytes>>>, Bytes::FEW_BYTES>;
   // A vector of 16-bit elements takes three or four halves of vectors of bytes.
   static constexpr auto wide = product_by_terms<
-      Gf2w<Isa>, 32, 3,
+      Gf2w, Isa, 32, 3,
       product_by_planes<Bits, u16, 2 * CYCLES, product_by_bytes<Bytes, Maps, narrow>>>;
 
   static i64 bound(const Field& field, int repeats) {
@@ -110,7 +110,7 @@ struct NarrowPrime {
 
   static constexpr Kernels kernels() {
     if constexpr (Isa::MULTIPLIES_PAIRS)
-      return prime_kernels<Gfp<Isa>>(product_by_terms<Gfp<Isa>, 6, 3, multiply>, bound);
+      return prime_kernels<Gfp<Isa>>(product_by_terms<Gfp, Isa, 6, 3, multiply>, bound);
     else
       return prime_kernels<Gfp<Isa>>(product<Band<Gfp<Isa>>>, nullptr);
   }
@@ -169,7 +169,7 @@ constexpr InstructionSet instruction_set(const char* name) {
            NarrowPrime<Isa>::kernels(), NarrowPrime<Isa>::kernels(),
            kernels_of<Gf2w<Isa>>(Binary::wide, Binary::bound, power_by_logarithms),
            prime_kernels<Gfp64<Isa>>(WidePrime<Isa>::multiply, WidePrime<Isa>::bound),
-           kernels_of<Gfpm<Isa>>(product_by_terms<Gfpm<Isa>, 96 / Isa::SHORTS, 64 / Isa::SHORTS,
+           kernels_of<Gfpm<Isa>>(product_by_terms<Gfpm, Isa, 96 / Isa::SHORTS, 64 / Isa::SHORTS,
                                                   OddExtension<Isa>::multiply>,
                                  OddExtension<Isa>::bound, power_by_logarithms)},
           transpose<Isa, 8>,

@@ -162,6 +162,19 @@ def test_few_rows_that_end_within_a_vector(instruction_set, F, monkeypatch, rng)
         subtract_in_place(F, "cpu", (rows + 4, 3, words), 5, rng)
 
 
+@pytest.mark.parametrize("instruction_set", _native.instruction_sets())
+@pytest.mark.parametrize("F", [2**16, 3**10], indirect=True)
+def test_shallow_products_with_a_few_columns_over(instruction_set, F, monkeypatch, rng):
+    monkeypatch.setenv("FIELDWARP_CPU_PRODUCT", instruction_set)
+    kernels, reference = F._kernels(_backends.CPU), oracles.Reference(F)
+    for size in 9, 12, 13, 17, 20, 27, 33, 36:
+        for depth in 3, 9:
+            subtract_in_place(F, "cpu", (12, depth, 3 * size), 5, rng)
+        a, b = reference.random(rng, (5, size)), reference.random(rng, (size, size))
+        kernels.multiply(out := a.copy(), out, b)
+        assert np.array_equal(out, reference.matmul(a, b))
+
+
 @pytest.mark.parametrize("sizes", [(700, 30, 20), (20, 700, 30), (30, 20, 700)], ids=str)
 def test_a_small_workspace_splits_the_product(emulated_gpu, monkeypatch, sizes, rng):
     monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "wgmma")
