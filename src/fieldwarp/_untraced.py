@@ -148,12 +148,19 @@ def _in_the_compiler(
         import torch
 
         _prepare_the_trace()
-        try:
-            return traced(*arguments, **options)
-        except Untraceable as error:
-            why = error.args[0]
-        torch._dynamo.graph_break(msg=why)
+        if has_operators():
+            try:
+                return traced(*arguments, **options)
+            except Untraceable as error:
+                why = error.args[0]
+            torch._dynamo.graph_break(msg=why)
     return _outside_the_compiler(function)(*arguments, **options)
+
+
+@constant
+def has_operators() -> bool:
+    """Return whether PyTorch, which is imported, is recent enough to trace our calls."""
+    return bool(modules["torch"].__version__ >= "2.11.0.dev0")
 
 
 @constant

@@ -22,7 +22,7 @@ from fieldwarp._calls.operators import (
     is_exporting,
     is_traced,
 )
-from fieldwarp._untraced import Untraceable, constant, is_compiling
+from fieldwarp._untraced import Untraceable, constant, has_operators, is_compiling
 
 _Constants = tuple[tuple[str, Any], ...]
 #: Any other annotation is a `Literal` of strings.
@@ -35,7 +35,6 @@ _TYPES = {
     str | None: "str?",
 }
 _CLASSES: dict[str, Any] = {"SymInt": (int, torch.SymInt), "bool": bool}
-_IS_TOO_OLD = torch.__version__ < "2.11.0.dev0"
 
 _registering = threading.Lock()
 _registered: dict[str, tuple[tuple[str, str], ...]] = {}
@@ -110,7 +109,7 @@ def _without_garbage(operator: Operator, arguments: dict[str, Any]) -> list[torc
 
 def call(operator: Operator, arguments: dict[str, Any]) -> Any:
     """Add an operator to the graph that is being traced, and return its results."""
-    if _IS_TOO_OLD or torch.jit.is_tracing():
+    if not has_operators() or torch.jit.is_tracing():
         raise Untraceable("fieldwarp's calls need torch.compile or torch.export, from version 2.11")
     leading = [arguments[key] for key in operator.leading if type(arguments[key]) is not bytes]
     if not _tensors(leading[:1]):
