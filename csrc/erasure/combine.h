@@ -44,13 +44,19 @@ FW_INLINE void combine_vectors(const Stripe& stripe, i64 offset, i64 bytes, i64 
     }
   }
   FW_UNROLL
+  for (int n = 0; n < TARGETS * VECTORS; n++)
+    sums[n / VECTORS][n % VECTORS] = Isa::held(sums[n / VECTORS][n % VECTORS]);
+  FW_UNROLL
   for (int i = 0; i < TARGETS; i++) {
+    typename Isa::Vector results[VECTORS];
+    FW_UNROLL
+    for (int v = 0; v < VECTORS; v++) {
+      results[v] = sums[i][v];
+      if (stripe.addends[0]) results[v] ^= Isa::load(stripe.addends[i] + offset + place(v), bytes);
+    }
     FW_UNROLL
     for (int v = 0; v < VECTORS; v++)
-      if (stripe.addends[0]) sums[i][v] ^= Isa::load(stripe.addends[i] + offset + place(v), bytes);
-    FW_UNROLL
-    for (int v = 0; v < VECTORS; v++)
-      Isa::store(stripe.targets[i] + offset + place(v), sums[i][v], bytes);
+      Isa::store(stripe.targets[i] + offset + place(v), results[v], bytes);
   }
 }
 
@@ -61,8 +67,8 @@ void combine_range(const Stripe& stripe, i64 offset, i64 end) {
   constexpr int BYTES = Isa::BYTES, VECTORS = Isa::VECTORS_AT_ONCE;
   if (end - offset < BYTES) return combine_vectors<Isa, TARGETS, 1>(stripe, offset, end - offset);
   // Parts of vectors are slow to load. So the last one overlaps the one before, in the same pass.
-  const i64 overlap = (offset - end) & (BYTES - 1),
-            last = end + overlap - 2 * BYTES * (overlap > 0);
+  const i64 overlap = (offset - end) & (BYTES - 1);
+  const i64 last = overlap ? end + overlap - 2 * BYTES : end;
   for (; offset + VECTORS * BYTES <= last; offset += VECTORS * BYTES)
     combine_vectors<Isa, TARGETS, VECTORS>(stripe, offset, BYTES);
   for (; offset < last; offset += BYTES) combine_vectors<Isa, TARGETS, 1>(stripe, offset, BYTES);

@@ -60,8 +60,9 @@ Window room_for(const Transform& transform, Window shard) {
   const i64 bytes = length > wanted ? divide_up(length, divide_up(length, wanted))
                                     : length * std::min(wanted / length, shard.rows);
   const i64 columns = divide_up(bytes, PAIR) * PAIR;
-  // The gap spreads the same row of all blocks over the sets of the cache.
-  return {nullptr, transform.rows(), columns, columns + LARGEST_VECTOR};
+  // A gap spreads the rows of a weighted sum over the sets of the cache.
+  const i64 gap = transform.couples_by_weights() ? LARGEST_VECTOR : 0;
+  return {nullptr, transform.rows(), columns, columns + gap};
 }
 
 }  // namespace erasure

@@ -68,8 +68,11 @@ struct Transform {
   Blocks sources, targets;
   const u16 *twiddles, *slopes, *couplings;
 
+  // In GF(2^8), several blocks of sources are coupled to the targets as a weighted sum.
+  FW_INLINE bool couples_by_weights() const { return !is_wide && sources.count > 1; }
+
   // So many blocks of targets are made together.
-  FW_INLINE i64 together() const { return is_wide ? 1 : TARGETS_AT_ONCE; }
+  FW_INLINE i64 together() const { return couples_by_weights() ? TARGETS_AT_ONCE : 1; }
 
   // The kernel works on so many rows: those of every block of sources, and of those targets.
   FW_INLINE i64 rows() const {

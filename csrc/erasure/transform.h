@@ -33,7 +33,7 @@ class Transformer {
     for (i64 p = 0; p < plan_.sources.count; p++)
       interpolate(p * size_, plan_.sources.starts[p], plan_.levels);
     for (i64 q = 0; q < plan_.targets.count; q++) {
-      if (!plan_.is_wide && q % TARGETS_AT_ONCE == 0) couple_bytes(q);
+      if (plan_.couples_by_weights() && q % TARGETS_AT_ONCE == 0) couple_by_weights(q);
       add_other_terms(q);
       evaluate(q * size_, plan_.targets.starts[q], plan_.levels);
     }
@@ -87,9 +87,9 @@ class Transformer {
                                            twiddles[3 * count]);
   }
 
-  // Sums the coefficients of a few blocks of targets from those of the other blocks. In GF(2^8)
-  // that is a weighted sum, with each block as one shard.
-  void couple_bytes(i64 first) const {
+  // Sums the coefficients of a few blocks of targets from those of the other blocks, with each
+  // block as one shard.
+  void couple_by_weights(i64 first) const {
     const i64 sources = plan_.sources.count;
     const i64 targets = smaller<i64>(TARGETS_AT_ONCE, plan_.targets.count - first);
     const ByteMap* maps[TARGETS_AT_ONCE * MOST_WEIGHTED_SOURCES];
@@ -102,12 +102,12 @@ class Transformer {
     combine_range<Isa>(stripe, 0, size_ * room_.stride);
   }
 
-  // Adds to a block of targets the derivative of its own sources, and in GF(2^16) all couplings.
+  // Adds to a block of targets the derivative of its own sources, and any couplings that are left.
   void add_other_terms(i64 q) const {
     const u16* const couplings = plan_.couplings + q * plan_.sources.count;
     for (i64 row = 0; row < size_; row++) {
       u8* const sum = target_row(q * size_ + row);
-      bool is_begun = !plan_.is_wide;
+      bool is_begun = plan_.couples_by_weights();
       const auto add = [&](i64 term, u32 factor) {
         if (is_begun) return rows_.template scale<true>(sum, room_.row(term), factor);
         rows_.template scale<false>(sum, room_.row(term), factor), is_begun = true;
@@ -118,7 +118,7 @@ class Transformer {
           for (int level = 0; level < plan_.levels; level++) {
             if (!(row >> level & 1)) add(same + (i64(1) << level), plan_.slopes[level]);
           }
-        else if (plan_.is_wide)
+        else if (!plan_.couples_by_weights())
           add(same, couplings[p]);
       }
       if (!is_begun) std::memset(sum, 0, room_.columns);
@@ -160,7 +160,9 @@ class Transformer {
   FW_INLINE void copy(u8* row, Window shard, u32 factor) const {
     if (factor == 1)
       return each_vector(shard, [=](i64 at, u8* own, i64 bytes) {
-        std::memcpy(INTO_ROW ? row + at : own, INTO_ROW ? own : row + at, bytes);
+        u8 *const to = INTO_ROW ? row + at : own, *const from = INTO_ROW ? own : row + at;
+        if (bytes == Isa::BYTES) return Isa::store(to, Isa::held(Isa::load(from, bytes)), bytes);
+        std::memcpy(to, from, bytes);
       });
     each_vector(shard, [=, map = Isa::map(PRODUCTS[factor])](i64 at, u8* own, i64 bytes) {
       const auto operand = Isa::operand(Isa::load(INTO_ROW ? own : row + at, bytes));

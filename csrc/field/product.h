@@ -217,9 +217,11 @@ class Band {
     for (i64 k = 0; c.rows > 1 && k < depth; k++) prepare(strip[k], k);
 
     const Vector own = VECTORS == 1 && overlap ? last_bytes<Vector>(BYTES - overlap) : Vector{};
-    Sum sums[TILE_ROWS][VECTORS] = {};
     for (i64 top = 0; top < c.rows; top += TILE_ROWS) {
       prefetch(part(c, top + ROWS_AHEAD, 0, TILE_ROWS, VECTORS * BYTES));
+      Sum sums[TILE_ROWS][VECTORS];
+      FW_UNROLL
+      for (int i = 0; i < TILE_ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = Sum{};
       const auto sum = [&]() FW_INLINED {
         sum_tile<TILE_ROWS>(arithmetic, sums, words_[top] + first_word, strip, depth);
       };

@@ -293,7 +293,8 @@ class BandOfResidues {
 };
 
 template <class Conversions, class Arithmetic>
-void product_by_residues(const Field& field, Window c, Window a, Window b, Update update) {
+__attribute__((noinline)) void product_by_residues(const Field& field, Window c, Window a, Window b,
+                                                   Update update) {
   if (!c.rows) return;
   BandOfResidues<Conversions, Arithmetic> band(field, c);
   in_bands(band, band.rows, field, c, a, b, update);

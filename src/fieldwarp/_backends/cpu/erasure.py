@@ -63,11 +63,8 @@ class CpuShards:
         moving: float = (rows + columns) * products * steps.row
 
         def seconds(effort: additive_fft.Effort) -> float:
-            # In GF(2^8) the couplings are weights, and a few blocks of targets share each pass.
-            weight = steps.weight + (steps.term - steps.weight) / effort.target_blocks
-            coupling = products * steps.term if recipe.is_wide else weight
-            terms = effort.couplings * coupling + effort.derivatives * derivatives * steps.term
-            return moving + effort.butterflies * products * steps.butterfly + terms
+            terms = effort.couplings * products + effort.derivatives * derivatives
+            return moving + effort.butterflies * products * steps.butterfly + terms * steps.term
 
         if isinstance(recipe.matrix, Cauchy) and moving < by_weights:
             effort = min(additive_fft.efforts(recipe.matrix), key=seconds)
