@@ -27,8 +27,6 @@ EMULATED_TESTS = "aes backends/test_cpu_kernels.py codes curve erasure linalg se
 # This is a Graviton 2. The emulator is much slower with the signed pointers of later processors.
 QEMU = "qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu"
 NO_WARNINGS = {"CMAKE_ARGS": "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"}
-# Valgrind reports the `bt` with which GCC 10 and Clang 22 test the bits of a public exponent.
-NO_VALGRIND = "--deselect=tests/backends/test_constant_time.py"
 # The newest GCC needs a later C++ library than the system has.
 OWN_LIBRARY = "-static-libstdc++ -Wl,--exclude-libs,ALL"
 
@@ -125,7 +123,7 @@ def in_the_emulator():
 def without_the_gil():
     own = built("3.14t", python("3.14t"), "clang++-22")
     # An oracle would switch the GIL on. A test checks that the package alone does not.
-    run_tests(own, TESTS, NO_VALGRIND, PYTHON_GIL=0)
+    run_tests(own, PYTHON_GIL=0)
 
 
 def compile_for_macos():
@@ -142,9 +140,9 @@ def compile_for_macos():
 
 
 PLATFORMS = {
-    "3.12": lambda: run_tests(from_wheel("3.12"), TESTS, NO_VALGRIND),
+    "3.12": lambda: run_tests(from_wheel("3.12")),
     "3.13": lambda: run_tests(built("3.13", python("3.13"), gcc(16), LDFLAGS=OWN_LIBRARY)),
-    "3.14": lambda: run_tests(from_wheel("3.14"), TESTS, NO_VALGRIND),
+    "3.14": lambda: run_tests(from_wheel("3.14")),
     "3.14t": without_the_gil,
     "aarch64": in_the_emulator,
     "macos": compile_for_macos,

@@ -67,22 +67,23 @@ FW_INLINE WordOf<Field> if_zero(const Field& a) {
   return mask_of(((any | -any) >> 31) ^ 1);
 }
 
-// Returns a^((2^250 - 1) 2^bits + tail). Loops keep the code small and quick to compile.
+// Returns a^((2^250 - 1) 2^bits + tail). Loops keep the code small and quick to compile. They
+// walk masks, because valgrind takes x86's test of a numbered bit to depend on earlier secrets.
 template <class Field>
 FW_INLINE Field power(const Field& a, int bits, int tail) {
   Field result = a;  // This stays a^(2^n - 1), where n is the leading bits of 250.
   FW_NO_UNROLL
-  for (int bit = 6; bit >= 0; bit--) {
+  for (int n = 1, mask = 64; mask; mask >>= 1) {
     const Field before = result;
     FW_NO_UNROLL
-    for (int i = 0; i < 250 >> (bit + 1); i++) result = inlined(result).square();
-    result = result * before;
-    if (250 >> bit & 1) result = result.square() * a;
+    for (int i = 0; i < n; i++) result = inlined(result).square();
+    result = result * before, n *= 2;
+    if (250 & mask) result = result.square() * a, n++;
   }
   FW_NO_UNROLL
-  while (bits--) {
+  for (int mask = 1 << (bits - 1); mask; mask >>= 1) {
     result = result.square();
-    if (tail >> bits & 1) result = result * a;
+    if (tail & mask) result = result * a;
   }
   return result;
 }
