@@ -26,6 +26,12 @@ struct Rows {
   }
 };
 
+FW_INLINE Word index_of(Group group) {
+  Word indices = 0;
+  for (int lane = 0; lane < LANES; lane++) indices.lane[lane] = group.item(lane);
+  return indices;
+}
+
 FW_CALLED Rows row(const Spans& all, Group group) {
   Rows rows;
   rows.count = group.count;
@@ -57,7 +63,22 @@ FW_INLINE void for_each(Group group, const Words<Word>& values, Use use) {
 }
 
 FW_INLINE Word magnitude(Word x) { return choose(mask_of(x >> 31), -x, x); }
-FW_INLINE Word is_positive(Word x) { return -x >> 31; }
+FW_INLINE Word is_negative(Word x) { return x >> 31; }
+
+FW_INLINE bool any(Word word) {
+  u32 all = 0;
+  for (int lane = 0; lane < LANES; lane++) all |= word.lane[lane];
+  return all;
+}
+
+// Euclid's algorithm takes other steps in each lane, so the lanes take turns.
+FW_CALLED curve::Words512<Word> short_ratio(const Words<Word>& k) {
+  const Apart apart(k);
+  curve::Words512<u32> ratios[LANES];
+  for (int lane = 0; lane < LANES; lane++) ratios[lane] = curve::short_ratio(apart.lane[lane]);
+  return {joined([&](int lane) { return &ratios[lane].low; }),
+          joined([&](int lane) { return &ratios[lane].high; })};
+}
 
 // Gathers one plain table entry into each lane.
 FW_INLINE curve::AddendOf<Word> merged(const curve::Addend* const (&entries)[LANES]) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "curve/curve.h"
+#include "shared/curve/base.h"
 #include "shared/curve/search.h"
 #include "shared/curve/sign.h"
 #include "shared/curve/verify.h"
@@ -13,7 +14,6 @@ namespace {
 
 // The table is stored twice: as [window][entry][word], and then as [window][word][entry].
 struct TwofoldTable : SecretTable<CPU_WINDOW_BITS> {
-  static constexpr u32 ENTRIES = 1 << (bits() - 1);
   static constexpr i64 WINDOW_BYTES = ENTRIES * sizeof(Addend);
 
   FW_INLINE bool fits() const { return entries.size == 2 * windows() * WINDOW_BYTES; }
@@ -32,7 +32,7 @@ struct ScannedTable : TwofoldTable {
     constexpr int VECTORS = sizeof(Addend) / sizeof(Vector);
     const u8* next = by_entry(window);
     Vector kept[VECTORS] = {};
-    for (u32 entry = 0; entry < ENTRIES; entry++) {
+    for (int entry = 0; entry < ENTRIES; entry++) {
       const u32 wanted = mask_if_equal(entry, index);
       for (int i = 0; i < VECTORS; i++, next += sizeof(Vector)) {
         Vector part;
@@ -82,6 +82,8 @@ bool run_named(const Batch& batch) {
       {"signing", run_work<Field, Signing<Field, Table>>},
       {"multiply_add", run_work<Field, MultiplyAdd>},
       {"verification", run_work<Field, Verification<Field>>},
+      {"one_key_verification", run_work<Field, OneKeyVerification<Field>>},
+      {"tabulation", run_work<Field, Tabulation<Field>>},
       {"exchange", run_work<Field, Exchange<Field>>},
       {"seed_search", run_work<Field, SeedSearch<Field>>},
       {"edwards_search", run_work<Field, StepSearch<Field, EdwardsWalk<Field>>>},

@@ -47,7 +47,7 @@ def test_any_256_bit_scalar(device, rng):
     # Digits at the edges of their range, in every window at once.
     scalars += [
         sum(2 ** (width - 1) + change << width * i for i in range(64)) % 2**256
-        for width in range(4, 9)
+        for width in (5, 10)
         for change in (-1, 0, 1)
     ]
     scalars += [int.from_bytes(rng.bytes(32)) for _ in range(50)]

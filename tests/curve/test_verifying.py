@@ -1,7 +1,8 @@
 import pickle
 import random
+from collections import defaultdict
 from functools import cache
-from itertools import product
+from itertools import cycle, islice, product
 
 import cryptography.exceptions
 import edwards
@@ -11,7 +12,8 @@ from edwards import BASE, L, P, add, encode, times
 from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey, VerifyKey
 
-from fieldwarp import ed25519
+from fieldwarp import _backends, ed25519
+from fieldwarp._backends.protocols.spans import Spans
 
 SIGNER = SigningKey(bytes(range(32)))
 KEY, SIGNATURE = bytes(SIGNER.verify_key), SIGNER.sign(b"text").signature
@@ -92,6 +94,41 @@ def test_edge_cases_get_their_rule_s_verdict_among_any_neighbours(route, rule):
 def test_edge_cases_get_the_same_verdict_alone(rule):
     cases, expected = judged(rule)
     assert [ed25519.verify_each(*case, rule=rule).item() for case in cases] == expected
+
+
+@pytest.mark.parametrize("rule", ORACLES)
+def test_edge_cases_get_the_same_verdict_from_a_table_of_their_key(device, rule):
+    worker, by_key = _backends.choose_device(device), defaultdict(list)
+    for (key, *case), verdict in zip(*judged(rule), strict=True):
+        by_key[key].append((*case, verdict))
+    groups, count = edge_cases(), (1 << worker.curve.variable_time_bits) + 3
+    # These are of prime, mixed and small order, not canonical, and off the curve.
+    keys = [groups["mixed order"][8 * multiple][0] for multiple in (0, 1, 4)]
+    keys += [encode(edwards.torsion()[1]), (P + 1).to_bytes(32, "little")]
+    keys += [next(key for key, *_ in groups["other points"] if not edwards.decode(key))]
+    for key in keys:
+        signatures, messages, expected = zip(*islice(cycle(by_key[key]), count), strict=True)
+        signatures = np.frombuffer(b"".join(signatures), np.uint8).reshape(-1, 64)
+        texts = np.frombuffer(b"".join(messages), np.uint8), np.cumsum([0, *map(len, messages)])
+        verdicts = worker.empty((count, 1))
+        inputs = Spans(worker.upload(signatures)), Spans(*map(worker.upload, texts))
+        worker.curve.verify(Spans(verdicts), Spans.uploaded(worker, key), *inputs, rule == "zip215")
+        assert worker.download(verdicts).ravel().tolist() == list(expected)
+
+
+@pytest.mark.parametrize("rule", ORACLES)
+def test_many_messages_under_one_key(route, rule, rng):
+    count = 3 << _backends.choose_device(route.device).curve.variable_time_bits
+    messages = [rng.bytes(20) for _ in range(100)]
+    signed = b"".join(map(SIGNER.sign, messages))
+    cases = np.resize(np.frombuffer(signed, np.uint8), (count, 84))
+    wrong = rng.choice(count, 84, replace=False)
+    cases[wrong, range(84)] ^= 4
+    cases = route.put(cases)
+    verdicts = ed25519.verify_each(
+        KEY, cases[:, :64], cases[:, 64:], rule=rule, device=route.device
+    )
+    assert np.flatnonzero(~route.get(verdicts)).tolist() == sorted(wrong)
 
 
 @pytest.mark.parametrize("rule", ORACLES)

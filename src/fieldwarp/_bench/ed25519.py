@@ -8,8 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from nacl import bindings as sodium
 
-from fieldwarp import _native, ed25519, x25519
-from fieldwarp._backends.cuda.curve import WINDOW_BITS
+from fieldwarp import ed25519, x25519
 from fieldwarp._backends.protocols import Array
 from fieldwarp._bench import limits
 from fieldwarp._bench.rig import Rig
@@ -22,20 +21,21 @@ _DECODING, _LADDER = 20 + 255 * SQUARE, 255 * (5 + 4 * SQUARE)
 
 
 def products_of_base_multiple(windows: int) -> float:
-    """Count seven field products for each addition, and five to share and apply an inversion."""
-    return 7 * windows + 5
+    """Count seven field products for each addition, and one for the first window.
+
+    Sharing and applying an inversion takes five more.
+    """
+    return 7 * (windows - 1) + 1 + 5
 
 
 def products_of_signature(rig: Rig) -> float:
-    return products_of_base_multiple(
-        256 // (_native.CURVE_WINDOW_BITS if rig.is_cpu else WINDOW_BITS) + 1
-    )
+    return products_of_base_multiple(256 // rig.device.curve.secret_bits + 1)
 
 
 def products_of_verification(rig: Rig) -> float:
-    """Count the products for decoding, the key's table, 252 doublings, 64 additions and S B."""
-    base = products_of_base_multiple(256 // rig.device.curve.variable_time_bits)
-    return _DECODING + 72 + 252 * (3 + 4 * SQUARE) + 64 * 9 + base
+    """Count two decodings, two small tables, 128 doublings, 66 additions and a multiple of B."""
+    base = 7 * 256 // rig.device.curve.variable_time_bits
+    return 2 * (_DECODING + 7 * 8) + 128 * (3 + 4 * SQUARE) + 66 * 8 + base
 
 
 def rows(rig: Rig) -> Iterator[Row]:
@@ -47,15 +47,19 @@ def rows(rig: Rig) -> Iterator[Row]:
 
     expected = [key.public_key().public_bytes_raw() for key in theirs]
     peer = partial(map, sodium.crypto_sign_seed_keypair, some_seeds)
-    yield row("Ed25519 public keys", keys.public_keys, expected, peer, Aim(200, 300), Aim(1.5, 4))
+    yield row("Ed25519 public keys", keys.public_keys, expected, peer, Aim(280, 380), Aim(1.5, 4))
 
     texts, pairs = rig.sample(messages), [pair for _, pair in peer()]
     expected = [key.sign(text) for key, text in zip(theirs, texts, strict=True)]
     sign, signer = partial(keys.sign, messages), partial(map, sodium.crypto_sign, texts, pairs)
-    yield row("Ed25519 signatures", sign, expected, signer, Aim(150, 270), Aim(1.3, 4))
+    yield row("Ed25519 signatures", sign, expected, signer, Aim(245, 330), Aim(1.3, 4))
 
     part = slice(max(count // 4, 1 << 7))
+    one_key = ed25519.PrivateKeys.from_seeds(seeds[:1])
     yield from _verifications(rig, keys.public_keys()[part], sign()[part], messages[part])
+    yield from _verifications(
+        rig, one_key.public_keys(), one_key.sign(messages[part]), messages[part]
+    )
     yield _exchanges(rig, seeds[part], messages[part])
     if rig.is_cpu and rig.threads == 1:
         yield from _single_calls(rig)
@@ -102,14 +106,20 @@ def _single_calls(rig: Rig) -> Iterator[Row]:
 
 
 def _verifications(rig: Rig, public: Array, signatures: Array, messages: Array) -> Iterator[Row]:
-    signed = map(bytes.__add__, rig.sample(signatures), rig.sample(messages))
-    peer = partial(map, sodium.crypto_sign_open, list(signed), rig.sample(public))
+    """Time both rules, with a key for each signature or with one for all."""
+    signed = list(map(bytes.__add__, rig.sample(signatures), rig.sample(messages)))
+    peer = partial(map, sodium.crypto_sign_open, signed, rig.sample(public) * len(signed))
     signatures[3::100, 40] ^= 1
-    expected = np.arange(len(public)) % 100 != 3
-    for rule, more in ("strict", 0), ("zip215", _DECODING):
-        call = partial(ed25519.verify_each, public, signatures, messages, rule=rule)  # type: ignore[arg-type]
-        name, aims = f"Ed25519 verifications, {rule}", (Aim(22, 45), None if more else Aim(1.1, 4))
-        yield _row(rig, products_of_verification(rig) + more, name, call, expected, peer, *aims)
+    expected = np.arange(len(signatures)) % 100 != 3
+    for rule in "strict", "zip215":
+        call = partial(ed25519.verify_each, public, signatures, messages, rule=rule)
+        name, products, aim = "Ed25519 verifications", products_of_verification(rig), Aim(40, 70)
+        if len(public) == 1:
+            products = products_of_base_multiple(2 * 256 // rig.device.curve.variable_time_bits)
+            products += _DECODING if rule == "zip215" else 0
+            name, aim = f"{name} under one key", Aim(70, 130)
+        times_peer = Aim(1.1, 4) if rule == "strict" else None
+        yield _row(rig, products, f"{name}, {rule}", call, expected, peer, aim, times_peer)
 
 
 def _exchanges(rig: Rig, secrets: Array, peers: Array) -> Row:

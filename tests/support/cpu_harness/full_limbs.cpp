@@ -1,10 +1,14 @@
-// The operations of the field in four full limbs, for tests that choose the limbs themselves.
+// The operations of a field in full limbs, for tests that choose the limbs themselves.
+#ifdef __CUDA_ARCH__
+#include "curve/field25519.cuh"
+using Field = Field32<false>;
+#else
 #include "curve/field25519_mulx.h"
+using Field = curve::Field64;
+#endif
 
-using curve::Field64;
-
-extern "C" void operations(u8* out, const u8* left, const u8* right) {
-  const Field64 a = Field64::from(Words256::load(left)), b = Field64::from(Words256::load(right));
-  const Field64 results[] = {a, a + b, a - b, a * b, a.square(), times_small(a, ~0u)};
-  for (const Field64& each : results) each.canonical().store(out), out += 32;
+extern "C" void operations(u8* out, const u8* left, const u8* right, u32 factor) {
+  const Field a = Field::from(Words256::load(left)), b = Field::from(Words256::load(right));
+  const Field results[] = {a, a + b, a - b, a * b, a.square(), times_small(a, factor)};
+  for (const Field& each : results) each.canonical().store(out), out += 32;
 }

@@ -28,11 +28,12 @@ class Form(IntEnum):
     SCALAR_TO_POINT = 0
     SEED_TO_POINT = 1
     SECRET_TO_X25519 = 2
-    SCALAR_TO_ADDEND = 3
 
 
 class Curve(ABC):
-    #: The table that is indexed directly takes digits of so many bits, 8 or 16.
+    #: The constant-time table takes digits of so many bits.
+    secret_bits: int
+    #: A table that is indexed directly takes digits of so many bits, 8 or 16.
     variable_time_bits: int
     #: How many steps a search takes at most from each scalar, in each direction.
     reach: int
@@ -54,31 +55,43 @@ class Curve(ABC):
         """Announce the kernels that are about to run, which a GPU can compile side by side."""
 
     @abstractmethod
-    def _arranged_table(self) -> HostBytes:
-        """Return the base point's multiples, laid out for this device's constant-time choice."""
+    def _arranged(self, table: HostBytes) -> HostBytes:
+        """Lay out a table of [window, entry, byte] for this device's constant-time choice."""
 
     @abstractmethod
     def width(self, work: str) -> int:
         """Return how many items of that work the device does at once."""
 
+    def _tabulate(self, point: Spans, bits: int, windows: int) -> Array:
+        """Return a table whose entry [i, w] is the `Addend` of (i + 1) 2^(bits w) times a point."""
+        table = self._device.empty((1 << bits - 1, windows * 3 * SIZE))
+        self._run("tabulation", len(table), Spans(table), point, option=bits)
+        return table.reshape(len(table), windows, -1)
+
+    def _variable_time_table_of(self, point: Spans) -> Spans:
+        return _row(self._tabulate(point, self.variable_time_bits, 256 // self.variable_time_bits))
+
     @cached_property
     def _secret_table(self) -> Spans:
-        return _row(self._table(self._arranged_table()))
+        device, bits = self._device, self.secret_bits
+        with device.lasting():
+            base = Spans.uploaded(device, curve_tables.BASE_POINT)
+            table = device.download(self._tabulate(base, bits, 256 // bits + 1))
+            return _row(device.upload(self._arranged(table.swapaxes(0, 1).copy())))
 
     @cached_property
     def _variable_time_table(self) -> Spans:
         with self._device.lasting():
-            scalars = self._device.upload(curve_tables.window_scalars(self.variable_time_bits))
-            table = self._device.xp.zeros((len(scalars), 3 * SIZE), np.uint8)
-            self.base_multiples(Spans(table), Spans(scalars), Form.SCALAR_TO_ADDEND)
-            return _row(table)
+            base = Spans.uploaded(self._device, curve_tables.BASE_POINT)
+            return self._variable_time_table_of(base)
 
     def base_multiples(self, out: Spans, values: Spans, form: Form) -> None:
+        self._prepare("base_multiples", "tabulation")
         self._run("base_multiples", len(out), out, values, self._secret_table, option=form)
 
     def signing_keys(self, out: Spans, secrets: Spans) -> None:
         """Make the keys that `sign` takes, from seeds or from scalars with their prefixes."""
-        self._prepare("signing", "base_multiples", "expansion")
+        self._prepare("signing", "base_multiples", "tabulation", "expansion")
         scalars, expanded, public = (Spans(out.data[:, part]) for part in np.s_[:32, :64, 64:])
         if secrets.sizes == SIZE:
             self._run("expansion", len(out), expanded, secrets)
@@ -121,9 +134,15 @@ class Curve(ABC):
     def verify(
         self, verdicts: Spans, keys: Spans, signatures: Spans, messages: Spans, zip215: bool
     ) -> None:
-        self._prepare("verification", "base_multiples")
-        inputs = keys, signatures, messages, self._variable_time_table
-        self._run("verification", len(verdicts.data), verdicts, *inputs, option=zip215)
+        count = len(verdicts.data)
+        # A key's own table costs about one verification for each of its rows.
+        has_table = count >= 1 << self.variable_time_bits and len(keys) == 1
+        work = "one_key_verification" if has_table else "verification"
+        self._prepare(work, "tabulation")
+        tables = [self._variable_time_table]
+        if has_table:
+            tables.append(self._variable_time_table_of(keys))
+        self._run(work, count, verdicts, keys, signatures, messages, *tables, option=zip215)
 
     def exchange(self, out: Spans, secrets: Spans, peers: Spans) -> None:
         self._run("exchange", len(out), out, secrets, peers)
@@ -133,7 +152,7 @@ class Curve(ABC):
 
         `work` is "seed_search", "edwards_search" or "montgomery_search". The first has no reach.
         """
-        self._prepare(work, "base_multiples")
+        self._prepare(work, "tabulation")
         device = self._device
         parts: tuple[Array, ...] = wanted.bitmap, wanted.heads, wanted.residues
         hits, filters = (

@@ -7,12 +7,15 @@ from fieldwarp._backends.protocols.device import HostBytes
 _P = 2**255 - 19
 _D = -121665 * pow(121666, -1, _P) % _P
 
+#: The encoding of the base point is its y, since its x is even.
+BASE_POINT = (4 * pow(5, -1, _P) % _P).to_bytes(32, "little")
+
 _Point = tuple[int, int]
 
 
 def _base_point() -> _Point:
     """Return the point with y = 4/5 and an even x."""
-    y = 4 * pow(5, -1, _P) % _P
+    y = int.from_bytes(BASE_POINT, "little")
     square = (y * y - 1) * pow(_D * y * y + 1, -1, _P) % _P
     x = pow(square, (_P + 3) // 8, _P)
     if x * x % _P != square:
@@ -28,28 +31,6 @@ def _add(p: _Point, q: _Point) -> _Point:
         (x1 * y2 + x2 * y1) * (1 - twist) * scale % _P,
         (y1 * y2 + x1 * x2) * (1 + twist) * scale % _P,
     )
-
-
-def base_table(window_bits: int) -> HostBytes:
-    """Entry [w, i] is (i + 1) 2^(window_bits w) B, as the 96 bytes of an `Addend`."""
-    windows, entries = 256 // window_bits + 1, 1 << window_bits - 1
-    terms = list[int]()
-    step = _base_point()
-    for _ in range(windows):
-        x, y = 0, 1
-        for _ in range(entries):
-            x, y = _add((x, y), step)
-            terms += y + x, y - x, 2 * _D * x * y
-        step = _add((x, y), (x, y))
-    return _elements(terms).reshape(windows, entries, 96)
-
-
-def window_scalars(window_bits: int) -> HostBytes:
-    """Return the multiples that such a table holds for scalars below 2^255, by 8 or 16 bits."""
-    windows, entries = 256 // window_bits, 1 << window_bits - 1
-    scalars = np.zeros((windows, entries, windows), f"<u{window_bits // 8}")
-    scalars[range(windows), :, range(windows)] = np.arange(1, entries + 1)
-    return scalars.view(np.uint8).reshape(-1, 32)
 
 
 def steps(work: str, reach: int) -> HostBytes:

@@ -18,3 +18,4 @@ inline u32 subc(u32 a, u32 b) { return a - b - carry_flag; }
 inline u32 mad_lo_cc(u32 a, u32 b, u32 c) { return add_cc(a * b, c); }
 inline u32 madc_lo_cc(u32 a, u32 b, u32 c) { return addc_cc(a * b, c); }
 inline u32 madc_hi_cc(u32 a, u32 b, u32 c) { return addc_cc(u64(a) * b >> 32, c); }
+inline u64 mul_wide(u32 a, u32 b) { return u64(a) * b; }

@@ -5,7 +5,6 @@ import numpy as np
 from fieldwarp import _native
 from fieldwarp._backends.protocols import HostBytes
 from fieldwarp._backends.protocols.curve import Curve
-from fieldwarp._backends.protocols.curve_tables import base_table
 from fieldwarp._backends.protocols.spans import Spans
 from fieldwarp._backends.variants import choose_variant
 
@@ -17,6 +16,7 @@ def variant() -> str:
 
 
 class CpuCurve(Curve):
+    secret_bits = _native.CURVE_WINDOW_BITS
     variable_time_bits, reach, most_copied = 8, 1024, 16 << 20
 
     def _run(self, work: str, count: int, out: Spans, *inputs: Spans, option: int = 0) -> None:
@@ -32,9 +32,9 @@ class CpuCurve(Curve):
         for index, signature in enumerate(out):
             sign_in_chunks(self, signature, keys.item(index), message.item(0))
 
-    def _arranged_table(self) -> HostBytes:
+    def _arranged(self, table: HostBytes) -> HostBytes:
         # The two layouts of TwofoldTable.
-        words = base_table(_native.CURVE_WINDOW_BITS).view(np.uint32)
+        words = table.view(np.uint32)
         return np.concatenate([words, words.swapaxes(1, 2)], axis=None).view(np.uint8)
 
     def width(self, work: str) -> int:

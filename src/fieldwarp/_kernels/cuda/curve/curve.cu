@@ -1,43 +1,15 @@
 // The kernel that runs the Ed25519 and X25519 operations of shared/curve. An operand has one row
 // for each item. A thread handles one item at a time, and takes items a grid apart. Field
 // multiplications bound the speed of everything but the hashes.
-#include "chunk.cuh"
 #include "curve/field25519.cuh"
+#include "curve/staged_table.cuh"
+#include "shared/curve/base.h"
 #include "shared/curve/search.h"
 #include "shared/curve/sign.h"
 #include "shared/curve/verify.h"
 #include "threads.cuh"
 
 namespace curve {
-
-constexpr int THREADS = 128;
-
-// A warp loads all of a window's entries, spread over its lanes, and each lane takes the one that
-// it wants by shuffles. The layout is [window][group of 32 entries][16-byte part][lane].
-template <int BITS>
-struct ShuffledTable : SecretTable<BITS> {
-  static constexpr int GROUPS = (1 << (BITS - 1)) / WARP;
-  static constexpr int PARTS = sizeof(Addend) / sizeof(Chunk<4>);
-
-  FW_INLINE Addend pick(int window, u32 index) const {
-    const Chunk<4>* parts = reinterpret_cast<const Chunk<4>*>(this->entries.data);
-    Words256 kept[3] = {};
-    FW_UNROLL
-    for (int group = 0; group < GROUPS; group++) {
-      const u32 wanted = group == 0 ? ~0u : mask_if_equal(group, index / WARP);
-      FW_UNROLL
-      for (int part = 0; part < PARTS; part++) {
-        const Chunk<4> own = parts[((window * GROUPS + group) * PARTS + part) * WARP + lane()];
-        FW_UNROLL
-        for (int i = 0; i < 4; i++) {
-          u32& word = kept[part / 2].word[part % 2 * 4 + i];
-          word = choose(wanted, from_lane(own.word[i], index % WARP), word);
-        }
-      }
-    }
-    return {kept[0], kept[1], kept[2]};
-  }
-};
 
 // Signs from a private copy of messages that others may write to. Copying here saves a short call a
 // second launch. Threads past the end read another thread's copy, and store nothing.
@@ -66,14 +38,17 @@ struct CopyingSigning : Signing<Field, Table> {
 };
 
 // `pending` has room for `batch` items of each thread, and `slots` for what the work needs.
-template <class Work, class Field, int BLOCKS_ON_HOPPER>
-__global__ void __launch_bounds__(THREADS, FW_BLOCKS(BLOCKS_ON_HOPPER, 2))
+template <class Work, class Field, int THREADS, int BLOCKS_ON_HOPPER>
+__global__ void __launch_bounds__(THREADS, FW_BLOCKS(BLOCKS_ON_HOPPER, divide_up(256, THREADS)))
     run(const __grid_constant__ Work work, i64 total, Pending<Field>* pending, i64 batch,
         Field* slots) {
   const int threads = grid_threads(), thread = grid_thread();
-  for (i64 first = 0;; first += batch * threads) {
-    const i64 left = total - first - (Work::WHOLE_WARPS ? thread / WARP * WARP : thread);
-    if (left <= 0) return;
+  const int first_in_block = thread - threadIdx.x;
+  for (i64 first = 0; first + first_in_block < total; first += batch * threads) {
+    // Warps that keep in step run the same loops, which then stay in the instruction cache.
+    __syncthreads();
+    const i64 left = total - first - (Work::WHOLE_BLOCKS ? first_in_block : thread);
+    if (left <= 0) continue;
     const int count = smaller(batch, divide_up(left, threads));
     work.run(Share<Field>{first + thread, total, count, thread, threads, pending, slots});
   }

@@ -66,35 +66,31 @@ struct alignas(16) Field32 {
   }
   FW_INLINE Field32 square() const { return INLINES ? squared(*this) : called_square(*this); }
 
+  // The factor is below 2^26.
+  friend FW_INLINE Field32 times_small(const Field32& a, u32 factor) {
+    const u32 zeros[8] = {};
+    return folded(zeros, nullptr, a.limb, factor);
+  }
+
  private:
   static constexpr bool INLINES = INLINED && __CUDA_ARCH__ == 900;
 
   FW_CALLED Field32 called_product(Field32 a, Field32 b) { return product(a, b); }
   FW_CALLED Field32 called_square(Field32 a) { return squared(a); }
 
-  // A wide multiplication works on an aligned pair of registers, so the products that start on
-  // even and on odd limbs are summed apart.
   static FW_INLINE Field32 product(Field32 a, Field32 b) {
-    u32 even[17] = {}, odd[18] = {};
+    u32 even[16] = {}, odd[16] = {};
     FW_UNROLL
-    for (int i = 0; i < 8; i += 2) {
-      add_products(even + i, a.limb, b.limb[i]);
-      add_products(odd + i + 1, a.limb + 1, b.limb[i]);
-      add_products(odd + i + 1, a.limb, b.limb[i + 1]);
-      add_products(even + i + 2, a.limb + 1, b.limb[i + 1]);
-    }
-    add_limbs<15>(even + 1, odd + 1);
-    return reduced(even);
+    for (int i = 0; i < 8; i++) add_row(even, odd, a.limb, b.limb[i], i, 0);
+    add_limbs<8>(even + 8, odd + 8);
+    return folded(even, odd, even + 8, 38);
   }
 
   // Doubles the products of different limbs, and then adds the square of each limb.
   static FW_INLINE Field32 squared(Field32 a) {
     u32 even[16] = {}, odd[16] = {};
     FW_UNROLL
-    for (int i = 0; i < 7; i++) {
-      add_products(odd + 2 * i + 1, a.limb + i + 1, a.limb[i], (8 - i) / 2);
-      if (i < 6) add_products(even + 2 * i + 2, a.limb + i + 2, a.limb[i], (7 - i) / 2);
-    }
+    for (int i = 0; i < 7; i++) add_row(even, odd, a.limb, a.limb[i], i, i + 1);
     add_limbs<15>(even + 1, odd + 1);
     FW_UNROLL
     for (int i = 15; i > 0; i--) even[i] = __funnelshift_l(even[i - 1], even[i], 1);
@@ -104,7 +100,7 @@ struct alignas(16) Field32 {
       even[2 * i] = i ? madc_lo_cc(x, x, even[2 * i]) : mad_lo_cc(x, x, 0);
       even[2 * i + 1] = madc_hi_cc(x, x, even[2 * i + 1]);
     }
-    return reduced(even);
+    return folded(even, nullptr, even + 8, 38);
   }
 
   // Adds `other` to `sum`, and returns the carry.
@@ -137,30 +133,51 @@ struct alignas(16) Field32 {
     add_small(19 * excess);
   }
 
-  // Adds b times the first `count` of a[0], a[2], ... to `sum`, along one carry chain. The limb of
-  // `sum` that takes the last carry must be small.
-  static FW_INLINE void add_products(u32* sum, const u32* a, u32 b, int count = 4) {
+  // Adds b a[i] to the pair at sum[i], for i = first, first + 2 and so on, along one carry chain.
+  static FW_INLINE void add_products(u32* sum, const u32* a, u32 b, int first) {
     FW_UNROLL
-    for (int i = 0; i < 8; i += 2) {
-      if (i >= 2 * count) break;
-      sum[i] = i ? madc_lo_cc(a[i], b, sum[i]) : mad_lo_cc(a[i], b, sum[i]);
+    for (int i = first; i < 8; i += 2) {
+      sum[i] = i > first ? madc_lo_cc(a[i], b, sum[i]) : mad_lo_cc(a[i], b, sum[i]);
       sum[i + 1] = madc_hi_cc(a[i], b, sum[i + 1]);
     }
-    sum[2 * count] = addc(sum[2 * count], 0);
   }
 
-  // Reduces sixteen limbs to eight.
-  static FW_INLINE Field32 reduced(const u32* wide) {
-    u32 even[9] = {}, odd[10] = {};
+  // Does the same for a `sum` of zeros, which takes no carries.
+  static FW_INLINE void set_products(u32* sum, const u32* a, u32 b, int first) {
     FW_UNROLL
-    for (int i = 0; i < 8; i++) even[i] = wide[i];
-    add_products(even, wide + 8, 38);
-    add_products(odd + 1, wide + 9, 38);
-    add_limbs<8>(even + 1, odd + 1);
-    Field32 result;
+    for (int i = first; i < 8; i += 2) {
+      const u64 wide = mul_wide(a[i], b);
+      sum[i] = u32(wide), sum[i + 1] = wide >> 32;
+    }
+  }
+
+  // Adds b 2^(32 row) times the limbs of `a` from `first` on. The rows come in order.
+  //
+  // A wide multiplication works on an aligned pair of registers, so the products that start on
+  // even and on odd limbs are summed apart. The chain that ends in a[7] reaches a pair which holds
+  // only the carries of two other chains, and so has no carry of its own.
+  static FW_INLINE void add_row(u32* even, u32* odd, const u32* a, u32 b, int row, int first) {
+    const int first_even = first + first % 2, first_odd = first | 1;
+    if (row == 0) return set_products(even, a, b, first_even), set_products(odd, a, b, first_odd);
+    add_products((row % 2 ? odd : even) + row, a, b, first_even);
+    if (first_even < 8) even[row + 8] = addc(0, 0);
+    add_products((row % 2 ? even : odd) + row, a, b, first_odd);
+  }
+
+  // Returns even + odd + factor high, for eight limbs of each and a factor below 2^26. `odd` is
+  // null or begins with a zero. The top limb is summed first, so that its excess over 31 bits can
+  // take the place of that zero, and one carry chain both merges and reduces.
+  static FW_INLINE Field32 folded(const u32* even, const u32* odd, const u32* high, u32 factor) {
+    Field32 sum;
+    u32 other[9] = {};
     FW_UNROLL
-    for (int i = 0; i < 8; i++) result.limb[i] = even[i];
-    result.fold_from_bit_255(even[8]);
-    return result;
+    for (int i = 0; i < 8; i++) sum.limb[i] = even[i], other[i] = odd ? odd[i] : 0;
+    odd ? add_products(other, high, factor, 1) : set_products(other, high, factor, 1);
+    add_products(sum.limb, high, factor, 0);
+    const u32 ninth = addc(other[8], 0), top = add_cc(sum.limb[7], other[7]);
+    other[0] = 19 * __funnelshift_l(top, addc(ninth, 0), 1);
+    sum.limb[7] = top & 0x7FFFFFFF, other[7] = 0;
+    add_limbs<8>(sum.limb, other);
+    return sum;
   }
 };

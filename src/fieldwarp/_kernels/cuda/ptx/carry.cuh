@@ -29,3 +29,10 @@ FW_CARRY_2(subc, "subc.u32")
 FW_CARRY_3(mad_lo_cc, "mad.lo.cc.u32")
 FW_CARRY_3(madc_lo_cc, "madc.lo.cc.u32")
 FW_CARRY_3(madc_hi_cc, "madc.hi.cc.u32")
+
+// This touches no flag, but keeps its place among the chains, which then need fewer registers.
+FW_INLINE u64 mul_wide(u32 a, u32 b) {
+  u64 result;
+  asm volatile("mul.wide.u32 %0, %1, %2;" : "=l"(result) : "r"(a), "r"(b));
+  return result;
+}

@@ -5,6 +5,19 @@
 
 namespace curve {
 
+// An affine point as the tables store it, ready to be added: (y + x) / 2, (y - x) / 2 and d x y.
+template <class Word>
+struct AddendOf {
+  Words<Word> sum, difference, product;
+};
+using Addend = AddendOf<u32>;
+
+template <class Field>
+FW_INLINE AddendOf<WordOf<Field>> addend(const Field& x, const Field& y) {
+  const Field half = Field::from(one_half()), sum = (y + x) * half;
+  return {sum.canonical(), (sum - x).canonical(), (x * y * curve_d<Field>()).canonical()};
+}
+
 // (X : Y : Z : T) stands for x = X / Z and y = Y / Z, with T = X Y / Z.
 template <class Field>
 struct Extended {
@@ -14,14 +27,20 @@ struct Extended {
     const Field zero = small_element<Field>(0), one = small_element<Field>(1);
     return {zero, one, one, zero};
   }
-};
 
-// An affine point as the tables store it, ready to be added: y + x, y - x and 2 d x y.
-template <class Word>
-struct AddendOf {
-  Words<Word> sum, difference, product;
+  template <class Other>
+  FW_INLINE operator Extended<Other>() const {
+    return {x, y, z, t};
+  }
+
+  // Returns q, or -q where the mask `negate` is set.
+  static FW_INLINE Extended of(const AddendOf<WordOf<Field>>& q, WordOf<Field> negate) {
+    const Field sum = Field::from(q.sum), difference = Field::from(q.difference);
+    const Field x = Field::choose(negate, difference - sum, sum - difference), y = sum + difference;
+    // Multiplying by one restores the weight.
+    return {times_small(x, 1), times_small(y, 1), small_element<Field>(1), x * y};
+  }
 };
-using Addend = AddendOf<u32>;
 
 // A projective point that is ready to be added: Y + X, Y - X, 2 d T and 2 Z.
 template <class Field>
@@ -31,10 +50,15 @@ struct Cached {
   static FW_INLINE Cached of(const Extended<Field>& p) {
     return {p.y + p.x, p.y - p.x, (p.t + p.t) * curve_d<Field>(), p.z + p.z};
   }
+
+  template <class Other>
+  FW_INLINE operator Cached<Other>() const {
+    return {sum, difference, product, twice_z};
+  }
 };
 
-// Adds a prepared point to p. `d` is twice the product of the two points' Z. A caller that only
-// doubles the result can skip its T by clearing `with_t`.
+// Adds a prepared point to p. `d` is p's Z times the other's 2 Z, which is 1 for an Addend. A
+// caller that only doubles the result can skip its T by clearing `with_t`.
 template <class Field>
 FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const Field& difference,
                               const Field& product, const Field& d, WordOf<Field> negate,
@@ -50,8 +74,7 @@ FW_INLINE Extended<Field> add(const Extended<Field>& p, const Field& sum, const 
 template <class Field>
 FW_INLINE Extended<Field> add(const Extended<Field>& p, const AddendOf<WordOf<Field>>& q,
                               WordOf<Field> negate) {
-  return add(p, Field::from(q.sum), Field::from(q.difference), Field::from(q.product), p.z + p.z,
-             negate);
+  return add(p, Field::from(q.sum), Field::from(q.difference), Field::from(q.product), p.z, negate);
 }
 
 template <class Field>
@@ -96,7 +119,8 @@ FW_INLINE auto decode(Extended<Field>& point, const WordsOf<Field>& encoded) {
   return (plain | turned) != 0;
 }
 
-// The eight points whose order divides 8 have y = 0, y^2 = 1, or x^2 = -y^2.
+// The eight points whose order divides 8 have y = 0, y^2 = 1, or x^2 = -y^2. The test is
+// homogeneous, so it takes X and Y as well.
 template <class Field>
 FW_INLINE auto has_small_order(const Field& x, const Field& y) {
   return if_zero(x * y * (x.square() + y.square())) != 0;

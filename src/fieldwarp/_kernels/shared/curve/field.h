@@ -40,6 +40,9 @@ FW_INLINE Field times_small(const Field& a, u32 factor) {
   return small_element<Field>(factor) * a;
 }
 
+// Returns (p + 1) / 2.
+FW_INLINE Words256 one_half() { return {{~8u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u, ~0u >> 2}}; }
+
 // Returns d = -121665 / 121666, the constant of the curve -x^2 + y^2 = 1 + d x^2 y^2.
 template <class Field>
 FW_INLINE Field curve_d() {

@@ -62,9 +62,9 @@ FW_INLINE Words512<Word> digest_of_seed(const Words<Word>& seed) {
   return digest(Words512<Word>{seed, {}}, 32, Span{nullptr, 0});
 }
 
-// This is not inlined, because each use would add seconds to a kernel's compilation.
+// A GPU inlines this, since registers that outlive a call would be spilled.
 template <class Word, class Message>
-FW_CALLED Words<Word> hash_to_scalar(Words512<Word> head, int head_bytes, Message message) {
+FW_CALLED_ON_HOST Words<Word> hash_to_scalar(Words512<Word> head, int head_bytes, Message message) {
   return reduced(digest(head, head_bytes, message));
 }
 

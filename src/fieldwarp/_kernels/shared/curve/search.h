@@ -2,7 +2,8 @@
 // bytes, and the hits are appended to one list. Field multiplications bound the speed. The tables
 // are indexed by secret digits, so the searches are not constant-time.
 #pragma once
-#include "shared/curve/base.h"
+#include "shared/curve/hashes.h"
+#include "shared/curve/tables.h"
 #include "shared/curve/walks.h"
 
 namespace curve {
@@ -77,7 +78,7 @@ struct SeedSearch : Search {
   FW_INLINE void run(const Share<Field>& share) const {
     const auto make = [&](auto item) -> Fractions<Field> {
       const WordsOf<Field> scalar = clamped(digest_of_seed(load(row(secrets, item))).low);
-      const Extended<Field> p = add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar);
+      const Extended<Field> p = multiple<Field>(VariableTimeTable{table[0]}, scalar);
       return {p.x, p.y, p.z};
     };
     share.divide(make,
@@ -100,7 +101,7 @@ struct StepSearch : Search {
     for (int i = 0; i < share.count; i++) {
       const auto item = share.item(i);
       const WordsOf<Field> scalar = clamped(load(row(secrets, item)));
-      const Walk walk(add_base_multiple<Field>(VariableTimeTable{table[0]}, scalar));
+      const Walk walk(multiple<Field>(VariableTimeTable{table[0]}, scalar));
       for (int first = 0; first < reach; first += RUN) {
         const int count = smaller(+RUN, reach - first);
         Field product = small_element<Field>(1);

@@ -14,8 +14,8 @@ constexpr int MOST_IN_A_SHARE = 128;
 
 // The default requirements of a Work, which it may override.
 struct Needs {
-  static constexpr int SLOT_ELEMENTS = 0;     // `slot` needs room for this many field elements.
-  static constexpr bool WHOLE_WARPS = false;  // If true, threads past the end must run too.
+  static constexpr int SLOT_ELEMENTS = 0;      // `slot` needs room for this many field elements.
+  static constexpr bool WHOLE_BLOCKS = false;  // If true, threads past the end must run too.
 };
 
 // A Work reaches its operands through Items and the functions below. A field with lanes overloads
@@ -26,6 +26,7 @@ struct Items {
   static FW_INLINE i64 at(i64 index, i64 total) { return smaller(index, total - 1); }
 };
 
+FW_INLINE u32 index_of(i64 item) { return item; }
 FW_INLINE Span row(const Spans& rows, i64 item) { return rows[item]; }
 
 FW_INLINE Words256 load(Span row, int offset = 0) { return Words256::load(row.data + offset); }
@@ -38,6 +39,9 @@ template <class Value, class Use>
 FW_INLINE void for_each(i64 item, const Value& value, Use use) {
   use(item, value);
 }
+
+// Returns whether the word of any item is not zero.
+FW_INLINE bool any(u32 word) { return word; }
 
 // Returns entry(index). The address that is read may depend on the index.
 template <class Entry>
@@ -56,6 +60,32 @@ struct alignas(16) alignas(Field) Pending {
   Fractions<Field> fractions;
   Field earlier;  // The product of the z before this one.
 };
+
+// Calls finish(i, x / z, y / z) with the Fractions from make(i), for each i below `count`. A z of
+// zero gives zeros, and does not affect the others. Fractions wait in pending(i). They leak
+// information on their scalar, so they are wiped.
+template <class Field, class Place, class Make, class Finish>
+FW_INLINE void divide_all(int count, Place pending, Make make, Finish finish) {
+  const Field zero = small_element<Field>(0), one = small_element<Field>(1);
+  Field product = one;
+  FW_NO_UNROLL
+  for (int i = 0; i < count; i++) {
+    Fractions<Field> each = make(i);
+    const WordOf<Field> is_zero = if_zero(each.z);
+    each.z = Field::choose(is_zero, one, each.z);
+    pending(i) = {each, Field::choose(is_zero, zero, product)};
+    product = product * each.z;
+  }
+  Field inverse = invert(product);
+  FW_NO_UNROLL
+  for (int i = count - 1; i >= 0; i--) {
+    const auto [each, earlier] = pending(i);
+    wipe(pending(i));
+    const Field scale = inverse * earlier;
+    inverse = inverse * each.z;
+    finish(i, each.x * scale, each.y * scale);
+  }
+}
 
 // A share is the items `first`, `first + threads` and so on. Its scratch memory is interleaved with
 // that of the other threads.
@@ -78,30 +108,15 @@ struct Share {
     return reinterpret_cast<Slot*>(slots)[i64(i) * threads + thread];
   }
 
-  // Calls finish(item, x / z, y / z) with the Fractions from make(item). A z of zero gives zeros,
-  // and does not affect the other items. Fractions leak information on their scalar, so they are
-  // wiped.
+  // Calls finish(item, x / z, y / z) with the Fractions from make(item), as `divide_all` does.
   template <class Make, class Finish>
   FW_INLINE void divide(Make make, Finish finish) const {
-    const Field zero = small_element<Field>(0), one = small_element<Field>(1);
-    Field product = one;
-    FW_NO_UNROLL
-    for (int i = 0; i < count; i++) {
-      Fractions<Field> each = make(item(i));
-      const WordOf<Field> is_zero = if_zero(each.z);
-      each.z = Field::choose(is_zero, one, each.z);
-      pending[i * threads + thread] = {each, Field::choose(is_zero, zero, product)};
-      product = product * each.z;
-    }
-    Field inverse = invert(product);
-    FW_NO_UNROLL
-    for (int i = count - 1; i >= 0; i--) {
-      const auto [each, earlier] = pending[i * threads + thread];
-      wipe(pending[i * threads + thread]);
-      const Field scale = inverse * earlier;
-      inverse = inverse * each.z;
-      if (owns(i)) finish(item(i), each.x * scale, each.y * scale);
-    }
+    divide_all<Field>(
+        count, [&](int i) -> auto& { return pending[i * threads + thread]; },
+        [&](int i) { return make(item(i)); },
+        [&](int i, const Field& x, const Field& y) {
+          if (owns(i)) finish(item(i), x, y);
+        });
   }
 };
 

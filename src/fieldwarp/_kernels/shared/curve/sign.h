@@ -2,14 +2,15 @@
 // prefix and public key), and a signature a row of 64 (R and S). Field multiplications bound the
 // speed for short messages, and SHA-512 for long ones.
 #pragma once
-#include "shared/curve/base.h"
+#include "shared/curve/hashes.h"
+#include "shared/curve/tables.h"
 
 namespace curve {
 
 template <class Field, class Table>
 struct Signing : Needs {
   static constexpr int OPERANDS = 4, SLOT_ELEMENTS = MOST_IN_A_SHARE;
-  static constexpr bool WHOLE_WARPS = true;
+  static constexpr bool WHOLE_BLOCKS = true;
   // The byte offsets of a key's three parts, and of S in a signature.
   static constexpr int SCALAR = 0, PREFIX = 32, PUBLIC_KEY = 64, S = 32;
 
@@ -30,7 +31,7 @@ struct Signing : Needs {
 
     int next = 0;
     const auto make = [&](auto) -> Fractions<Field> {
-      const Extended<Field> p = add_base_multiple<Field>(Table{{table[0]}}, nonce(next++));
+      const Extended<Field> p = multiple<Field>(Table{{table[0]}}, nonce(next++));
       return {p.x, p.y, p.z};
     };
     share.divide(make, [&](auto item, const Field& x, const Field& y) {
