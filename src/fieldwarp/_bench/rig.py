@@ -44,6 +44,7 @@ class Rig:
         if self.is_cpu:
             self.name += f", {self.threads} thread{'s' * (self.threads > 1)}"
         self.rng = np.random.default_rng(seed)
+        self.clock = time.perf_counter
 
     @contextmanager
     def running(self) -> Iterator[Self]:
@@ -84,12 +85,12 @@ class Rig:
         """
 
         def burst(calls: int) -> tuple[float, Any]:
-            start = time.perf_counter()
+            start = self.clock()
             for _ in range(calls - 1):
                 call()
             result = call()
             self.device.synchronize()
-            return (time.perf_counter() - start) / calls, result
+            return (self.clock() - start) / calls, result
 
         if not warm:
             call()

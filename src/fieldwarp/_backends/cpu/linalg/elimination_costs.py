@@ -58,9 +58,10 @@ class EliminationCosts(NamedTuple):
         passed = self._row_bytes - self._pivot_bytes
         passed += costs.HARD_INPUT * (self._pivot_bytes + CACHE_LINE)
         passes = self.steps.pivots_in_passes * self.rows * passed * self._byte_seconds
-        shared = seconds * self.steps.products_share + passes
+        # The passes wait for memory and are partly serial, so threads gain less on them.
+        blocked = panels + seconds * self.steps.products_share / threads + passes / threads**0.5
         whole = seconds * self.steps.sparse_share if is_sparse else seconds
-        return whole / min(count, threads) <= panels + shared / threads
+        return bool(whole / min(count, threads) <= blocked)
 
     @property
     def _byte_seconds(self) -> float:
