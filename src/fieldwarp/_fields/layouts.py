@@ -5,7 +5,7 @@ Everything here is written in array operations that NumPy and CuPy share; `xp` i
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -137,7 +137,9 @@ class _Bits(Layout):
             return xp.packbits(elements, bitorder="little")
         words = xp.empty(self.stored_shape(elements.shape), np.uint8)
         bits = bit_rows.padded(xp, elements, -1).reshape(-1, 8)
-        _convert(xp.packbits, bits, words.reshape(-1, 1))
+        for start in range(0, len(bits), _MOST_WORDS_AT_ONCE):
+            part = slice(start, start + _MOST_WORDS_AT_ONCE)
+            words.reshape(-1)[part] = xp.packbits(bits[part].reshape(-1), bitorder="little")
         return words
 
     def unpack(self, xp: Any, words: Array, shape: Shape) -> Array:
@@ -145,10 +147,9 @@ class _Bits(Layout):
             return words
         if xp is np:
             return _unpackbits(words, -1, shape[-1], "little")
-        if words.ndim == 1 and 0 < len(words) <= _MOST_WORDS_AT_ONCE:
-            return xp.unpackbits(words, bitorder="little")[: shape[-1]]
-        bits = xp.empty((*shape[:-1], 8 * words.shape[-1]), np.uint8)
-        _convert(xp.unpackbits, words.reshape(-1, 1), bits.reshape(-1, 8))
+        # CuPy unpacks only flat arrays, and more slowly than it looks up whole bytes.
+        table = xp.unpackbits(xp.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
+        bits = table.take(words).view(np.uint8)
         return xp.ascontiguousarray(bits[..., : shape[-1]])
 
     def clear_padding(self, words: Array, shape: Shape) -> None:
@@ -311,13 +312,6 @@ def index_of_rows(leading: list[Any], columns: Array) -> list[Any] | None:
         getattr(each, "ndim", 0) >= max(columns.ndim, 2) and each.shape[-1] == 1 for each in arrays
     )
     return [*whole, *(each[..., 0] for each in arrays)] if are_apart else None
-
-
-def _convert(function: Callable[..., Array], source: Array, target: Array) -> None:
-    """Pack or unpack bits. Both arrays have a row for each word."""
-    for start in range(0, len(source), _MOST_WORDS_AT_ONCE):
-        part = slice(start, start + _MOST_WORDS_AT_ONCE)
-        target[part].reshape(-1)[...] = function(source[part].reshape(-1), bitorder="little")
 
 
 WORDS, BITS = Layout(), _Bits()
