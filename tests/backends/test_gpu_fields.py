@@ -119,13 +119,13 @@ def test_the_longest_sums(F, gpu_in_use, reference, monkeypatch):
 
 
 @fields(LARGEST_PRIME, 7**3)
-@pytest.mark.parametrize("sizes", [(300, 20, 30), (20, 20, 300)], ids=str)
+@pytest.mark.parametrize("sizes", [(300, 8, 200), (250, 8, 300)], ids=str)
 def test_residues_fit_the_workspace(F, gpu_in_use, kernels, reference, sizes, monkeypatch, rng):
     if gpu_in_use.architecture < 80:
         pytest.skip("the card has other kernels")
     monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "mma")
     # This holds the slabs and the residues of 256 rows and columns.
-    most = kernels.arithmetic.plan.products * (256 * 256 + 512 * 32)
+    most = kernels.arithmetic.plans[0].products * (256 * 256 + 512 * 32)
     monkeypatch.setattr(gpu_in_use, "memory_bytes", 8 * most)
     rows, depth, columns = sizes
     a, c = reference.random(rng, (rows, depth)), reference.random(rng, (rows, columns))

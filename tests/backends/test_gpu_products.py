@@ -52,7 +52,7 @@ def check_routes(card, F, a, b, place, is_wanted, rng):
     routes = {each[end] for name, each in by_name.items() if is_wanted(name) for end in (0, -1)}
     assert routes
     for route in routes:
-        product.follow(route, sizes, C := place(F, c), A, B, Mode.SUBTRACT)
+        product.follow(route, sizes, card, C := place(F, c), A, B, Mode.SUBTRACT)
         np.testing.assert_array_equal(card.download(C), expected, f"{route.name}, {route.pieces}")
 
 
@@ -88,6 +88,16 @@ def test_thin_products(card, order, side, place, rng):
     check_sizes(card, order, counts, sizes, place, lambda name: side in name, rng)
 
 
+@pytest.mark.parametrize("order", EACH_FAMILY[:-1])
+@pytest.mark.parametrize(("side", "lines"), [("rows", 13), ("rows", 32), ("columns", 17)])
+def test_folded_thin_products(card, monkeypatch, order, side, lines, rng):
+    monkeypatch.setattr(card, "multiprocessors", 1)
+    depth = 9 * two_steps(order) - 3
+    sizes = (lines, depth, 1) if side == "rows" or order == 2 else (1, depth, lines)
+    wanted = "rows" if order == 2 else side
+    check_sizes(card, order, (2, 1), sizes, window, lambda name: wanted in name, rng)
+
+
 @pytest.mark.parametrize(
     "order", [4, 2**9, 3, 65537, 2**31 + 11, 251**2, 7**3, 13**4, 3**5, 5**6, 3**6, 3**7]
 )
@@ -109,6 +119,54 @@ def test_thin_products_without_tensor_cores(card, monkeypatch, order, rng):
     check_sizes(card, order, (1, 1), sizes, aligned, lambda name: "rows" in name, rng)
 
 
+@pytest.mark.parametrize(
+    ("order", "counts", "sizes", "place"),
+    [
+        (2, (1, 1), (1030, 141, 1040), window),
+        (2, (2, 1), (33, 384, 128), aligned),
+        (8, (1, 2), (20, 137, 131), window),
+        (256, (1, 1), (40, 48, 16), aligned),
+        (2**9, (2, 1), (9, 19, 65), window),
+        (2**16, (1, 1), (40, 24, 8), aligned),
+    ],
+)
+def test_products_by_tables(card, monkeypatch, order, counts, sizes, place, rng):
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "portable")
+    monkeypatch.setattr(card, "multiprocessors", max(card.multiprocessors, 8))
+    check_sizes(card, order, counts, sizes, place, lambda name: name == "tables", rng)
+
+
+@pytest.mark.parametrize("order", EACH_FAMILY)
+@pytest.mark.parametrize("variant", ["wgmma", "mma"])
+def test_short_slabs(card, monkeypatch, order, variant, rng):
+    if card.architecture != 90:
+        pytest.skip("the card has other kernels")
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", variant)
+    depth = 512 if order % 2 == 0 else 64
+    check_sizes(
+        card, order, (1, 1), (67, depth, 70), aligned, lambda name: name.startswith(variant), rng
+    )
+
+
+@pytest.mark.parametrize("order", [2**24 + 43, 2**31 - 1, 2**64 - 59])
+def test_residues_of_the_largest_sums(gpu, order):
+    card, F, depth = _backends.gpu(), fw.GF(order), 2**15
+    if card.architecture < 80:
+        pytest.skip("the card has other kernels")
+    product, a = F._kernels(card)._product, np.full((1, 3, depth), order - 1, F.dtype)
+    A, B, C = aligned(F, a), aligned(F, a.reshape(1, -1, 3)), aligned(F, a[..., :3])
+    sizes = product.sizes(C, A, B)
+    (route,) = (r for r in product.routes(sizes) if "residues" in r.name and r.pieces == 1)
+    product.follow(route, sizes, card, C, A, B, Mode.ASSIGN)
+    assert (card.download(C) == depth).all()
+
+
+def test_residues_of_the_least_prime_that_takes_them(card, rng):
+    if card.architecture < 80:
+        pytest.skip("the card has other kernels")
+    check_sizes(card, 2**24 + 43, (1, 1), (9, 32, 21), window, lambda name: "residues" in name, rng)
+
+
 @pytest.mark.parametrize("order", [2**31 - 1, 2**64 - 59])
 def test_thin_sums_that_would_overflow(card, order, rng):
     F, depth = fw.GF(order), 2**14 + 99 if order < 2**32 else 2**13 + 99
@@ -116,7 +174,7 @@ def test_thin_sums_that_would_overflow(card, order, rng):
     A, B, C = aligned(F, a), aligned(F, a.reshape(1, -1, 1)), aligned(F, a[..., :1])
     sizes = product.sizes(C, A, B)
     thin = (route for route in product.routes(sizes) if "rows" in route.name)
-    product.follow(min(thin, key=lambda route: route.pieces), sizes, C, A, B, Mode.ASSIGN)
+    product.follow(min(thin, key=lambda route: route.pieces), sizes, card, C, A, B, Mode.ASSIGN)
     assert card.download(C).item() == depth
 
 
@@ -142,7 +200,7 @@ def test_every_route_keeps_the_operands_that_the_result_holds(card, rng):
     c = reference.random(rng, (1, 7, 7))
     sizes = product.sizes(C := window(F, c), C, C)
     for route in product.routes(sizes):
-        product.follow(route, sizes, C := window(F, c), C, C, Mode.SUBTRACT)
+        product.follow(route, sizes, card, C := window(F, c), C, C, Mode.SUBTRACT)
         np.testing.assert_array_equal(card.download(C), c ^ products(reference, c, c), route.name)
 
 

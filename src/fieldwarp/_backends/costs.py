@@ -168,47 +168,68 @@ class ProductSeconds(NamedTuple):
     direct_product: float
     direct_operand: float
     direct_store: float
-    #: The tiled product spreads a byte, takes in a product's counts, and stores a tile.
-    spread_byte: float
-    tile_product: float
-    tile_store: float
     #: A warp of the thin product takes this for each word that it stores of each line.
     thin_store: float
-    #: It takes this for each step, and so many rounds of multiplying for each group of counts.
-    thin_step: float = 12e-9
-    thin_rounds: int = 1
+    #: It takes this for each step, and this more for each word that it makes of each line.
+    thin_step: float
+    thin_word: float
+    #: A byte of the thin product's small factor is gathered from a column in this time.
+    gathered_column_byte: float
+    #: Without tensor cores, a step takes this more for each group of counts.
+    thin_portable_round: float = 160e-9
+
+
+class TileSeconds(NamedTuple):
+    """What a multiprocessor takes for the parts of a tiled product, in one scheme of terms."""
+
+    #: It spreads a byte, takes in a product's counts, and stores a tile.
+    spread_byte: float
+    product: float
+    store: float
 
 
 PRODUCT = {
-    "Gf2": ProductSeconds(13e-12, 3e-12, 220e-12, 77e-12, 0.55e-6, 0.3e-6, 72e-9),
-    "Gf2m": ProductSeconds(35e-12, 100e-12, 260e-12, 28e-12, 0.28e-6, 3.5e-6, 68e-9),
-    "Gf2w": ProductSeconds(150e-12, 700e-12, 100e-12, 18e-12, 0.47e-6, 8e-6, 120e-9),
-    "Gfp": ProductSeconds(56e-12, 5e-12, 130e-12, 36e-12, 1.4e-6, 2.2e-6, 83e-9),
-    "Gfp64": ProductSeconds(90e-12, 5e-12, 1250e-12, 10e-12, 1.2e-6, 21e-6, 260e-9),
-    "Gfpm": ProductSeconds(150e-12, 70e-12, 410e-12, 50e-12, 1.3e-6, 1.6e-6, 68e-9),
+    "Gf2": ProductSeconds(14e-12, 3e-12, 70e-12, 58e-9, 12e-9, 18e-9, 1e-12),
+    "Gf2m": ProductSeconds(32e-12, 180e-12, 94e-12, 58e-9, 12e-9, 22e-9, 2.1e-12),
+    "Gf2w": ProductSeconds(120e-12, 1000e-12, 110e-12, 97e-9, 12e-9, 35e-9, 2.3e-12),
+    "Gfp": ProductSeconds(56e-12, 6e-12, 42e-12, 97e-9, 13e-9, 17e-9, 2e-12),
+    "Gfp64": ProductSeconds(95e-12, 5e-12, 1200e-12, 310e-9, 11e-9, 18e-9, 1.2e-12),
+    "Gfpm": ProductSeconds(150e-12, 52e-12, 220e-12, 83e-9, 8e-9, 13e-9, 1.1e-12),
+}
+TILES = {
+    "Gf2": TileSeconds(42e-12, 0.45e-6, 0.46e-6),
+    "Gf2m": TileSeconds(10e-12, 0.34e-6, 3.7e-6),
+    "Gf2w": TileSeconds(11e-12, 0.44e-6, 8.8e-6),
+    "Gfp": TileSeconds(23e-12, 0.96e-6, 4.9e-6),
+    "product::GfpByResidues": TileSeconds(10e-12, 0.56e-6, 2.4e-6),
+    "Gfp64": TileSeconds(8e-12, 2.2e-6, 16e-6),
+    "Gfpm": TileSeconds(36e-12, 1.1e-6, 1.6e-6),
 }
 #: In GF(p^m), the direct product is up to so many times as slow, since a warp's look-ups in a large
 #: table go one after another. It slows down by one for so many elements of the field.
-LARGE_TABLE_SLOWDOWN, TABLE_ELEMENTS = 7, 2048
+LARGE_TABLE_SLOWDOWN, TABLE_ELEMENTS = 11, 2400
 #: A thread of the direct product takes this for an element of A that its neighbours do not share,
 #: and this for a row that it cannot store whole.
-DIRECT_SCATTERED, DIRECT_RAGGED = 460e-12, 620e-12
+DIRECT_SCATTERED, DIRECT_RAGGED = 330e-12, 1100e-12
+#: It takes this for a row of B, if its neighbours work on other matrices or pieces.
+DIRECT_SEPARATE = 470e-12
 #: It waits this long for each group of rows of B, and this long to start and to end.
-DIRECT_LATENCY, DIRECT_START = 0.55e-6, 1.5e-6
+DIRECT_LATENCY, DIRECT_START = 0.34e-6, 1.3e-6
+#: A block of the product by tables takes this for each byte of A's rows, this for each of the rows
+#: then, and this to start and to end.
+TABLE_STEP, TABLE_ROW, TABLE_BLOCK = 430e-9, 0.55e-9, 6e-6
 #: The tensor cores multiply two slabs in this time.
-SLAB_PRODUCT = {"wgmma": 145e-9, "mma": 470e-9}
+SLAB_PRODUCT = {"wgmma": 145e-9, "mma": 330e-9}
 #: A byte of the residues, or of the pieces' products, is read and added in this time.
-JOINED_BYTE = 0.6e-12
+JOINED_BYTE = 0.5e-12
 #: A thread that adds the pieces' products waits this long for each.
 SUM_LATENCY = 0.3e-6
 #: A step of the thin product takes this more for each digit in GF(p^m), this if its rows are not
 #: aligned, and this, over an element's bits, if it turns columns into rows.
-THIN_DIGIT, THIN_UNALIGNED, THIN_TURN = 14e-9, 48e-9, 260e-9
-#: A round takes this on the tensor cores, and this without them.
-THIN_ROUND, THIN_PORTABLE_ROUND = 23e-9, 180e-9
-THIN_LATENCY = 0.55e-6
-#: A byte of its small factor is gathered from a row in this time, or from a column in this.
-GATHERED_ROW_BYTE, GATHERED_COLUMN_BYTE = 0.5e-12, 1e-12
+THIN_DIGIT, THIN_UNALIGNED, THIN_TURN = 34e-9, 40e-9, 200e-9
+THIN_LATENCY = 0.7e-6
+#: A byte of its small factor is gathered from a row in this time.
+GATHERED_ROW_BYTE = 1.9e-12
 #: Kernels hide their waits, and run at full speed, once they fill this share of the card.
 FILLING_SHARE = 0.35
 

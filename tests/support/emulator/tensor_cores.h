@@ -1,4 +1,5 @@
-// One thread's share of a warp's product of 16 lines with 256, for the twins of mma and wgmma.
+// One thread's share of a warp's product of 16 lines with some more, for the twins of mma and
+// wgmma.
 #pragma once
 #include "shared/base.h"
 
@@ -7,7 +8,7 @@ namespace emulator {
 // Most of a product's time goes here, and none of it is a kernel's own code, so it is vectorised.
 template <bool OF_BYTES>
 __attribute__((noinline, optimize("O2,tree-vectorize"), no_sanitize("undefined"))) void add_product(
-    u32 (&counts)[128], const u8* a, const u8* b) {
+    u32* counts, const u8* a, const u8* b, int lines = 256) {
   // A line is 32 bytes, in halves that are 128 apart.
   const int lane = threadIdx.x % 32;
   for (int half = 0; half < 2; half++) {
@@ -15,7 +16,7 @@ __attribute__((noinline, optimize("O2,tree-vectorize"), no_sanitize("undefined")
     const u8* from = a + half * 256 + lane / 4 * 16;
     __builtin_memcpy(row, from, 16), __builtin_memcpy(row + 2, from + 128, 16);
     if (!(row[0] | row[1] | row[2] | row[3])) continue;
-    for (int i = 0; i < 64; i++) {
+    for (int i = 0; i < lines / 4; i++) {
       from = b + i / 2 * 256 + (lane % 4 * 2 + i % 2) * 16;
       __builtin_memcpy(column, from, 16), __builtin_memcpy(column + 2, from + 128, 16);
       u32 sum = 0;

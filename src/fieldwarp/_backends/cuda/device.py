@@ -8,7 +8,7 @@ from fieldwarp._backends.cuda.codes.decoder import CudaDecoder
 from fieldwarp._backends.cuda.codes.distance import CudaDistance
 from fieldwarp._backends.cuda.curve import CudaCurve
 from fieldwarp._backends.cuda.erasure import CudaShards
-from fieldwarp._backends.cuda.linalg import random
+from fieldwarp._backends.cuda.linalg import copies, random
 from fieldwarp._backends.cuda.linalg.field import CudaField
 from fieldwarp._backends.cuda.linalg.product import product_variant
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
@@ -49,6 +49,9 @@ class CudaDevice(Gpu):
 
     def blake3(self, out: Spans, messages: Spans) -> None:
         blake3.launch(self, out, messages)
+
+    def copy(self, target: Array, source: Array) -> None:
+        copies.copy(self, target, source)
 
     def decoder(self, model: Model) -> CudaDecoder:
         return CudaDecoder(self, model)

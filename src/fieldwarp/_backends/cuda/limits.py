@@ -61,7 +61,7 @@ def of_products(gpu: CudaDevice, spec: FieldSpec) -> tuple[str, Probe, int]:
             ),
             1,
         )
-    return "tensor cores", Probe(kernel, 512, 4 * 128 * field.family.step), field.plan.products
+    return "tensor cores", Probe(kernel, 512, 4 * 128 * field.family.step), field.plans[0].products
 
 
 def prepare(gpu: CudaDevice, probe: Probe) -> tuple[Callable[[], None], int]:

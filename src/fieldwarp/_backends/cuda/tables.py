@@ -23,9 +23,7 @@ def aes_table(decrypt: bool) -> HostBytes:
 
 
 def multipliers(polynomial: int) -> HostBytes:
-    """Return the 256 `Factor` structures of arithmetic/gf2m.cuh."""
+    """Return the `Table` of arithmetic/gf2m.cuh."""
     products = product_table(polynomial)
-    table = np.zeros((256, 32), np.uint8)
-    table[:, :20] = products[:, np.r_[0:8, 0:64:8, 0:256:64]]
-    table[:, 20] = _inverses(products)
-    return table
+    parts = products[:, np.r_[0:8, 0:64:8]], products[:, ::64], _inverses(products)
+    return np.concatenate(parts, axis=None)

@@ -54,5 +54,5 @@ __attribute__((noinline)) void add_tile_product(u32* counts, const u32* lines, c
 
 template <bool OF_BYTES>
 void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
-  emulator::add_product<OF_BYTES>(counts, a, b);
+  for (int i = 0; i < 4; i++) emulator::add_product<OF_BYTES>(counts + 32 * i, a + 512 * i, b, 64);
 }

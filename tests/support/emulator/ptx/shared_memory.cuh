@@ -3,3 +3,8 @@
 #include "shared/base.h"
 
 inline u8* dynamic_shared() { return emulator::shared_memory; }
+
+template <class Variable>
+Variable& pinned(Variable& variable) {
+  return variable;
+}

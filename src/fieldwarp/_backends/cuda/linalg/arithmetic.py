@@ -8,16 +8,27 @@ from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec
 
 
+class Scheme(NamedTuple):
+    """One specialization of the `Terms` of product/tiles.cuh."""
+
+    #: These are its argument in C++, and its MOST_PRODUCTS.
+    name: str
+    most_products: int
+    #: The tensor cores give matrices of residues, of which product/join.cu makes the result.
+    has_residues: bool = False
+
+
 class Plan(NamedTuple):
     """A field's product on the tensor cores, as the structures of product/tiles.cuh."""
 
+    scheme: Scheme
     #: An operand is spread into so many terms, and these are its `Parts`.
     terms: int
     parts: bytes
     #: So many pairs of terms are multiplied, and this is their `Plan`.
     products: int
     pairs: bytes
-    #: A family that has residues joins them with these `Weights` of product/residues.cuh.
+    #: A scheme that has residues joins them with these `Weights` of product/residues.cuh.
     weights: bytes = b""
 
 
@@ -36,7 +47,8 @@ class Arithmetic(NamedTuple):
     family: "Family"
     #: This is a kernel's `Field` argument.
     constants: bytes
-    plan: Plan
+    #: The first has the fewest products.
+    plans: tuple[Plan, ...]
     convolution: Convolution
     seconds: ProductSeconds
     #: This keeps alive what `constants` points to.
@@ -68,11 +80,9 @@ class Family:
     word_bytes = 4
     operand_bytes: ClassVar[int]
     table_bytes = 0
-    #: These are OF_BYTES and MOST_PRODUCTS of its `Terms`.
+    #: These are the schemes that its plans may have, and their OF_BYTES.
+    schemes: ClassVar[tuple[Scheme, ...]]
     has_byte_terms = False
-    most_products: ClassVar[int]
-    #: The tensor cores give matrices of residues, of which product/join.cu makes the result.
-    has_residues = False
     #: Up to this inner dimension, the tensor cores' counts are exact where it matters.
     most_depth: ClassVar[int]
     #: These are OCTETS and WORD_LINES of its `Convolution`.
@@ -93,5 +103,5 @@ class Family:
         self.step = 32 if self.has_byte_terms else 256
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
-        """Return the constants and the plan of one field of this family."""
+        """Return the constants and the plans of one field of this family."""
         raise NotImplementedError

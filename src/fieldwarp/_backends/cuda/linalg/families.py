@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.linalg import convolutions, plans
-from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family, PanelShape
+from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family, PanelShape, Plan, Scheme
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.tables import multipliers
 from fieldwarp._backends.extensions import primitive_powers
@@ -17,11 +17,12 @@ from fieldwarp._backends.protocols.linalg import FieldSpec
 _MOST_GROUP_ORDER = 49
 # The table of differences starts here in that of sums. No 16 bits lead past either end of the two.
 _DIFFERENCES, _BOTH_TABLES = 1 << 15, 1 << 17
+_MOST_RESIDUES = 31
 
 
 class _Gf2(Family):
     name, bits, operand_bytes = "Gf2", 1, 4
-    most_products, most_depth, word_lines = 1, 1 << 30, 8
+    schemes, most_depth, word_lines = (Scheme(name, 1),), 1 << 30, 8
     panel_width, panel_height, block_width = 512, 640, 8192
     panel_shapes = PanelShape(1, 32, 768), PanelShape(1, 64, 1024)
 
@@ -29,30 +30,30 @@ class _Gf2(Family):
         return Arithmetic(
             self,
             b"\0",
-            plans.of_bits(self),
+            (plans.of_bits(self.schemes[0]),),
             convolutions.of_columns_of_bits(),
             costs.PRODUCT[self.name],
         )
 
 
 class _Gf2m(Family):
-    name, bits, operand_bytes, table_bytes = "Gf2m", 8, 12, 8 << 10
-    most_products, most_depth, word_lines = 24, 1 << 26, 2
+    name, bits, operand_bytes, table_bytes = "Gf2m", 8, 12, 21 * 256
+    schemes, most_depth, word_lines = (Scheme(name, 24),), 1 << 26, 2
     panel_width, panel_height, block_width = 128, 256, 2048
-    panel_shapes = PanelShape(4, 32, 768), PanelShape(2, 64, 512)
+    panel_shapes = PanelShape(4, 32, 640), PanelShape(2, 64, 512)
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
         assert field.polynomial
         table = gpu.upload(multipliers(field.polynomial))
         constants = struct.pack("q2I", gpu.address(table), field.polynomial, field.degree)
-        plan = plans.of_bit_planes(self, field.degree, field.polynomial)
+        plan = plans.of_bit_planes(self.schemes[0], field.degree, field.polynomial)
         thin = convolutions.of_bits(field.degree, field.polynomial)
-        return Arithmetic(self, constants, plan, thin, costs.PRODUCT[self.name], (table,))
+        return Arithmetic(self, constants, (plan,), thin, costs.PRODUCT[self.name], (table,))
 
 
 class _Gf2w(Family):
     name, bits, operand_bytes = "Gf2w", 16, 64
-    most_products, most_depth, most_stack_rows = 63, 1 << 25, 768
+    schemes, most_depth, most_stack_rows = (Scheme(name, 63),), 1 << 25, 768
     octets = word_lines = 2
     panel_width, panel_height, block_width = 64, 128, 2048
     panel_shapes = (PanelShape(4, 32, 512),)
@@ -64,36 +65,32 @@ class _Gf2w(Family):
         inverses[powers] = np.roll(powers[::-1], 1)
         table = gpu.upload(inverses)
         constants = struct.pack("q2I", gpu.address(table), field.polynomial, field.degree)
-        plan = plans.of_bit_planes(self, field.degree, field.polynomial)
+        plan = plans.of_bit_planes(self.schemes[0], field.degree, field.polynomial)
         thin = convolutions.of_bits(field.degree, field.polynomial)
-        return Arithmetic(self, constants, plan, thin, costs.PRODUCT[self.name], (table,))
+        return Arithmetic(self, constants, (plan,), thin, costs.PRODUCT[self.name], (table,))
 
 
 class _Gfp(Family):
     name, bits, operand_bytes, has_byte_terms = "Gfp", 32, 8, True
-    most_products, most_depth = 16, 1 << 15
+    schemes = Scheme(name, 16), Scheme("product::GfpByResidues", _MOST_RESIDUES, has_residues=True)
+    most_depth = 1 << 15
     panel_width, panel_height, block_width = 64, 128, 2048
     panel_shapes = PanelShape(8, 32, 768), PanelShape(4, 64, 1024)
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
         p = field.order
         constants = struct.pack("3I", p, pow(p, -1, 2**32), 2**64 % p)
-        return Arithmetic(
-            self,
-            constants,
-            plans.of_bytes(self, p),
-            convolutions.of_bytes(p),
-            costs.PRODUCT[self.name],
-        )
+        ways: tuple[Plan, ...] = (plans.of_bytes(self.schemes[0], p),)
+        # Joining residues is dear, so they pay only where they save several products.
+        if p >> 24:
+            ways = plans.of_coprime_moduli(self.schemes[1], p, self.bits, self.most_depth), *ways
+        return Arithmetic(self, constants, ways, convolutions.of_bytes(p), costs.PRODUCT[self.name])
 
 
-class _WithResidues(Family):
-    has_byte_terms = has_residues = True
-    most_products, most_depth = 31, 1 << 15
-
-
-class _Gfp64(_WithResidues):
+class _Gfp64(Family):
     name, bits, word_bytes, operand_bytes, octets = "Gfp64", 64, 8, 8, 2
+    schemes, most_depth = (Scheme(name, _MOST_RESIDUES, has_residues=True),), 1 << 15
+    has_byte_terms = True
     panel_width, panel_height, block_width = 64, 96, 2048
     panel_shapes, most_stack_rows = (PanelShape(8, 64, 768),), 768
 
@@ -103,16 +100,18 @@ class _Gfp64(_WithResidues):
         return Arithmetic(
             self,
             constants,
-            plans.of_coprime_moduli(self, p),
+            (plans.of_coprime_moduli(self.schemes[0], p, self.bits, self.most_depth),),
             convolutions.of_bytes(p),
             costs.PRODUCT[self.name],
         )
 
 
-class _Gfpm(_WithResidues):
+class _Gfpm(Family):
     name, bits, operand_bytes, octets = "Gfpm", 16, 8, 4
+    schemes, most_depth = (Scheme(name, _MOST_RESIDUES, has_residues=True),), 1 << 15
+    has_byte_terms = True
     panel_width, panel_height, block_width = 64, 128, 2048
-    panel_shapes, most_stack_rows = (PanelShape(4, 32, 768),), 768
+    panel_shapes, most_stack_rows = (PanelShape(4, 32, 640),), 768
 
     def describe(self, gpu: Gpu, field: FieldSpec) -> Arithmetic:
         assert field.polynomial
@@ -132,9 +131,9 @@ class _Gfpm(_WithResidues):
         groups = -(-degree // group), p**group, stride, -(p**group)
         worths = [*(p**i for i in range(1, 10)), *(p ** (group * i) for i in (1, 2, 3))]
         constants = struct.pack("5q9Ii12f", *addresses, *sizes, *groups, *map(_reciprocal, worths))
-        plan = plans.of_digits(self, p, degree, field.polynomial)
+        plan = plans.of_digits(self.schemes[0], p, degree, field.polynomial)
         thin = convolutions.of_digits(p, degree, field.polynomial)
-        return Arithmetic(self, constants, plan, thin, self._seconds(field), tables)
+        return Arithmetic(self, constants, (plan,), thin, self._seconds(field), tables)
 
     def _seconds(self, field: FieldSpec) -> costs.ProductSeconds:
         usual = costs.PRODUCT[self.name]
@@ -145,7 +144,7 @@ class _Gfpm(_WithResidues):
             direct_operand=slowdown * usual.direct_operand,
             thin_store=field.degree * usual.thin_store,
             thin_step=usual.thin_step + digits * costs.THIN_DIGIT,
-            thin_rounds=-(-field.degree // 4),
+            thin_portable_round=-(-field.degree // 4) * usual.thin_portable_round,
         )
 
 

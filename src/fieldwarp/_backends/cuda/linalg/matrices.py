@@ -57,10 +57,10 @@ class MatrixKernels:
         return self._gpu.empty((rows, words + -words % self.row_alignment), dtype)[:, :words]
 
     def multiply(self, out: Array, a: Array, b: Array) -> None:
-        self._product(out, a, b, Mode.ASSIGN)
+        self._product(self._gpu, out, a, b, Mode.ASSIGN)
 
     def subtract_product(self, out: Array, a: Array, b: Array) -> None:
-        self._product(out, a, b, Mode.SUBTRACT)
+        self._product(self._gpu, out, a, b, Mode.SUBTRACT)
 
     # Both products take stacks as they take matrices.
     multiply_stacks = multiply

@@ -7,8 +7,14 @@ from operator import attrgetter
 
 from fieldwarp import _native
 from fieldwarp._backends import costs
-from fieldwarp._backends.cuda.linalg import product_direct, product_thin, product_tiled
+from fieldwarp._backends.cuda.linalg import (
+    product_direct,
+    product_tables,
+    product_thin,
+    product_tiled,
+)
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
+from fieldwarp._backends.cuda.linalg.copies import copy_of
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.linalg.product_route import Route, Sizes, stack_argument
@@ -20,6 +26,7 @@ from fieldwarp._backends.cuda.runtime.kernel import (
     divide_up,
     instance,
 )
+from fieldwarp._backends.cuda.runtime.tape import Launcher
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.variants import choose_variant
 
@@ -59,6 +66,8 @@ def kernels(architecture: int, family: Family) -> Iterator[Kernel]:
     yield _sum(family)
     yield from product_direct.kernels(family)
     yield from product_thin.kernels(family, on_tensor_cores=False)
+    if not family.has_byte_terms:
+        yield from product_tables.kernels(family)
     if len(product_variants(architecture, family)) > 1:
         yield from product_thin.kernels(family, on_tensor_cores=True)
     for variant in product_variants(architecture, family)[:-1]:
@@ -75,12 +84,13 @@ class Product:
         self._gpu, self._field = gpu, field
         self._fastest = lru_cache(_REMEMBERED_SIZES)(self._find_fastest)
 
-    def __call__(self, out: Array, a: Array, b: Array, mode: Mode) -> None:
+    def __call__(self, gpu: Launcher, out: Array, a: Array, b: Array, mode: Mode) -> None:
+        """Queue a product on the card, or else on a tape, if `out` holds neither operand."""
         sizes = self.sizes(out, a, b)
         route = self._fastest(sizes, _native.getenv(_VARIABLE))
         fits = route.workspace_bytes <= self._gpu.workspace_bytes
-        if fits or not self._in_halves(sizes, out, a, b, mode):
-            self.follow(route, sizes, out, a, b, mode)
+        if fits or not self._in_halves(sizes, gpu, out, a, b, mode):
+            self.follow(route, sizes, gpu, out, a, b, mode)
 
     def seconds(self, count: int, rows: int, depth: int, row_bytes: int) -> float:
         """Return the estimated time of a stack of products, whose rows have so many bytes."""
@@ -108,7 +118,10 @@ class Product:
             routes.append(product_direct.DirectProduct(gpu, field).routes(sizes))
             routes.append(product_thin.ThinProduct(gpu, field, variant != "portable").routes(sizes))
         if variant != "portable":
-            routes.append(product_tiled.TiledProduct(gpu, field, variant).routes(sizes))
+            for plan in field.plans:
+                routes.append(product_tiled.TiledProduct(gpu, field, plan, variant).routes(sizes))
+        elif not field.family.has_byte_terms:
+            routes.append(product_tables.TableProduct(gpu, field).routes(sizes))
         term_bytes = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, CHUNK) * CHUNK
         for name, seconds, workspace, pieces, launch in chain(*routes):
             if pieces > 1:
@@ -121,27 +134,29 @@ class Product:
         return min(self.routes(sizes, forced), key=attrgetter("seconds"))
 
     def follow(
-        self, route: Route, sizes: Sizes, out: Array, a: Array, b: Array, mode: Mode
+        self, route: Route, sizes: Sizes, gpu: Launcher, out: Array, a: Array, b: Array, mode: Mode
     ) -> None:
         """Make a product in one of the ways that `routes` gave for its sizes."""
         if route.pieces == 1:
-            route.launch(out, a, b, mode)
+            route.launch(gpu, out, a, b, mode)
             return
-        gpu, family, pieces, words = self._gpu, self._field.family, route.pieces, out.shape[-1]
+        family, pieces, words = self._field.family, route.pieces, out.shape[-1]
         padded = words + -words % (CHUNK // out.itemsize)
         terms = gpu.empty((sizes.batch * pieces, sizes.rows, padded), out.dtype)[..., :words]
-        route.launch(terms, a, b, Mode.ASSIGN)
+        route.launch(gpu, terms, a, b, Mode.ASSIGN)
         kernel, stacks = _sum(family), (stack_argument(gpu, out), stack_argument(gpu, terms))
         sharing = _sharing(pieces)
         sums = sizes.batch * sizes.rows * divide_up(sizes.row_bytes, family.word_bytes)
         blocks, counts = divide_up(sums * sharing, kernel.threads), (sizes.batch, pieces, sharing)
         gpu.launch(kernel, blocks, *stacks, *counts, int(mode), self._field.constants)
 
-    def _in_halves(self, sizes: Sizes, out: Array, a: Array, b: Array, mode: Mode) -> bool:
+    def _in_halves(
+        self, sizes: Sizes, gpu: Launcher, out: Array, a: Array, b: Array, mode: Mode
+    ) -> bool:
         """Halve a stack or else the longest dimension, and return whether that was long enough."""
         if sizes.batch > 1:
             for half in (slice(sizes.batch // 2), slice(sizes.batch // 2, None)):
-                self(out[half], a[half], b[half], mode)
+                self(gpu, out[half], a[half], b[half], mode)
             return True
         per_word = self._field.family.per_word
         columns = out.shape[-1] * per_word
@@ -149,16 +164,16 @@ class Product:
             return False
         middle = divide_up(size, 2 * _LEAST_PART) * _LEAST_PART
         if size != columns and sizes.holds_b:
-            b = b.copy()
+            b = copy_of(self._gpu, b)
         if size in (columns, sizes.depth) and sizes.holds_a:
-            a = a.copy()
+            a = copy_of(self._gpu, a)
         for half in (slice(middle), slice(middle, None)):
             words = slice(*(end and end // per_word for end in (half.start, half.stop)))
             if size == columns:
-                self(out[..., words], a, b[..., words], mode)
+                self(gpu, out[..., words], a, b[..., words], mode)
             elif size == sizes.depth:
-                self(out, a[..., words], b[..., half, :], mode)
+                self(gpu, out, a[..., words], b[..., half, :], mode)
                 mode = mode.continued
             else:
-                self(out[..., half, :], a[..., half, :], b, mode)
+                self(gpu, out[..., half, :], a[..., half, :], b, mode)
         return True

@@ -13,9 +13,11 @@ from fieldwarp._backends.cuda.linalg.product_route import (
     filling_pieces,
     overlapped,
     stack_argument,
+    with_copies,
 )
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.tape import Launcher
 from fieldwarp._backends.protocols import Array
 
 
@@ -59,35 +61,22 @@ class _Layout(NamedTuple):
 
 
 class DirectProduct:
-    """An operand that the result holds is copied, unless the pieces' products go elsewhere."""
+    """The products of any family, on the integer units."""
 
     def __init__(self, gpu: Gpu, field: Arithmetic) -> None:
         self._gpu, self._field = gpu, field
 
     def routes(self, sizes: Sizes) -> Iterator[Route]:
         family, steps = self._field.family, divide_up(sizes.depth, _STEP)
-        held = sizes._replace(a_count=sizes.holds_a, b_count=sizes.holds_b)
-        copied = sizes.batch * held.operand_bytes(family)
-        copying = (
-            sizes.holds_a + sizes.holds_b
-        ) * 2 * costs.LAUNCH + 2 * copied * costs.PRODUCT_BYTE
         for patch in _patches(family):
             across = divide_up(sizes.row_bytes, family.word_bytes * patch.words)
             threads = sizes.batch * divide_up(sizes.rows, patch.rows) * across
             for pieces in filling_pieces(threads, self._room(patch), steps):
                 depth = min(divide_up(steps, pieces) * _STEP, sizes.depth)
-                layout, is_whole = (
-                    _Layout(patch, across, threads * pieces, pieces, depth),
-                    pieces == 1,
-                )
-                seconds = self._seconds(sizes, layout) + is_whole * copying
-                yield Route(
-                    f"direct, {patch.rows} high",
-                    seconds,
-                    is_whole * copied,
-                    pieces,
-                    partial(self._launch, sizes, layout),
-                )
+                layout = _Layout(patch, across, threads * pieces, pieces, depth)
+                name, launch = f"direct, {patch.rows} high", partial(self._launch, sizes, layout)
+                route = Route(name, self._seconds(sizes, layout), 0, pieces, launch)
+                yield with_copies(self._gpu, route, sizes, family)
 
     def _room(self, patch: _Patch) -> int:
         return self._gpu.multiprocessors * _THREADS * (4 if patch.words == 1 else 3)
@@ -100,9 +89,12 @@ class DirectProduct:
         apart = min(sizes.a_row_bytes(family) * patch.rows / _CACHE_LINE, 1) / min(across, WARP)
         row = patch.words * (height * each.direct_product + each.direct_operand)
         row += height * apart * costs.DIRECT_SCATTERED / family.per_word
+        row += costs.DIRECT_SEPARATE / min(across * divide_up(sizes.rows, patch.rows), WARP)
         # Only the share of the patches that lies within the rows is stored.
         share = sizes.row_bytes / (across * patch.words * family.word_bytes)
-        stored = patch.words * each.direct_store + (share < 1) * costs.DIRECT_RAGGED
+        # A row of a single chunk fills only half a sector of memory, and is just as dear.
+        is_ragged = share < 1 or (across == 1 and patch.words > 1)
+        stored = patch.words * each.direct_store + is_ragged * costs.DIRECT_RAGGED
         stored *= max(share, 1 / 2)
         work = depth * row + min(patch.rows, sizes.rows) * stored
         group = 8 if patch.words == 1 or family.bits == 1 else 2
@@ -111,11 +103,16 @@ class DirectProduct:
         return costs.LAUNCH + overlapped(self._gpu, threads, self._room(patch), work, wait, traffic)
 
     def _launch(
-        self, sizes: Sizes, layout: _Layout, out: Array, a: Array, b: Array, mode: Mode
+        self,
+        sizes: Sizes,
+        layout: _Layout,
+        gpu: Launcher,
+        out: Array,
+        a: Array,
+        b: Array,
+        mode: Mode,
     ) -> None:
-        gpu, field, (patch, _, threads, pieces, depth) = self._gpu, self._field, layout
-        if pieces == 1:
-            a, b = a.copy() if sizes.holds_a else a, b.copy() if sizes.holds_b else b
+        field, (patch, _, threads, pieces, depth) = self._field, layout
         stacks = stack_argument(gpu, out), stack_argument(gpu, a), stack_argument(gpu, b)
         kernel, blocks = _kernel(field.family, patch), divide_up(threads, _THREADS)
         count = sizes.batch * pieces

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.linalg.arithmetic import Family
+from fieldwarp._backends.cuda.linalg.copies import copy_of
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import divide_up
+from fieldwarp._backends.cuda.runtime.tape import Launcher
 from fieldwarp._backends.protocols import Array
 
 #: This is the layout of the `Stack` structure of product/operands.cuh.
@@ -52,10 +54,26 @@ class Route(NamedTuple):
     #: The inner dimension is cut into so many pieces.
     pieces: int
     #: This takes `out`, `a` and `b`, where `out` has a matrix for each piece of each product.
-    launch: Callable[[Array, Array, Array, Mode], None]
+    launch: Callable[[Launcher, Array, Array, Array, Mode], None]
 
 
-def stack_argument(gpu: Gpu, matrices: Array) -> bytes:
+def with_copies(card: Gpu, route: Route, sizes: Sizes, family: Family) -> Route:
+    """Return a route that first copies each operand which it would otherwise overwrite."""
+    if route.pieces > 1 or not (sizes.holds_a or sizes.holds_b):
+        return route
+
+    def launch(gpu: Launcher, out: Array, a: Array, b: Array, mode: Mode) -> None:
+        a = copy_of(card, a) if sizes.holds_a else a
+        b = copy_of(card, b) if sizes.holds_b else b
+        route.launch(gpu, out, a, b, mode)
+
+    held = sizes._replace(a_count=sizes.holds_a, b_count=sizes.holds_b)
+    copied = sizes.batch * held.operand_bytes(family)
+    copying = 2 * ((sizes.holds_a + sizes.holds_b) * costs.LAUNCH + copied * costs.PRODUCT_BYTE)
+    return Route(route.name, route.seconds + copying, route.workspace_bytes + copied, 1, launch)
+
+
+def stack_argument(gpu: Launcher, matrices: Array) -> bytes:
     """Return a stack as a kernel's `Stack`. A matrix of two axes is a stack of one."""
     (rows, words), strides = matrices.shape[-2:], matrices.strides
     row_bytes = words * matrices.itemsize

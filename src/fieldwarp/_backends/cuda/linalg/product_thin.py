@@ -9,6 +9,7 @@ from typing import NamedTuple
 from fieldwarp._backends import costs
 from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
 from fieldwarp._backends.cuda.linalg.convolutions import OCTETS
+from fieldwarp._backends.cuda.linalg.copies import copy_of
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.linalg.product_route import (
     STACK,
@@ -20,6 +21,7 @@ from fieldwarp._backends.cuda.linalg.product_route import (
 )
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.tape import Launcher
 from fieldwarp._backends.protocols import Array
 
 _WARPS, _WARP_LINES, _STEP_BYTES = 4, 64, 64
@@ -27,9 +29,11 @@ _WARPS, _WARP_LINES, _STEP_BYTES = 4, 64, 64
 _RESIDENT_WARPS = 12
 # A count takes up to eight products of bytes for each element, and so many fit its 32 bits.
 _MOST_DEPTH_OF_BYTES = 1 << 13
+# Shorter lines do not repay the pieces that folding makes.
+_LEAST_FOLDED_BYTES = 1024
 # A thread of gather.cu makes so many bytes.
 _GATHERED_BYTES = 32
-_JOB = struct.Struct("40s40s40s6Iq")
+_JOB = struct.Struct("40s40s40s10Iq")
 _GATHER = Kernel("linalg/product/gather.cu", "product::gather<>", 256)
 _GATHER_BITS = Kernel("linalg/product/gather.cu", "product::gather_bits<>", 256)
 
@@ -56,7 +60,9 @@ class _Layout(NamedTuple):
     steps: int
     tiles: int
     bands: int
+    #: A warp takes one of the pieces, and so many of its steps at once.
     pieces: int
+    folds: int
 
     @property
     def gathered_bytes(self) -> int:
@@ -87,12 +93,18 @@ class ThinProduct:
         matrices, is_held = (
             (sizes.a_count, sizes.holds_b) if of_columns else (sizes.b_count, sizes.holds_a)
         )
-        steps, lines = divide_up(line_bytes, _STEP_BYTES), small * family.word_lines
-        fewest = divide_up(sizes.depth, _MOST_DEPTH_OF_BYTES) if family.has_byte_terms else 1
+        is_folded = small == 1 and line_bytes >= _LEAST_FOLDED_BYTES
+        folds = min(few, max(_WARP_LINES >> (large - 1).bit_length(), 1)) if is_folded else 1
+        steps, lines = divide_up(line_bytes, folds * _STEP_BYTES), small * family.word_lines
+        fewest = (
+            divide_up(sizes.depth, _MOST_DEPTH_OF_BYTES * folds) if family.has_byte_terms else 1
+        )
         for pieces in filling_pieces(sizes.batch * tiles * bands, self._room, steps, fewest):
-            layout = _Layout(of_columns, matrices, lines, steps, tiles, bands, pieces)
-            seconds, copied = self._seconds(sizes, layout, small / bands), 0
-            if is_held and pieces == 1:
+            layout = _Layout(
+                of_columns, matrices, lines, folds * steps, tiles, bands, pieces, folds
+            )
+            seconds, copied = self._seconds(sizes, layout, folds * small / bands), 0
+            if is_held and pieces * folds == 1:
                 copied = sizes.batch * large * line_bytes
                 seconds += 2 * (costs.LAUNCH + copied * costs.PRODUCT_BYTE)
             launch = partial(self._launch, sizes, layout, copied > 0)
@@ -100,30 +112,27 @@ class ThinProduct:
                 "thin, of columns" if of_columns else "thin, of rows",
                 seconds,
                 layout.gathered_bytes + copied,
-                pieces,
+                pieces * folds,
                 launch,
             )
 
     def _seconds(self, sizes: Sizes, layout: _Layout, words: float) -> float:
         """Return the time of a product in which a warp makes so many words for each line."""
         family, each = self._field.family, self._field.seconds
-        rounds = math.ceil(words * family.octets / 2) * each.thin_rounds
-        step = each.thin_step + rounds * (
-            costs.THIN_ROUND if self._on_tensor_cores else costs.THIN_PORTABLE_ROUND
-        )
+        step = each.thin_step + words * each.thin_word
+        if not self._on_tensor_cores:
+            step += math.ceil(words * family.octets / 2) * each.thin_portable_round
         if layout.of_columns:
             step += costs.THIN_TURN / family.bits
             row_bytes, gathering = sizes.row_bytes, costs.GATHERED_ROW_BYTE
         else:
-            # Each thread that gathers bits writes to eight lines.
-            scattered = min(sizes.row_bytes, 8) if family.per_word > 1 else 1
-            row_bytes, gathering = sizes.a_row_bytes(family), scattered * costs.GATHERED_COLUMN_BYTE
+            row_bytes, gathering = sizes.a_row_bytes(family), each.gathered_column_byte
         if row_bytes % min(family.bits if layout.of_columns else CHUNK, CHUNK):
             step += costs.THIN_UNALIGNED
-        steps = divide_up(layout.steps, layout.pieces)
+        steps = divide_up(layout.steps, layout.pieces * layout.folds)
         work, wait = steps * step + words * each.thin_store, (steps + 1) * costs.THIN_LATENCY
         warps = sizes.batch * layout.pieces * layout.tiles * layout.bands
-        traffic = sizes.operand_bytes(family) + layout.pieces * sizes.result_bytes
+        traffic = sizes.operand_bytes(family) + layout.pieces * layout.folds * sizes.result_bytes
         multiplying = overlapped(self._gpu, warps, self._room, work, wait, traffic)
         return 2 * costs.LAUNCH + layout.gathered_bytes * gathering + multiplying
 
@@ -132,32 +141,41 @@ class ThinProduct:
         sizes: Sizes,
         layout: _Layout,
         copies: bool,
+        gpu: Launcher,
         out: Array,
         a: Array,
         b: Array,
         mode: Mode,
     ) -> None:
-        gpu, field = self._gpu, self._field
-        of_columns, matrices, lines, steps, tiles, bands, pieces = layout
+        field = self._field
+        of_columns, matrices, lines, steps, tiles, bands, pieces, folds = layout
         large, small = (b, a) if of_columns else (a, b)
-        large, workspace = large.copy() if copies else large, gpu.empty((layout.gathered_bytes,))
+        large, workspace = (
+            copy_of(self._gpu, large) if copies else large,
+            gpu.empty((layout.gathered_bytes,)),
+        )
         padded = steps * _STEP_BYTES
         step = lines * padded * (matrices > 1)
         gathered = STACK.pack(gpu.address(workspace), lines, padded, padded, step)
         stacks = gathered, stack_argument(gpu, small), matrices
-        self._gather(stacks, len(workspace), of_columns=not of_columns)
+        self._gather(gpu, stacks, len(workspace), of_columns=not of_columns)
         count, operands = sizes.batch * pieces, (stack_argument(gpu, large), gathered)
-        counts = count, pieces, divide_up(steps, pieces), tiles, bands, of_columns
-        job = _JOB.pack(stack_argument(gpu, out), *operands, *counts, mode)
+        counts = count, pieces, divide_up(steps, pieces * folds) * folds, tiles, bands, of_columns
+        each = field.family.word_lines
+        words = (folds, _STEP_BYTES) if folds > 1 else (lines // each, each * padded)
+        folding = folds, _WARP_LINES // folds
+        job = _JOB.pack(stack_argument(gpu, out), *operands, *counts, *words, *folding, mode)
         kernel, blocks = _thin(field.family, self._on_tensor_cores), count * tiles * bands
         gpu.launch(
             kernel, divide_up(blocks, _WARPS), job, field.convolution.weights, field.constants
         )
 
-    def _gather(self, stacks: tuple[bytes, bytes, int], size: int, *, of_columns: bool) -> None:
+    def _gather(
+        self, gpu: Launcher, stacks: tuple[bytes, bytes, int], size: int, *, of_columns: bool
+    ) -> None:
         family, tops = self._field.family, self._field.convolution.tops
         blocks = divide_up(size, _GATHERED_BYTES * (2 if tops else 1) * _GATHER.threads)
         if family.per_word == 1:
-            self._gpu.launch(_GATHER, blocks, *stacks, int(of_columns), family.bits, tops)
+            gpu.launch(_GATHER, blocks, *stacks, int(of_columns), family.bits, tops)
         else:
-            self._gpu.launch(_GATHER_BITS, blocks, *stacks)
+            gpu.launch(_GATHER_BITS, blocks, *stacks)

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from fieldwarp._backends import costs
-from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family
+from fieldwarp._backends.cuda.linalg.arithmetic import Arithmetic, Family, Plan, Scheme
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.linalg.product_route import (
     STACK,
@@ -17,46 +17,49 @@ from fieldwarp._backends.cuda.linalg.product_route import (
     stack_argument,
 )
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import CHUNK, WARP, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.tape import Launcher
 from fieldwarp._backends.protocols import Array
 
 _TILE_ROWS, _TILE_COLUMNS, _LINE_BYTES = 128, 256, 32
+# The lines of a short slab are a multiple of these.
+_ROW_UNIT, _COLUMN_UNIT = 8, 64
 _SLABS_BYTES = (_TILE_ROWS + _TILE_COLUMNS) * _LINE_BYTES
-_JOB = struct.Struct("40s2q6I2q")
+_JOB = struct.Struct("40s2q8I2q")
 # A stage of each kernel's ring may hold so many steps. The fastest choice comes first.
-_STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (1,)}
+_STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (4, 2, 1)}
 # Tiles go faster in pairs, one above the other. Past so many, that repays a row of empty ones.
-_MOST_UNPAIRED = 16
+_MOST_UNPAIRED = 32
 # A thread of join.cu makes so many words.
 _JOINED_WORDS = 4
 
 
 @cache
-def _spread(family: Family) -> Kernel:
-    return Kernel("linalg/product/spread.cu", instance("product::spread", family.name), 128)
+def _spread(scheme: Scheme) -> Kernel:
+    return Kernel("linalg/product/spread.cu", instance("product::spread", scheme.name), 128)
 
 
 @cache
-def _join(family: Family) -> Kernel:
-    return Kernel("linalg/product/join.cu", instance("product::join", family.name), 128)
+def _join(scheme: Scheme) -> Kernel:
+    return Kernel("linalg/product/join.cu", instance("product::join", scheme.name), 128)
 
 
 @cache
-def _multiply(family: Family, variant: str, stage_steps: int) -> Kernel:
-    field = "product::Residues" if family.has_residues else family.name
+def _multiply(scheme: Scheme, variant: str, stage_steps: int) -> Kernel:
+    field = "product::Residues" if scheme.has_residues else scheme.name
     if variant == "mma":
-        return Kernel(
-            "linalg/product/mma.cu", instance("product::mma", field), 256, 6 * _SLABS_BYTES
-        )
+        name = instance("product::mma", field, stage_steps)
+        return Kernel("linalg/product/mma.cu", name, 256, 8 * _SLABS_BYTES)
     name = instance("product::wgmma", field, stage_steps)
     return Kernel("linalg/product/wgmma.cu", name, 384, 16 * _SLABS_BYTES)
 
 
 def kernels(family: Family, variant: str) -> Iterator[Kernel]:
-    yield _spread(family)
-    if family.has_residues:
-        yield _join(family)
-    yield from (_multiply(family, variant, steps) for steps in _STAGE_STEPS[variant])
+    for scheme in family.schemes:
+        yield _spread(scheme)
+        if scheme.has_residues:
+            yield _join(scheme)
+        yield from (_multiply(scheme, variant, steps) for steps in _STAGE_STEPS[variant])
 
 
 class _Layout(NamedTuple):
@@ -64,6 +67,9 @@ class _Layout(NamedTuple):
 
     down: int
     across: int
+    #: The slabs of A and of B have so many lines.
+    a_lines: int
+    b_lines: int
     pieces: int
     #: A piece has so many steps, which are a whole number of stages.
     steps: int
@@ -76,10 +82,10 @@ class _Layout(NamedTuple):
 class TiledProduct:
     """Spreading the operands into slabs keeps them safe from the result."""
 
-    def __init__(self, gpu: Gpu, field: Arithmetic, variant: str) -> None:
-        self._gpu, self._field, self._variant = gpu, field, variant
+    def __init__(self, gpu: Gpu, field: Arithmetic, plan: Plan, variant: str) -> None:
+        self._gpu, self._field, self._plan, self._variant = gpu, field, plan, variant
         #: The workspace holds so many bytes for each element of the result.
-        self._residues = field.plan.products * field.family.has_residues
+        self._residues = plan.products * plan.scheme.has_residues
 
     def routes(self, sizes: Sizes) -> Iterator[Route]:
         family, room = self._field.family, self._gpu.multiprocessors
@@ -87,32 +93,38 @@ class TiledProduct:
         down, steps = divide_up(sizes.rows, _TILE_ROWS), divide_up(sizes.depth, family.step)
         down += down % 2 * (down > _MOST_UNPAIRED)
         fewest = divide_up(sizes.depth, family.most_depth)
+        name = f"{self._variant}, of residues" if self._residues else self._variant
         for pieces in filling_pieces(sizes.batch * down * across, room, steps, fewest):
             layout = self._layout(sizes, down, across, pieces, divide_up(steps, pieces))
             workspace = layout.a_bytes + layout.b_bytes + layout.residue_bytes
             launch = partial(self._launch, sizes, layout)
-            yield Route(self._variant, self._seconds(sizes, layout), workspace, pieces, launch)
+            yield Route(name, self._seconds(sizes, layout), workspace, pieces, launch)
 
     def _layout(self, sizes: Sizes, down: int, across: int, pieces: int, steps: int) -> _Layout:
         # Longer stages run faster, but the depth is padded to a whole number of them.
         stage = next(size for size in _STAGE_STEPS[self._variant] if -steps % size <= steps // 16)
         steps += -steps % stage
-        a_lines, b_lines = down * _TILE_ROWS, across * _TILE_COLUMNS
-        line_bytes = self._field.plan.terms * pieces * steps * _LINE_BYTES
-        slabs = sizes.a_count * a_lines * line_bytes, sizes.b_count * b_lines * line_bytes
-        residues = sizes.batch * pieces * a_lines * b_lines * self._residues
-        return _Layout(down, across, pieces, steps, stage, *slabs, residues)
+        columns = divide_up(sizes.row_bytes * 8, self._field.family.bits)
+        a_lines = min(sizes.rows + -sizes.rows % _ROW_UNIT, _TILE_ROWS)
+        b_lines = min(columns + -columns % _COLUMN_UNIT, _TILE_COLUMNS)
+        rows, columns = down * a_lines, across * b_lines
+        line_bytes = self._plan.terms * pieces * steps * _LINE_BYTES
+        slabs = sizes.a_count * rows * line_bytes, sizes.b_count * columns * line_bytes
+        residues = sizes.batch * pieces * rows * columns * self._residues
+        return _Layout(down, across, a_lines, b_lines, pieces, steps, stage, *slabs, residues)
 
     def _seconds(self, sizes: Sizes, layout: _Layout) -> float:
-        (family, _, plan, _, each, _), room = self._field, self._gpu.multiprocessors
-        down, across, pieces, steps, _, a_bytes, b_bytes, residue_bytes = layout
-        # Only whole warps save their time on the lines past an operand's end.
-        of_a = a_bytes * divide_up(sizes.rows, WARP) * WARP / (down * _TILE_ROWS)
-        of_b = b_bytes * sizes.row_bytes * 8 / (family.bits * across * _TILE_COLUMNS)
+        family, plan, room = self._field.family, self._plan, self._gpu.multiprocessors
+        each = costs.TILES[plan.scheme.name]
+        down, across, a_lines, b_lines, pieces, steps, _, a_bytes, b_bytes, residue_bytes = layout
+        of_a = a_bytes * sizes.rows / (down * a_lines)
+        of_b = b_bytes * sizes.row_bytes * 8 / (family.bits * across * b_lines)
         traffic = (sizes.operand_bytes(family) + of_a + of_b) * costs.PRODUCT_BYTE
         spreading = math.hypot((of_a + b_bytes) * each.spread_byte / room, traffic)
-        tile = plan.products * (steps * costs.SLAB_PRODUCT[self._variant] + each.tile_product)
-        tile += each.tile_store * (2 if sizes.row_bytes % CHUNK else 1)
+        tile = plan.products * (steps * costs.SLAB_PRODUCT[self._variant] + each.product)
+        # The columns that a tile holds take twice as long to store if their rows are not aligned.
+        filled = sizes.row_bytes * 8 / (family.bits * across * _TILE_COLUMNS)
+        tile += each.store * (1 + filled * bool(sizes.row_bytes % CHUNK))
         waves, stored = (
             divide_up(sizes.batch * pieces * down * across, room),
             pieces * sizes.result_bytes,
@@ -126,29 +138,42 @@ class TiledProduct:
         return seconds
 
     def _launch(
-        self, sizes: Sizes, layout: _Layout, out: Array, a: Array, b: Array, mode: Mode
+        self,
+        sizes: Sizes,
+        layout: _Layout,
+        gpu: Launcher,
+        out: Array,
+        a: Array,
+        b: Array,
+        mode: Mode,
     ) -> None:
-        gpu, field, family, plan = self._gpu, self._field, self._field.family, self._field.plan
-        down, across, pieces, steps, stage_steps, a_bytes, b_bytes, residue_bytes = layout
+        field, family, plan = self._field, self._field.family, self._plan
+        down, across, a_lines, b_lines, pieces, steps, stage_steps, *sizes_in_bytes = layout
+        a_bytes, b_bytes, residue_bytes = sizes_in_bytes
         workspace = gpu.empty((a_bytes + b_bytes + residue_bytes,))
         a_slabs, count = gpu.address(workspace), sizes.batch * pieces
         b_slabs, tiles = a_slabs + a_bytes, count * down * across
         target = results = stack_argument(gpu, out)
         if residue_bytes:
-            rows, columns = down * _TILE_ROWS, across * _TILE_COLUMNS
+            rows, columns = down * a_lines, across * b_lines
             target = STACK.pack(b_slabs + b_bytes, rows, columns, columns, residue_bytes // count)
-        counts = sizes.a_count, sizes.b_count, down, across, tiles, pieces, steps
-        job, spread = _JOB.pack(target, a_slabs, b_slabs, *counts, mode), _spread(family)
+        counts = sizes.a_count, sizes.b_count, down, across, tiles, pieces
+        slabs = a_lines * _LINE_BYTES, b_lines * _LINE_BYTES, steps
+        job, spread = (
+            _JOB.pack(target, a_slabs, b_slabs, *counts, *slabs, mode),
+            _spread(plan.scheme),
+        )
         block_bytes = plan.terms * spread.threads * CHUNK
-        blocks = a_bytes // block_bytes + divide_up(b_bytes, block_bytes * family.per_word)
+        a_blocks = divide_up(a_bytes, block_bytes)
+        blocks = a_blocks + divide_up(b_bytes, block_bytes * family.per_word)
         operands = stack_argument(gpu, a), stack_argument(gpu, b)
-        gpu.launch(spread, blocks, job, *operands, plan.parts, field.constants)
+        gpu.launch(spread, blocks, job, *operands, a_blocks, plan.parts, field.constants)
         if self._variant == "wgmma":
-            tiles = 2 * min(divide_up(tiles, 2), gpu.multiprocessors // 2)
-        kernel = _multiply(family, self._variant, stage_steps)
+            tiles = 2 * min(divide_up(tiles, 2), self._gpu.multiprocessors // 2)
+        kernel = _multiply(plan.scheme, self._variant, stage_steps)
         gpu.launch(kernel, tiles, job, plan.pairs, b"\0" if residue_bytes else field.constants)
         if residue_bytes:
-            join = _join(family)
+            join = _join(plan.scheme)
             parts = divide_up(sizes.row_bytes, _JOINED_WORDS * family.word_bytes)
             blocks = divide_up(count * sizes.rows * parts, join.threads)
             joined = results, target, count, int(mode)

@@ -88,9 +88,6 @@ class Gpu(Memory, ABC):
         wait_for_current_streams()  # The pipeline's own streams follow no other.
         pipeline.run(self, job, size, multiple)
 
-    def copy(self, target: Array, source: Array) -> None:
-        self.xp.copyto(target, source)
-
     def indices(self, indices: NDArray[np.intp]) -> Array:
         return self.start_upload(np.asarray(indices, np.int64))
 

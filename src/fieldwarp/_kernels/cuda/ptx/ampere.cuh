@@ -20,14 +20,16 @@ FW_INLINE void wait_for_copies() {
 }
 
 // Loads four cores (PTX's core matrices) of 8 lines by 16 bytes: the two halves of 8 lines, then
-// those of the next 8.
+// those of the next 8. If `crossed`, the middle two trade places.
 struct Cores {
   u32 part[4];
 
-  FW_INLINE explicit Cores(const u8* first) {
+  FW_INLINE explicit Cores(const u8* first, bool crossed = false) {
+    const u32 lane = threadIdx.x % 32;
+    const u32 own = crossed ? lane % 8 + (lane & 8) * 2 + (lane & 16) / 2 : lane;
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(part[0]), "=r"(part[1]), "=r"(part[2]), "=r"(part[3])
-                 : "r"(shared_address(first) + threadIdx.x % 32 * 16)
+                 : "r"(shared_address(first) + own * 16)
                  : "memory");
   }
 };
@@ -50,17 +52,17 @@ FW_INLINE void add_tile_product(u32* counts, const u32* lines, const u32* column
 #undef FW_MMA
 }
 
-// Adds the dot products of 16 lines of `a` with 256 lines of `b`. Both operands are in shared
-// memory as cores. The counts have the layout of one warp of WarpgroupProducts.
+// Adds the dot products of 64 lines of `a` with 64 lines of `b`. Both operands are in shared memory
+// as cores. Counts 32 i + 4 j on are those of the tile of lines 16 i on and of columns 8 j on.
 template <bool OF_BYTES>
 FW_INLINE void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
-  const Cores rows(a);
-  const u32 lines[] = {rows.part[0], rows.part[2], rows.part[1], rows.part[3]};
+  const Cores columns[] = {Cores(b), Cores(b + 512), Cores(b + 1024), Cores(b + 1536)};
   FW_UNROLL
-  for (int i = 0; i < 16; i++) {
-    const Cores columns(b + 512 * i);
+  for (int i = 0; i < 4; i++) {
+    const Cores rows(a + 512 * i, true);
     FW_UNROLL
-    for (int half = 0; half < 2; half++)
-      add_tile_product<OF_BYTES>(counts + 8 * i + 4 * half, lines, columns.part + 2 * half);
+    for (int j = 0; j < 8; j++)
+      add_tile_product<OF_BYTES>(counts + 32 * i + 4 * j, rows.part,
+                                 columns[j / 2].part + j % 2 * 2);
   }
 }

@@ -9,3 +9,11 @@ FW_INLINE u8* dynamic_shared() {
 }
 
 FW_INLINE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// Returns a variable in shared memory by an address that stays in a register. Hopper's compiler
+// would work it out anew at many uses, each time with a slow instruction. All lanes must call this.
+template <class Variable>
+FW_INLINE Variable& pinned(Variable& variable) {
+  const u32 address = __shfl_sync(~0u, shared_address(&variable), 0);
+  return *static_cast<Variable*>(__cvta_shared_to_generic(address));
+}

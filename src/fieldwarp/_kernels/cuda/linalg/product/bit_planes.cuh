@@ -8,17 +8,14 @@
 namespace product {
 
 template <class Field, int MOST>
-struct BitPlaneTerms {
+struct BitPlaneTerms : StartsEmpty {
   static constexpr bool OF_BYTES = false;
   static constexpr int ELEMENTS = 128, MOST_PRODUCTS = MOST, BITS = Field::BITS;
   using Part = u32;
 
-  WordArray<u32, BITS> planes[4];  // They cover two rows of twice 32 columns.
+  u32 planes[PATCHES][BITS];
 
-  static FW_INLINE int column_of_line(int line) {
-    const int column = adjacent_column(line), bit = column % 32;
-    return column - bit + bit % BITS * (32 / BITS) + bit / BITS;
-  }
+  static FW_INLINE int column_of_line(int line) { return column_in_runs(line); }
 
   static FW_INLINE const u32* prepare(const Field&, u32* words) {
     FW_UNROLL
@@ -34,21 +31,37 @@ struct BitPlaneTerms {
   }
 
   // The counts are not cleared between products, so the weight of product t is w_t + w_(t + 1).
-  FW_INLINE void add(const Field&, Counts& counts, u32 weight, const Job&, u32) {
-    const Chunk<4> bits = parities(counts);
+  template <class Own>
+  FW_INLINE void add(const Field&, Counts& counts, u32 weight, const Job&, const Own&) {
     FW_UNROLL
-    for (int i = 0; i < 4 * BITS; i++)
-      planes[i / BITS].word[i % BITS] ^= bits.word[i / BITS] & -(weight >> i % BITS & 1);
+    for (int patch = 0; patch < PATCHES; patch++) {
+      const u32 bits = parities<BITS>(counts, patch);
+      FW_UNROLL
+      for (int i = 0; i < BITS; i++) planes[patch][i] ^= bits & -(weight >> i & 1);
+    }
   }
 
-  FW_INLINE void store(const Field& field, Counts&, const Job& job, const Tile& tile) {
+  // All that C holds is loaded first, so that those loads are in flight at once.
+  template <class Own>
+  FW_INLINE void store(const Field&, Counts&, const Job& job, const Own& own) {
+    WordArray<u32, BITS / 2> runs[2 * PATCHES] = {};
+    const auto for_runs = [&](auto visit) {
+      FW_UNROLL
+      for (int i = 0; i < 2 * PATCHES; i++) {
+        const i64 row = own.own_row(i / 2, i % 2), at = own.own_run(i / 2) * (BITS / 8);
+        if (row < own.c.rows && at < own.c.columns) visit(runs[i], own.c.row(row), at);
+      }
+    };
+    if (job.mode != ASSIGN)
+      for_runs([&](auto& run, const u8* row, i64 at) { run = run.load(row, own.c.columns, at); });
     FW_UNROLL
-    for (int i = 0; i < 4; i++) {
-      const i64 column = tile.column * TILE_COLUMNS + lane() % 4 * 64 + i % 2 * 32;
-      transpose_bits<BITS>(planes[i].word);
-      deliver(field, job.mode, job.c[tile.matrix], tile.own_row(i / 2), column * (BITS / 8),
-              planes[i]);
+    for (int patch = 0; patch < PATCHES; patch++) {
+      transpose_bits<BITS>(planes[patch]);
+      FW_UNROLL
+      for (int w = 0; w < BITS; w++)
+        runs[2 * patch + w / (BITS / 2)].word[w % (BITS / 2)] ^= planes[patch][w];
     }
+    for_runs([&](const auto& run, u8* row, i64 at) { run.store(row, own.c.columns, at); });
   }
 };
 

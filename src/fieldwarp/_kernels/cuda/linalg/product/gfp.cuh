@@ -8,7 +8,7 @@
 namespace product {
 
 template <>
-struct Terms<Gfp> {
+struct Terms<Gfp> : StartsEmpty {
   static constexpr bool OF_BYTES = true;
   static constexpr int ELEMENTS = 16, MOST_PRODUCTS = 16;
   using Part = u32;
@@ -25,32 +25,38 @@ struct Terms<Gfp> {
 
   // The weight is 256 if the next product belongs to a lower power, 0 if it belongs to the same,
   // and 1 after the last. A power has up to four products, which if short share one reduction.
-  FW_INLINE void add(const Gfp& field, Counts& counts, u32 weight, const Job& job, u32) {
+  template <class Own>
+  FW_INLINE void add(const Gfp& field, Counts& counts, u32 weight, const Job& job, const Own&) {
     if (!weight && 4 * job.steps * LINE_BYTES <= 1 << 15) return;
     const Gfp::Operand by = field.operand(weight ? weight : 1);
     FW_UNROLL
     for (int r = 0; r < 128; r++) counts[r] = field.times(counts[r], by);
   }
 
-  FW_INLINE void store(const Gfp& field, Counts& counts, const Job& job, const Tile& tile) {
-    const Window c = job.c[tile.matrix];
-    const i64 left = tile.column * TILE_COLUMNS + lane() % 4 * 2;
-    const int inside = smaller<i64>(TILE_COLUMNS, c.columns / 4 - left);
+  // The patches that lie side by side are taken together, so that many loads are in flight.
+  template <int ACROSS>
+  FW_INLINE void store(const Gfp& field, Counts& counts, const Job& job,
+                       const Patches<ACROSS>& own) {
+    const i64 left = own.left + lane() % 4 * 2;
+    const int inside = smaller<i64>(TILE_COLUMNS, own.c.columns / 4 - left);
     FW_UNROLL
-    for (int half = 0; half < 2; half++) {
-      if (tile.own_row(half) >= c.rows) break;
-      u32* row = reinterpret_cast<u32*>(c.row(tile.own_row(half))) + left;
-      const auto count = [&](int i) -> u32& { return counts[i / 2 * 4 + 2 * half + i % 2]; };
+    for (int r = 0; r < 2 * own.DOWN; r++) {
+      const int first = r / 2 * ACROSS, half = r % 2;
+      if (own.own_row(first, half) >= own.c.rows) break;
+      u32* row = reinterpret_cast<u32*>(own.c.row(own.own_row(first, half))) + left;
+      const auto count = [&](int i) -> u32& {
+        return count_of(counts, first + i / RUN, half, i % RUN);
+      };
       const auto column = [](int i) { return i / 2 * 8 + i % 2; };
       if (job.mode != ASSIGN) {
         FW_UNROLL
-        for (int i = 0; i < 64; i++) {
+        for (int i = 0; i < ACROSS * RUN; i++) {
           const u32 old = column(i) < inside ? row[column(i)] : 0;
           count(i) = combined(field, job.mode, old, count(i));
         }
       }
       FW_UNROLL
-      for (int i = 0; i < 64; i++)
+      for (int i = 0; i < ACROSS * RUN; i++)
         if (column(i) < inside) row[column(i)] = count(i);
     }
   }

@@ -32,7 +32,7 @@ struct LineLoader {
   template <bool ALIGNED>
   FW_INLINE void load_rows(Lines& lines) const {
     Chunk<4> rows[OWN_LINES];
-    load_chunks<ALIGNED>(rows, first, at);
+    load_chunks<BITS, SURROUNDING, ALIGNED>(rows, large, first, at);
     FW_UNROLL
     for (int i = 0; i < 4 * OWN_LINES; i++) lines[i % 4][i / 4] = rows[i / 4].word[i % 4];
   }
@@ -43,7 +43,8 @@ struct LineLoader {
     Chunk<WORDS> chunks[CHUNKS][16 / SIZE];
     FW_UNROLL
     for (int i = 0; i < CHUNKS; i++)
-      load_chunks<ALIGNED>(chunks[i], u64(at) / SIZE, first * SIZE + 4 * WORDS * i);
+      load_chunks<BITS, SURROUNDING, ALIGNED>(chunks[i], large, u64(at) / SIZE,
+                                              first * SIZE + 4 * WORDS * i);
     const auto word = [&](int row, int w) { return chunks[w / WORDS][row].word[w % WORDS]; };
     FW_UNROLL
     for (int i = 0; i < 4 * OWN_LINES; i++) {
@@ -59,19 +60,6 @@ struct LineLoader {
         constexpr int EACH = SIZE / 4;
         lines[w][l] = word(w / EACH, l * EACH + w % EACH);
       }
-    }
-  }
-
-  // Loads a chunk from each of some rows. Past the last row, that is read again.
-  template <bool ALIGNED, int ROWS, int LENGTH>
-  FW_INLINE void load_chunks(Chunk<LENGTH> (&chunks)[ROWS], i64 top, i64 left) const {
-    top = smaller(top, large.rows - 1);
-    const int more = smaller<i64>(ROWS, large.rows - 1 - top);
-    Loader<BITS, LENGTH, SURROUNDING> loader(large, top, left);
-    FW_UNROLL
-    for (int row = 0; row < ROWS; row++) {
-      chunks[row] = loader.template load<ALIGNED>();
-      if (row < more) loader.advance(large.stride);
     }
   }
 };

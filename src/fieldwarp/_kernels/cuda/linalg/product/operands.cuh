@@ -62,6 +62,29 @@ class Loader {
   u32 to_last_;  // The last byte that is wanted lies so far on.
 };
 
+// Loads a chunk from each of some rows. Past the last row, that is read again.
+template <int BITS, int SURROUNDING, bool ALIGNED, int ROWS, int WORDS>
+FW_INLINE void load_chunks(Chunk<WORDS> (&chunks)[ROWS], const Window& matrix, i64 top, i64 left) {
+  top = smaller(top, matrix.rows - 1);
+  const int more = smaller<i64>(ROWS, matrix.rows - 1 - top);
+  Loader<BITS, WORDS, SURROUNDING> loader(matrix, top, left);
+  FW_UNROLL
+  for (int row = 0; row < ROWS; row++) {
+    chunks[row] = loader.template load<ALIGNED>();
+    if (row < more) loader.advance(matrix.stride);
+  }
+}
+
+// Does the same at whichever alignment the matrix has.
+template <int BITS, int SURROUNDING = 128, int ROWS, int WORDS>
+FW_INLINE void load_any_chunks(Chunk<WORDS> (&chunks)[ROWS], const Window& matrix, i64 top,
+                               i64 left) {
+  if (Loader<BITS, WORDS>::is_aligned(matrix))
+    load_chunks<BITS, SURROUNDING, true>(chunks, matrix, top, left);
+  else
+    load_chunks<BITS, SURROUNDING, false>(chunks, matrix, top, left);
+}
+
 // Loads a column from row `first` on, as if it were a row. The words must be zeros, and stay so
 // past its end.
 template <int BITS, int WORDS>
@@ -106,6 +129,12 @@ FW_INLINE void transpose_bits(u32* words) {
         words[j] ^= changed << distance;
       }
   }
+}
+
+// Returns which of those elements a bit of the planes belongs to.
+template <int BITS>
+FW_INLINE constexpr u32 element_of_bit(u32 bit) {
+  return bit % BITS * (32 / BITS) + bit / BITS;
 }
 
 // Loads 32 rows, from `top` on, of the eight columns of bits in one byte. Each column gives a word,

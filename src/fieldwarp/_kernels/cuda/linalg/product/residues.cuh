@@ -11,43 +11,39 @@ namespace product {
 // The kernels that multiply slabs take this in place of a field.
 struct Residues {};
 
-// A matrix of the job's `c` is that of the first product, in whole tiles. The others follow below.
+// A matrix of the job's `c` is that of the first product, in whole slabs. The others follow below.
 template <>
-struct Terms<Residues> {
+struct Terms<Residues> : StartsEmpty {
   static constexpr bool OF_BYTES = true;
   static constexpr int MOST_PRODUCTS = 31;
 
   int stored;
 
-  // A lane has runs of 16 columns, and four lanes have adjacent runs.
-  static FW_INLINE int column_of_line(int line) {
-    const int own = adjacent_column(line) % 64;
-    return own / 16 * 64 + line / 2 % 4 * 16 + own % 16;
-  }
-
   // The weight is the modulus.
-  FW_INLINE void add(const Residues&, Counts& counts, u32 modulus, const Job& job, u32 number) {
-    const Tile tile = job.tile(number);
+  template <class Own>
+  FW_INLINE void add(const Residues&, Counts& counts, u32 modulus, const Job&, const Own& own) {
     const u32 reciprocal = ~0u / modulus;
-    const Window c = job.c[tile.matrix];
-    u8* const first =
-        c.row(stored++ * c.rows + tile.own_row(0)) + tile.column * TILE_COLUMNS + lane() % 4 * 16;
+    const i64 above = stored++ * own.c.rows;
     FW_UNROLL
-    for (int run = 0; run < 8; run++) {
+    for (int run = 0; run < 2 * PATCHES; run++) {
+      const int patch = run / 2, half = run % 2;
       Chunk<4> residues = {};
       FW_UNROLL
-      for (int i = 0; i < 16; i++) {
-        u32& count = counts[run / 2 * 32 + i / 2 * 4 + run % 2 * 2 + i % 2];
+      for (int i = 0; i < RUN; i++) {
+        u32& count = count_of(counts, patch, half, i);
         // The quotient may be one too small.
         const u32 rest = count - __umulhi(count, reciprocal) * modulus;
         residues.word[i / 4] += smaller(rest, rest - modulus) << i % 4 * 8;
         count = 0;
       }
-      *reinterpret_cast<Chunk<4>*>(first + run % 2 * 8 * c.stride + run / 2 * 64) = residues;
+      const i64 row = own.own_row(patch, half), column = own.own_run(patch);
+      if (row < own.c.rows && column < own.c.columns)
+        *reinterpret_cast<Chunk<4>*>(own.c.row(above + row) + column) = residues;
     }
   }
 
-  FW_INLINE void store(const Residues&, Counts&, const Job&, const Tile&) {}
+  template <class Own>
+  FW_INLINE void store(const Residues&, Counts&, const Job&, const Own&) {}
 };
 
 // A prepared element takes WORDS words of bytes. Its residues enter SUMS sums, each with a weight.
@@ -70,7 +66,7 @@ struct ResidueTerms {
     u32 of_product[MOST_PRODUCTS + 1][SUMS];
   };
 
-  static FW_INLINE int column_of_line(int line) { return Terms<Residues>::column_of_line(line); }
+  static FW_INLINE int column_of_line(int line) { return column_in_runs(line); }
 
   static FW_INLINE u32 term(const Prepared& elements, const Part& part, int w) {
     u32 residues = 0;
@@ -89,23 +85,45 @@ struct ResidueTerms {
 // The moduli are coprime, and their product M is well above any sum of products of elements. By the
 // Chinese remainder theorem that sum is the sum of the r_t W_t, less some multiple k of M.
 //
-// A weight holds W_t 2^64 modulo p in four pieces of 16 bits, and then W_t / M, rounded up to
+// A weight holds W_t 2^BITS modulo p in pieces of 16 bits, and then W_t / M, rounded up to
 // FRACTION_BITS, whose sum gives k. The last row holds -M in the same way.
-template <>
-struct Terms<Gfp64> : ResidueTerms<2, 5> {
+template <int WORDS>
+struct CoprimeTerms : ResidueTerms<WORDS, 2 * WORDS + 1> {
+  using Base = ResidueTerms<WORDS, 2 * WORDS + 1>;
   static constexpr int FRACTION_BITS = 19;
 
-  static FW_INLINE Prepared prepare(const Gfp64&, const u32* words) {
-    Prepared elements;
+  template <class Field>
+  static FW_INLINE typename Base::Prepared prepare(const Field&, const u32* words) {
+    typename Base::Prepared elements;
     FW_UNROLL
-    for (int i = 0; i < 2 * ELEMENTS; i++) elements.bytes[i / 2][i % 2] = words[i];
+    for (int i = 0; i < WORDS * Base::ELEMENTS; i++)
+      elements.bytes[i / WORDS][i % WORDS] = words[i];
     return elements;
   }
 
-  static FW_INLINE u64 joined(const Gfp64& field, const Weights& weights, const u32* sums) {
-    const u32 k = sums[4] >> FRACTION_BITS;
+  // Returns what the sum has in the place of one word, with its carry.
+  static FW_INLINE u64 word(const typename Base::Weights& weights, const u32* sums, int w) {
+    const u32 k = sums[2 * WORDS] >> FRACTION_BITS;
     const auto piece = [&](int i) { return sums[i] + k * weights.of_product[weights.products][i]; };
-    const u64 low = piece(0) + (u64(piece(1)) << 16), high = piece(2) + (u64(piece(3)) << 16);
+    return piece(2 * w) + (u64(piece(2 * w + 1)) << 16);
+  }
+};
+
+// A prime of four bytes takes ten residues, in place of the 16 products of gfp.cuh.
+struct GfpByResidues : Gfp {};
+
+template <>
+struct Terms<GfpByResidues> : CoprimeTerms<1> {
+  static FW_INLINE u32 joined(const Gfp& field, const Weights& weights, const u32* sums) {
+    const u64 sum = word(weights, sums, 0);
+    return field.add(sum >> 32, field.times(sum, field.modulus.from_scaled(1)));
+  }
+};
+
+template <>
+struct Terms<Gfp64> : CoprimeTerms<2> {
+  static FW_INLINE u64 joined(const Gfp64& field, const Weights& weights, const u32* sums) {
+    const u64 low = word(weights, sums, 0), high = word(weights, sums, 1);
     return field.modulus.reduce((high + (low >> 32)) >> 32, low + (high << 32));
   }
 };

@@ -5,6 +5,9 @@
 // the inner dimension. In each step, lane 4 r + q loads bytes 16 q to 16 q + 15 of lines 8 r to
 // 8 r + 7. The small factor comes from gather.cu, and its zeros cancel whatever lies past the ends
 // of the large one. Memory bounds the speed, and from about ten lines on the tensor cores do.
+//
+// A large factor of few lines is folded: the warp's other lines take the next steps of the same
+// ones. Each of those steps of the small factor counts as a word, and makes a piece of its own.
 #include <ptx/ampere.cuh>
 #include "linalg/product/convolutions.cuh"
 #include "linalg/product/mode.cuh"
@@ -19,6 +22,9 @@ struct ThinJob {
   u32 count, pieces, steps;
   u32 tiles, bands;  // So many warps cover the lines of the large factor, and of the small one.
   u32 of_columns;    // The large factor is B.
+  // A line has so many `words`, whose lines of the small factor lie `word_bytes` apart.
+  u32 words, word_bytes;
+  u32 folds, fold_lines;  // Their product is WARP_LINES.
   Mode mode;
 };
 
@@ -97,7 +103,7 @@ class Exchange {
 
 // This is a warp's part of a job: FEW words of the result for each of its lines, or fewer at the
 // end.
-template <int FEW, int WORD_LINES>
+template <int FEW>
 struct Share {
   u32 matrix, first_word;
   int words;
@@ -106,7 +112,7 @@ struct Share {
   FW_INLINE explicit Share(const ThinJob& job) {
     const u32 warp = blockIdx.x * WARPS + from_lane(threadIdx.x / WARP, 0);
     matrix = warp / job.bands / job.tiles, first_word = warp % job.bands * FEW;
-    words = smaller<u32>(FEW, u32(job.small.first.rows) / WORD_LINES - first_word);
+    words = smaller<u32>(FEW, job.words - first_word);
     first_line = i64(warp / job.bands % job.tiles) * WARP_LINES;
   }
 };
@@ -122,7 +128,7 @@ class ThinProduct {
   static constexpr int EARLY = smaller(FEW * LANE_LINES, 2);
 
  public:
-  using Own = Share<FEW, Form::WORD_LINES>;
+  using Own = Share<FEW>;
 
   FW_INLINE void multiply(const Field& field, const ThinJob& job, const Own& own) {
     const Window large = job.large[own.matrix / job.pieces],
@@ -132,23 +138,24 @@ class ThinProduct {
     // The workspace holds the small factor, so 32 bits reach all of that.
     const u32 start = own.matrix % job.pieces * job.steps * STEP_BYTES;
     const u32 end = smaller<i64>(start + i64(job.steps) * STEP_BYTES, small.columns);
+    const u32 first = lane() / 4 * OWN_LINES & (job.fold_lines - 1);
+    const u32 ahead = lane() / 4 * OWN_LINES * job.folds / WARP_LINES * STEP_BYTES;
     FW_NO_UNROLL
-    for (u32 step = start; step < end; step += STEP_BYTES) {
+    for (u32 step = start; step < end; step += job.folds * STEP_BYTES) {
       const u32 at = step + lane() % 4 * 16;
       Chunk<4> x[FEW * LANE_LINES];
       const auto load_small = [&](int from, int to) {
         FW_UNROLL
         for (int n = from; n < to; n++) {
-          const u32 line =
-              smaller(n / LANE_LINES, own.words - 1) * Form::WORD_LINES + n % LANE_LINES;
-          x[n] = *reinterpret_cast<const Chunk<4>*>(own_small + (line * u32(small.stride) + at));
+          const u32 line = smaller(n / LANE_LINES, own.words - 1) * job.word_bytes +
+                           n % LANE_LINES * u32(small.stride);
+          x[n] = *reinterpret_cast<const Chunk<4>*>(own_small + (line + at));
         }
       };
       load_small(0, EARLY);
       Lines lines;
-      const i64 first = own.first_line + lane() / 4 * OWN_LINES;
-      LineLoader<Field::BITS, ON_TENSOR_CORES ? 256 : 128>{large, first, at}.load(lines,
-                                                                                  job.of_columns);
+      using Loader = LineLoader<Field::BITS, ON_TENSOR_CORES ? 256 : 128>;
+      Loader{large, own.first_line + first, at + ahead}.load(lines, job.of_columns);
       load_small(EARLY, FEW * LANE_LINES);
       FW_UNROLL
       for (int n = 0; n < FEW; n += TOGETHER) {
@@ -165,14 +172,17 @@ class ThinProduct {
   // A lane makes the words of two lines.
   FW_INLINE void store(const Field& field, const ThinJob& job, const ThinWeights& weights,
                        const Own& own) const {
-    const Window c = job.c[own.matrix];
     FW_NO_UNROLL
     for (int n = 0; n < own.words; n++) {
+      const u32 fold = n & (job.folds - 1);
+      const Window c = job.c[own.matrix * job.folds + fold];
       typename Form::Sum sums[2] = {};
       add_counts(sums, field, weights, n);
       FW_UNROLL
       for (int half = 0; half < 2; half++) {
-        const i64 line = own.first_line + half * WARP + lane(), word = own.first_word + n;
+        const u32 in_fold = half * WARP + lane() - fold * job.fold_lines;
+        if (in_fold >= job.fold_lines) continue;
+        const i64 line = own.first_line + in_fold, word = own.first_word + n - fold;
         const i64 row = job.of_columns ? word : line, column = job.of_columns ? line : word;
         if (row >= c.rows || column * i64(sizeof(StoredOf<Field>)) >= c.columns) continue;
         auto& target = reinterpret_cast<StoredOf<Field>*>(c.row(row))[column];

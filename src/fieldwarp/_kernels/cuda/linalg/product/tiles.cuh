@@ -7,7 +7,8 @@
 // An operand is cut into tiles of lines: rows of A, columns of B. Memory holds, for each tile, each
 // term and each step along the inner dimension, one slab of 32 bytes a line. That is the order and
 // the form in which the tensor cores take them, so plain copies load them. The tiles of a stack's
-// matrices follow each other. Lines past an operand's end hold junk, whose products are not stored.
+// matrices follow each other. An operand that does not fill one tile has shorter slabs. Lines past
+// its end hold junk, whose products are not stored.
 //
 // The inner dimension may be cut into pieces of equal length. Each then has its own matrix of C.
 #pragma once
@@ -20,6 +21,8 @@ namespace product {
 
 constexpr int TILE_ROWS = 128, TILE_COLUMNS = 256, LINE_BYTES = 32;
 constexpr int A_SLAB = TILE_ROWS * LINE_BYTES, B_SLAB = TILE_COLUMNS * LINE_BYTES;
+// Eight warps share a tile, and each has four patches of it. A lane has a run in two of their rows.
+constexpr int PATCHES = 4, PATCH_ROWS = 16, PATCH_COLUMNS = 64, RUN = 16;
 
 // Returns where a byte of a line lies in its slab.
 FW_INLINE constexpr int slab_offset(int line, int byte) {
@@ -30,10 +33,10 @@ FW_INLINE constexpr int slab_offset(int line, int byte) {
 //   OF_BYTES          whether terms are bytes, not bits
 //   ELEMENTS          how many elements make half a line of a slab
 //   MOST_PRODUCTS     the length of its longest plan
-//   column_of_line    which column of its tile a line of B holds; in GF(2), `adjacent_column`
+//   column_of_line    which column of its tile a line of B holds; mostly `column_in_runs`
 //   Part              what a term takes of an element, such as some of its bits or one byte
 //   prepare, term     word w of a term of those elements, once they are prepared
-//   add, store        a thread's part of a tile, from the counts after each product
+//   start, add, store a thread's part of a tile: first, after each product, and last
 // The families of residues.cuh leave the first and the last of these to Terms<Residues>.
 template <class Field>
 struct Terms;
@@ -59,12 +62,6 @@ constexpr int BAND = 16;
 struct Tile {
   u32 matrix;  // This is of C, and so counts pieces too.
   i64 row, column;
-
-  // Eight warps share a tile, 16 rows each. Count r of lane l is in its warp's row
-  // l / 4 + 8 (r / 2 % 2), and in line 8 (r / 4) + 2 (l % 4) + r % 2 of B.
-  FW_INLINE i64 own_row(int half) const {
-    return row * TILE_ROWS + threadIdx.x / WARP * 16 + lane() / 4 + 8 * half;
-  }
 };
 
 // The kernels that multiply slabs are given this.
@@ -75,7 +72,8 @@ struct Job {
   u32 down, across;      // These count the tiles of one matrix.
   u32 tiles;             // This counts those of all of C.
   u32 pieces;
-  i64 steps;  // Each piece of each term has so many.
+  u32 a_slab, b_slab;  // The slabs have so many bytes.
+  i64 steps;           // Each piece of each term has so many.
   Mode mode;
 
   FW_INLINE Tile tile(u32 number) const {
@@ -87,11 +85,11 @@ struct Job {
 
   // These return the first slab that a tile takes of the first term.
   FW_INLINE const u8* a_slabs(const Tile& tile, int terms) const {
-    return a + first_slab(tile, a_count, down, tile.row, terms) * A_SLAB;
+    return a + first_slab(tile, a_count, down, tile.row, terms) * a_slab;
   }
 
   FW_INLINE const u8* b_slabs(const Tile& tile, int terms) const {
-    return b + first_slab(tile, b_count, across, tile.column, terms) * B_SLAB;
+    return b + first_slab(tile, b_count, across, tile.column, terms) * b_slab;
   }
 
   FW_INLINE i64 term_steps() const { return pieces * steps; }
@@ -103,27 +101,87 @@ struct Job {
   }
 };
 
-using Counts = u32[128];
+// These are a warp's patches, which lie in rows of ACROSS.
+template <int ACROSS>
+struct Patches {
+  static constexpr int DOWN = PATCHES / ACROSS;
+  Window c;
+  i64 top, left;
 
-// Returns the column that gives a lane 64 adjacent ones, in the order of its counts.
-FW_INLINE constexpr int adjacent_column(int line) {
-  return line / 2 % 4 * 64 + line / 8 * 2 + line % 2;
-}
-
-// This is the inverse of `adjacent_column`.
-FW_INLINE constexpr int line_of_adjacent(int column) {
-  return column % 64 / 2 * 8 + column / 64 * 2 + column % 2;
-}
-
-// Returns the low bits of the counts, as two rows of twice 32 columns.
-FW_INLINE Chunk<4> parities(const Counts& counts) {
-  Chunk<4> bits = {};
-  FW_UNROLL
-  for (int r = 0; r < 128; r++) {
-    u32& word = bits.word[(r & 2) + r / 64];
-    word = __funnelshift_r(word, counts[r], 1);
+  FW_INLINE Patches(const Job& job, u32 number) {
+    const Tile tile = job.tile(number);
+    c = job.c[tile.matrix];
+    top = tile.row * TILE_ROWS + first_row(), left = tile.column * TILE_COLUMNS + first_column();
   }
-  return bits;
+
+  // The shuffle shows the compiler that all lanes agree.
+  static FW_INLINE u32 own_warp() { return from_lane(threadIdx.x / WARP, 0); }
+
+  // These two count from the corner of the tile.
+  static FW_INLINE int first_row() { return own_warp() / DOWN * DOWN * PATCH_ROWS; }
+  static FW_INLINE int first_column() { return own_warp() % DOWN * ACROSS * PATCH_COLUMNS; }
+
+  FW_INLINE i64 own_row(int patch, int half) const {
+    return top + patch / ACROSS * PATCH_ROWS + lane() / 4 + 8 * half;
+  }
+
+  FW_INLINE i64 column(int patch) const { return left + patch % ACROSS * PATCH_COLUMNS; }
+  FW_INLINE i64 own_run(int patch) const { return column(patch) + lane() % 4 * RUN; }
+};
+
+using Counts = u32[PATCHES * 2 * RUN];
+
+// Returns count i of one of a lane's rows. That of lane l belongs to line
+// 8 (i / 2) + 2 (l % 4) + i % 2 of the patch's part of B.
+FW_INLINE u32& count_of(Counts& counts, int patch, int half, int i) {
+  return counts[patch * 2 * RUN + i / 2 * 4 + 2 * half + i % 2];
+}
+
+// Returns the column that a line must hold if a lane's counts are to be those of adjacent ones.
+FW_INLINE constexpr int column_in_runs(int line) {
+  const int own = line % PATCH_COLUMNS;
+  return line - own + own / 2 % 4 * RUN + own / 8 * 2 + own % 2;
+}
+
+// This is the inverse of `column_in_runs`.
+FW_INLINE constexpr int line_in_runs(int column) {
+  const int own = column % PATCH_COLUMNS;
+  return column - own + own % RUN / 2 * 8 + own / RUN * 2 + own % 2;
+}
+
+// Returns the low bits of a patch's counts, as a bit plane of its two runs. See `transpose_bits`.
+template <int BITS>
+FW_INLINE u32 parities(Counts& counts, int patch) {
+  u32 plane = 0;
+  FW_UNROLL
+  for (int bit = 0; bit < 32; bit++) {
+    const int element = element_of_bit<BITS>(bit);
+    plane = __funnelshift_r(plane, count_of(counts, patch, element / RUN, element % RUN), 1);
+  }
+  return plane;
+}
+
+// Most families need nothing of C before they store.
+struct StartsEmpty {
+  template <class Own>
+  FW_INLINE void start(const Job&, const Own&) {}
+};
+
+// Makes a warp's `Own` patches of a tile. multiply(counts) adds the plan's next product.
+template <class Own, class Field, class Multiply>
+FW_INLINE void make_tile(const Job& job, const Plan<Field>& plan, const Field& field, u32 number,
+                         Multiply multiply) {
+  const Own own(job, number);
+  const bool is_inside = own.top < own.c.rows;
+  Counts counts = {};
+  Terms<Field> sums = {};
+  sums.start(job, own);
+  FW_NO_UNROLL
+  for (int product = 0; product < plan.products; product++) {
+    multiply(counts);
+    if (is_inside) sums.add(field, counts, plan.product[product].weight, job, own);
+  }
+  if (is_inside) sums.store(field, counts, job, own);
 }
 
 }  // namespace product

@@ -21,15 +21,15 @@ struct Ring {
   static FW_INLINE u8* a(u32 turn) { return dynamic_shared() + turn % STAGES * STAGE_BYTES; }
   static FW_INLINE u8* b(u32 turn) { return a(turn) + STEPS * A_SLAB; }
 
-  FW_INLINE void fill(u32 turn, const u8* a_slabs, const u8* b_slabs, bool paired) {
+  FW_INLINE void fill(const Job& job, u32 turn, const u8* a_slabs, const u8* b_slabs, bool paired) {
     PhaseBarrier& barrier = filled[turn % STAGES];
     emptied[turn % STAGES].wait(~(turn / STAGES) & 1);
-    barrier.arrive_expecting(STAGE_BYTES);
-    bulk_copy(a(turn), a_slabs, STEPS * A_SLAB, barrier);
+    barrier.arrive_expecting(STEPS * (job.a_slab + job.b_slab));
+    bulk_copy(a(turn), a_slabs, STEPS * job.a_slab, barrier);
     if (paired)
-      paired_bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
+      paired_bulk_copy(b(turn), b_slabs, STEPS * job.b_slab, barrier);
     else
-      bulk_copy(b(turn), b_slabs, STEPS * B_SLAB, barrier);
+      bulk_copy(b(turn), b_slabs, STEPS * job.b_slab, barrier);
   }
 
   FW_INLINE void release(u32 turn, bool paired) {
@@ -38,8 +38,8 @@ struct Ring {
 
   // Adds the products of the next `stages` stages, and keeps the tensor cores busy between them.
   template <bool OF_BYTES>
-  FW_INLINE void multiply(Counts& counts, u32& turn, int stages, bool paired) {
-    const int own_rows = threadIdx.x / WARPGROUP * A_SLAB / 2;
+  FW_INLINE void multiply(const Job& job, Counts& counts, u32& turn, int stages, bool paired) {
+    const int own_rows = from_lane(threadIdx.x / WARPGROUP, 0) * A_SLAB / 2;
     WarpgroupProducts<OF_BYTES> products{counts};
     FW_NO_UNROLL
     for (int stage = 0; stage < stages; stage++, turn++) {
@@ -47,7 +47,7 @@ struct Ring {
       products.begin();
       FW_UNROLL
       for (int step = 0; step < STEPS; step++)
-        products.add(a(turn) + step * A_SLAB + own_rows, b(turn) + step * B_SLAB);
+        products.add(a(turn) + step * job.a_slab + own_rows, b(turn) + step * job.b_slab);
       products.commit();
       if (stage > 0) release(turn - 1, paired);
     }
@@ -55,6 +55,12 @@ struct Ring {
     release(turn - 1, paired);
   }
 };
+
+// Returns the tile that a block takes in a wave. The pairs go to and fro, so those that get the
+// last tiles of one wave, which may be nearly empty, get the first of the next.
+FW_INLINE u32 own_tile(u32 wave) {
+  return wave * gridDim.x + (wave % 2 ? (gridDim.x - 1 - blockIdx.x) ^ 1 : blockIdx.x);
+}
 
 // The steps of a term are a multiple of STEPS, and the blocks are even in number.
 template <class Field, int STEPS>
@@ -72,30 +78,26 @@ __global__ void FW_IN_PAIRS __launch_bounds__(MULTIPLYING_THREADS + WARPGROUP, 1
   u32 turn = 0;
   if (threadIdx.x >= MULTIPLYING_THREADS) {
     release_registers<40>();
-    for (u32 number = blockIdx.x; number < tiles && threadIdx.x == MULTIPLYING_THREADS;
-         number += gridDim.x) {
-      const Tile tile = job.tile(number);
+    for (u32 wave = 0; own_tile(wave) < tiles && threadIdx.x == MULTIPLYING_THREADS; wave++) {
+      const Tile tile = job.tile(own_tile(wave));
       const u8 *a_slabs = job.a_slabs(tile, plan.terms), *b_slabs = job.b_slabs(tile, plan.terms);
       FW_NO_UNROLL
       for (int product = 0; product < plan.products; product++) {
-        const u8* a = a_slabs + plan.product[product].a_term * job.term_steps() * A_SLAB;
-        const u8* b = b_slabs + plan.product[product].b_term * job.term_steps() * B_SLAB;
+        const u8* a = a_slabs + plan.product[product].a_term * job.term_steps() * job.a_slab;
+        const u8* b = b_slabs + plan.product[product].b_term * job.term_steps() * job.b_slab;
         FW_NO_UNROLL
-        for (u32 stage = 0; stage < stages; stage++, a += STEPS * A_SLAB, b += STEPS * B_SLAB)
-          ring.fill(turn++, a, b, paired);
+        for (u32 stage = 0; stage < stages; stage++) {
+          ring.fill(job, turn++, a, b, paired);
+          a += STEPS * job.a_slab, b += STEPS * job.b_slab;
+        }
       }
     }
   } else {
     claim_registers<232>();
-    for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
-      Counts counts = {};
-      Terms<Field> sums = {};
-      FW_NO_UNROLL
-      for (int product = 0; product < plan.products; product++) {
-        ring.template multiply<Terms<Field>::OF_BYTES>(counts, turn, stages, paired);
-        sums.add(field, counts, plan.product[product].weight, job, number);
-      }
-      sums.store(field, counts, job, job.tile(number));
+    for (u32 wave = 0; own_tile(wave) < tiles; wave++) {
+      make_tile<Patches<PATCHES>>(job, plan, field, own_tile(wave), [&](Counts& counts) {
+        ring.template multiply<Terms<Field>::OF_BYTES>(job, counts, turn, stages, paired);
+      });
     }
   }
   synchronize_pair();  // The other block may still signal this one's barriers.

@@ -1,0 +1,33 @@
+"""Copying rows with rows.cu. CuPy copies a window an entry at a time, which is far slower."""
+
+from fieldwarp._backends.cuda.runtime.gpu import Gpu
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Argument, Kernel, divide_up
+from fieldwarp._backends.protocols import Array
+
+TAKE_ROWS = Kernel("linalg/rows.cu", "rows::take_rows", 128)
+
+
+def each_chunk(gpu: Gpu, kernel: Kernel, matrix: Array, *arguments: Argument) -> None:
+    """Queue a kernel that has a thread for each chunk of a matrix."""
+    chunks = len(matrix) * divide_up(matrix.shape[1] * matrix.itemsize, CHUNK)
+    gpu.launch(kernel, divide_up(chunks, kernel.threads), gpu.window(matrix), *arguments)
+
+
+def copy(gpu: Gpu, target: Array, source: Array) -> None:
+    """Copy an array to one of the same shape and dtype, which lies apart from it."""
+    if _suits_kernel(target, source):
+        each_chunk(gpu, TAKE_ROWS, target, gpu.window(source), 0)
+    else:
+        gpu.xp.copyto(target, source)
+
+
+def _suits_kernel(target: Array, source: Array) -> bool:
+    if source.ndim != 2 or (source.flags.c_contiguous and target.flags.c_contiguous):
+        return False
+    has_rows = source.strides[1] == source.itemsize == target.strides[1]
+    return bool(has_rows and len(source) and source.shape[1] * source.itemsize >= CHUNK)
+
+
+def copy_of(gpu: Gpu, source: Array) -> Array:
+    copy(gpu, target := gpu.empty(source.shape, source.dtype), source)
+    return target
