@@ -126,10 +126,9 @@ class Elimination:
                 target = self._columns(free, self._width)
                 self._substitute(block, target, overlaps=free < self._end_of(block))
         columns, mask = self._columns(0, end), self._layout.mask(~is_pivot[:end], self._work.dtype)
-        self._kernels.mask_rows(columns[: self.rank], mask)
+        self._kernels.mask_rows(columns[: self.rank], mask, self.pivots)
         if self.rank < self._height:
             columns[self.rank :] = 0
-        self._layout.set_ones(self._on.xp, self._work, np.arange(self.rank), self.pivots)
         return self._work
 
     def into_factors(self) -> tuple[Array, Array]:
@@ -306,7 +305,7 @@ class Elimination:
                 self._kernels.subtract_product(in_block, in_block, found.update)
             has_gaps = rank < right - left
             pivot_rows = self._on.xp.asarray(found.columns) if has_gaps else slice(None)
-            columns[top : top + rank] = found.update[pivot_rows]
+            self._on.device.copy(columns[top : top + rank], found.update[pivot_rows])
             self._record(found, left, right)
         return True
 
@@ -394,8 +393,7 @@ class Elimination:
             return residue
         reduced, is_free = found.pivot_rows.copy(), np.ones(len(found.transform), bool)
         is_free[found.columns] = False
-        kernels.mask_rows(reduced, layout.mask(is_free, panel.dtype))
-        layout.set_ones(self._on.xp, reduced, np.arange(len(reduced)), found.columns)
+        kernels.mask_rows(reduced, layout.mask(is_free, panel.dtype), found.columns)
         self._on.device.copy(residue, panel)
         kernels.subtract_product(residue, kernels.take_columns(panel, found.columns), reduced)
         return residue

@@ -247,32 +247,32 @@ class EliminationSeconds(NamedTuple):
 
 
 ELIMINATION = {
-    "Gf2": EliminationSeconds(0.3e-6, 1.6e-9, 0.5e-6, 1e-6),
-    "Gf2m": EliminationSeconds(0.4e-6, 2.5e-9, 0.8e-6, 1.5e-6),
-    "Gf2w": EliminationSeconds(1e-6, 7e-9, 1.8e-6, 4e-6),
-    "Gfp": EliminationSeconds(0.6e-6, 4.5e-9, 1.7e-6, 2.9e-6),
-    "Gfp64": EliminationSeconds(2.1e-6, 17e-9, 2.3e-6, 5.5e-6),
-    "Gfpm": EliminationSeconds(0.5e-6, 12e-9, 0.8e-6, 3e-6),
+    "Gf2": EliminationSeconds(0.25e-6, 1.8e-9, 0.34e-6, 0.5e-6),
+    "Gf2m": EliminationSeconds(0.7e-6, 2e-9, 0.5e-6, 1.15e-6),
+    "Gf2w": EliminationSeconds(2e-6, 3.7e-9, 1.6e-6, 2.9e-6),
+    "Gfp": EliminationSeconds(0.9e-6, 2.8e-9, 1e-6, 2.4e-6),
+    "Gfp64": EliminationSeconds(4.2e-6, 8.3e-9, 3.9e-6, 6.6e-6),
+    "Gfpm": EliminationSeconds(1.6e-6, 7.3e-9, 0.8e-6, 2.9e-6),
 }
 #: A warp that has no others to fill its waits takes so many times as long for a word.
-LONE_WARP_SLOWDOWN = 3.6
+LONE_WARP_SLOWDOWN = 6.8
 #: A thread of the kernel for whole matrices loads and stores a word in this time.
-WHOLE_LOAD = 0.8e-6
+WHOLE_LOAD = 0.7e-6
 #: A matrix that does not fit it takes so many times as long, and this for a pass over each byte
 #: that is outside shared memory.
-OVERFLOWING_SLOWDOWN, OVERFLOWING_BYTE = 1.3, 40e-12
+OVERFLOWING_SLOWDOWN, OVERFLOWING_BYTE = 1.7, 50e-12
 #: The other two ways copy, search and sort a byte in this time.
-ELIMINATED_GPU_BYTE = 6e-12
+BATCHED_BYTE, BLOCKED_BYTE = 2.9e-12, 1.1e-12
 #: The host takes this for a batched elimination, and this for each of its steps.
-BATCHED_CALL, BATCHED_STEP = 520e-6, 220e-6
-#: A step's choices take this for each matrix, and this for each row of one.
-BATCHED_MATRIX, BATCHED_ROW = 45e-9, 3e-9
+BATCHED_CALL, BATCHED_STEP = 340e-6, 150e-6
+#: A step's choices take this for each matrix, this for each row of one, and this for each of all.
+BATCHED_MATRIX, BATCHED_ROW, BATCHED_EACH_ROW = 45e-9, 2.3e-9, 90e-12
 #: The host takes this for the blocked elimination of one matrix, and this for each column.
-BLOCKED_CALL, BLOCKED_COLUMN = 930e-6, 50e-9
+BLOCKED_CALL, BLOCKED_COLUMN = 430e-6, 16e-9
 #: Input that is not random adds more to that than to the other ways, so it counts so many times.
 BLOCKED_RISK = 1.25
-#: A sparse matrix counts as so many dense ones there.
-SPARSE_AS_DENSE = 4
+#: A sparse matrix makes its panels so many times as slow.
+SPARSE_PANEL_SLOWDOWN = 3.5
 
 # Erasure codes on a GPU, for each byte of a shard unless it says otherwise
 

@@ -248,8 +248,11 @@ class FieldKernels(Protocol):
     def leading_zero_words(self, matrix: Array) -> int:
         """Return how many words at the start of every row are zero."""
 
-    def mask_rows(self, matrix: Array, mask: Array) -> None:
-        """Keep in each row only the bits that are set in `mask`, which is a row on the host."""
+    def mask_rows(self, matrix: Array, mask: Array, pivots: Indices) -> None:
+        """Keep in each row only the bits of `mask`, and then put a one in its pivot's column.
+
+        The mask is a row on the host, and has zeros in those columns.
+        """
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         """Set matrix[targets] to matrix[sources], permuting at most 2 `panel_width` rows."""

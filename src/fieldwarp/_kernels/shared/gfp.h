@@ -31,7 +31,9 @@ struct Modulus {
     Factor squares = factor(a);
     u32 result = 1;
     for (; exponent; exponent /= 2) {
-      if (exponent & 1) result = times(squares, result);
+      // With no branch between them, the two products overlap.
+      const u32 product = times(squares, result);
+      result = exponent & 1 ? product : result;
       squares = from_scaled(times(squares, squares.scaled));
     }
     return result;

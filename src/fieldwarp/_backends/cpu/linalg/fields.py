@@ -338,13 +338,15 @@ class CpuField:
     def leading_zero_words(self, matrix: Array) -> int:
         return self._kernels.leading_zero_words(matrix)
 
-    def mask_rows(self, matrix: Array, mask: Array) -> None:
+    def mask_rows(self, matrix: Array, mask: Array, pivots: Indices) -> None:
         split(
             lambda part: np.bitwise_and(matrix[part], mask, out=matrix[part]),
             len(matrix),
             multiple=1,
             seconds=matrix.nbytes * costs.MEMORY_BYTE,
         )
+        word, place = np.divmod(pivots, self._per_word)
+        matrix[np.arange(len(matrix)), word] |= (1 << place).astype(matrix.dtype)
 
     def move_rows(self, matrix: Array, targets: Indices, sources: Indices) -> None:
         for part in _copied_columns(matrix[: len(sources)]):

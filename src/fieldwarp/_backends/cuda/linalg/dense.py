@@ -22,6 +22,7 @@ from fieldwarp._backends.cuda.linalg.matrices import MatrixKernels
 from fieldwarp._backends.cuda.linalg.mixing import mix_rows
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import divide_up
+from fieldwarp._backends.cuda.runtime.tape import Tape
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import DenseBlock, Indices, Triangles
 
@@ -56,6 +57,30 @@ class _Log:
         return self._gpu.download(self._memory).view(self._layout)[0]
 
 
+class _Step:
+    """The products of a step, for panels of one width.
+
+    All their operands keep their places, so each step plays the same launches. Preparing those
+    anew would take the host longer than the card takes for them.
+    """
+
+    def __init__(self, gpu: Gpu, field: MatrixKernels, head: Array, width: int) -> None:
+        (height, words), panel_words = head.shape, width // field.family.per_word
+        self._field, self._head, self._tape = field, head, Tape(gpu)
+        self._pivot_rows, self.scaled = (field.empty(width, words, head.dtype) for _ in range(2))
+        self.inverse, self._panel = (
+            field.empty(rows, panel_words, head.dtype) for rows in (width, height)
+        )
+        field.multiply(self.scaled, self.inverse, self._pivot_rows, self._tape)
+        field.subtract_product(head, self._panel, self.scaled, self._tape)
+
+    def take(self, panel: Array, rows: int) -> None:
+        """Take the step, given P - E and the address of the pivots' rows. `inverse` has S^-1."""
+        self._field.take_rows(self._pivot_rows, self._head, rows)
+        self._field.take_rows(self._panel, panel)
+        self._tape.play()
+
+
 class CudaDense:
     """The `DenseKernels` of a GPU."""
 
@@ -77,16 +102,12 @@ class CudaDense:
         if len(columns) < size and len(block) > log.height and self._misses(block, update, columns):
             return None
 
-        order, exchanging = np.arange(size + log.height), []
-        for panel, top in enumerate(columns.searchsorted(lefts).tolist()):
-            targets, sources = found["moves"][panel]
-            if (targets != sources).any():
-                order[top : top + log.height] = order[top + sources]
-                exchanging.append((panel, top))
+        order, moves = np.arange(size + log.height), found["moves"]
+        for targets, sources in moves[(moves[:, 0] != moves[:, 1]).any(axis=1)]:
+            order[targets] = order[sources]
 
         def bring_in_order(matrix: Array) -> None:
-            for panel, top in exchanging:
-                field.permute(matrix[top:], log.address("moves", panel), log.height)
+            field.permute(matrix, log.address("moves"), log.height, len(moves))
 
         leading = found["leading"][columns]
         return DenseBlock(order[: len(head)], bring_in_order, columns, leading, update, triangles)
@@ -95,30 +116,25 @@ class CudaDense:
         """Queue all steps on a copy of the head, and return the block's `update`."""
         gpu, field, per_word = self._gpu, self._field, self._field.family.per_word
         size, width, words = lefts.stop, lefts.step, source.shape[1]
-        head, update, pivot_rows, scaled = (
-            field.empty(rows, words, source.dtype) for rows in (len(source), size, width, width)
-        )
-        inverse, queue = field.empty(width, width // per_word, source.dtype), log.address("queue")
+        head, update = (field.empty(rows, words, source.dtype) for rows in (len(source), size))
+        step, queue = _Step(gpu, field, head, min(width, size)), log.address("queue")
         # Each panel's T is kept here, since the later steps change it in the head.
         steps: Array = triangles and field.empty(len(source), words, source.dtype)
         spans = [slice(left // per_word, (left + width) // per_word) for left in lefts]
         gpu.copy(head, source)
         for number, (left, span) in enumerate(zip(lefts, spans, strict=True)):
             panel, rows = head[:, span], log.address("rows", left)
-            if (narrower := size - left) < width:
-                pivot_rows, scaled = pivot_rows[:narrower], scaled[:narrower]
-                inverse = inverse[:narrower, : panel.shape[1]]
+            if size - left < len(step.inverse):
+                step = _Step(gpu, field, head, size - left)
             own = triangles and Triangles(*(each[left : left + width, span] for each in triangles))
-            pivots = panels.pivots_argument(gpu, rows, log.address("leading", left), inverse)
+            pivots = panels.pivots_argument(gpu, rows, log.address("leading", left), step.inverse)
             earlier, later = queue if left else 0, (queue, log.address("moves", number))
             panels.launch(gpu, field.arithmetic, panel, earlier, log.height, pivots, later, own)
-            field.take_rows(pivot_rows, head, rows)
-            field.multiply(scaled, inverse, pivot_rows)
-            field.subtract_product(head, panel, scaled)
+            step.take(panel, rows)
             if triangles and own and span.stop < words:
                 gpu.copy(steps[:, span], panel)
                 beside = triangles.upper[left : left + width, span.stop :]
-                field.multiply(beside, own.upper, scaled[:, span.stop :])
+                field.multiply(beside, own.upper, step.scaled[:, span.stop :])
         if triangles:
             field.take_rows(update, steps, log.address("rows"))
             for left, span in zip(lefts[:-1], spans, strict=False):

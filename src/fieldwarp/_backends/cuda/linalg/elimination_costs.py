@@ -1,4 +1,4 @@
-"""What a GPU's three ways to eliminate a stack of dense matrices cost.
+"""What a GPU's three ways to eliminate a stack of matrices cost.
 
 stack.cu takes small matrices whole. The batched elimination takes any, a panel at a time. The
 blocked elimination takes one at a time, and its products are deeper.
@@ -47,15 +47,17 @@ class EliminationCosts:
         whole = self.whole()
         return whole < costs.BATCHED_CALL or whole < self.batched()
 
-    def go_together(self) -> bool:
+    def go_together(self, is_sparse: bool = False) -> bool:
         """Return whether either beats a blocked elimination of each matrix."""
         whole = self.whole()
-        return whole < costs.BATCHED_CALL or min(whole, self.batched()) < self.one_by_one()
+        return whole < costs.BATCHED_CALL or min(whole, self.batched()) < self.one_by_one(is_sparse)
 
     def whole(self) -> float:
         family, (count, rows, words, more_words) = self._field.family, self._sizes
         room, warps = self._gpu.shared_bytes, divide_up(rows, WARP)
         changed = (self._changed_bytes + CHUNK) / family.word_bytes * self._seconds.whole_word
+        changed *= rows > 1
+        turns = self._each_multiprocessor
         if stack.fits(family, rows, words + more_words, room):
             needed = stack.shared_bytes(family, rows, words + more_words)
             resident, threads, traffic = (
@@ -65,8 +67,9 @@ class EliminationCosts:
             )
         elif large := stack.overflow(family, rows, words, more_words, room):
             resident, threads, outside = 1, large.kernel.threads, large.outside * CHUNK
-            if outside * min(count, self._gpu.multiprocessors) > self._gpu.workspace_bytes:
+            if not (blocks := large.blocks(self._gpu, count)):
                 return math.inf
+            turns = divide_up(count, blocks)
             # The first columns overflow, and on average a pivot among them changes half.
             passes = 1 + min(self._pivots, outside * 8 / (family.bits * rows) / 2)
             traffic = passes * outside * costs.OVERFLOWING_BYTE
@@ -79,8 +82,8 @@ class EliminationCosts:
             + changed * divide_up(rows, threads) * costs.LONE_WARP_SLOWDOWN
         )
         each = self._pivots * pivot + loads * costs.WHOLE_LOAD + traffic
-        waiting = divide_up(self._each_multiprocessor, resident) * each
-        return math.hypot(waiting, self._each_multiprocessor * warps * self._pivots * changed)
+        waiting = divide_up(turns, resident) * each
+        return math.hypot(waiting, turns * warps * self._pivots * changed)
 
     def batched(self) -> float:
         field, (count, rows, _, _), width = self._field, self._sizes, self._width
@@ -91,19 +94,24 @@ class EliminationCosts:
             field.product_seconds(count, rows, width, divide_up(depth * field.family.bits, 8)),
             field.product_seconds(count, width, width, changed),
         )
-        choosing = count * costs.BATCHED_MATRIX + rows * costs.BATCHED_ROW
-        steps = divide_up(self._pivots, width) * (costs.BATCHED_STEP + choosing + products)
+        choosing = count * (costs.BATCHED_MATRIX + rows * costs.BATCHED_EACH_ROW)
+        # Each part of a stack that overflows the workspace waits for its own steps.
+        parts = divide_up(count, self._gpu.workspace_bytes // self.batched_bytes())
+        waiting = parts * (costs.BATCHED_STEP + rows * costs.BATCHED_ROW)
+        steps = divide_up(self._pivots, width) * (waiting + choosing + products)
         # Small panels share a multiprocessor.
         waves = max(self._each_multiprocessor * depth * width / field.panel_width**2, 1)
         panels = waves * self._pivots * self._seconds.batched_pivot
-        memory = count * rows * self._row_bytes * costs.ELIMINATED_GPU_BYTE
+        memory = count * rows * self._row_bytes * costs.BATCHED_BYTE
         return costs.BATCHED_CALL + steps + panels + memory
 
-    def one_by_one(self) -> float:
+    def one_by_one(self, is_sparse: bool = False) -> float:
         (count, rows, _, _), pivots = self._sizes, self._pivots
         products = self._field.product_seconds(1, rows, pivots, self._changed_bytes)
-        memory = rows * self._row_bytes * costs.ELIMINATED_GPU_BYTE
+        memory = rows * self._row_bytes * costs.BLOCKED_BYTE
         panels = pivots * self._seconds.blocked_pivot + self._columns * costs.BLOCKED_COLUMN
+        # Sparse input defeats the guesses of dense blocks, and costs the other ways no more.
+        panels *= costs.SPARSE_PANEL_SLOWDOWN if is_sparse else 1
         return count * ((costs.BLOCKED_CALL + panels) * costs.BLOCKED_RISK + products + memory)
 
     def batched_bytes(self) -> int:

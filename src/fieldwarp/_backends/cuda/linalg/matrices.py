@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fieldwarp._backends.cuda.linalg.arithmetic import Family
+from fieldwarp._backends.cuda.linalg.copies import TAKE_ROWS, each_chunk
 from fieldwarp._backends.cuda.linalg.families import FAMILIES
 from fieldwarp._backends.cuda.linalg.product import Product
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
-from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Argument, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK, Kernel, divide_up, instance
+from fieldwarp._backends.cuda.runtime.tape import Tape
 from fieldwarp._backends.protocols import Array
 from fieldwarp._backends.protocols.linalg import FieldSpec, Indices
 
 _COUNT_ZEROS = Kernel("linalg/rows.cu", "rows::count_leading_zeros", 128)
 _FIND_NONZERO = Kernel("linalg/rows.cu", "rows::find_nonzero", 256)
 _PERMUTE = Kernel("linalg/rows.cu", "rows::permute", 1024)
-_TAKE_ROWS = Kernel("linalg/rows.cu", "rows::take_rows", 128)
 _MASK = Kernel("linalg/rows.cu", "rows::mask", 256)
 
 # A thread searches so many bytes at once and at most, and gathers from so many rows.
@@ -33,7 +34,7 @@ def _take_columns(family: Family) -> Kernel:
 
 
 def kernels() -> Iterator[Kernel]:
-    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, _TAKE_ROWS, _MASK)
+    yield from (_COUNT_ZEROS, _FIND_NONZERO, _PERMUTE, TAKE_ROWS, _MASK)
     yield from map(_take_columns, FAMILIES.values())
 
 
@@ -56,11 +57,11 @@ class MatrixKernels:
         """Return a matrix whose rows are aligned."""
         return self._gpu.empty((rows, words + -words % self.row_alignment), dtype)[:, :words]
 
-    def multiply(self, out: Array, a: Array, b: Array) -> None:
-        self._product(self._gpu, out, a, b, Mode.ASSIGN)
+    def multiply(self, out: Array, a: Array, b: Array, tape: Tape | None = None) -> None:
+        self._product(tape or self._gpu, out, a, b, Mode.ASSIGN)
 
-    def subtract_product(self, out: Array, a: Array, b: Array) -> None:
-        self._product(self._gpu, out, a, b, Mode.SUBTRACT)
+    def subtract_product(self, out: Array, a: Array, b: Array, tape: Tape | None = None) -> None:
+        self._product(tape or self._gpu, out, a, b, Mode.SUBTRACT)
 
     # Both products take stacks as they take matrices.
     multiply_stacks = multiply
@@ -82,16 +83,11 @@ class MatrixKernels:
 
         A negative index gives zeros, and so do the columns that the matrix lacks.
         """
-        self._each_chunk(_TAKE_ROWS, out, self._gpu.window(matrix), rows)
+        each_chunk(self._gpu, TAKE_ROWS, out, self._gpu.window(matrix), rows)
 
-    def mask_rows(self, matrix: Array, mask: Array) -> None:
-        uploaded = self._gpu.start_upload(mask)
-        self._each_chunk(_MASK, matrix, self._gpu.address(uploaded))
-
-    def _each_chunk(self, kernel: Kernel, matrix: Array, *arguments: Argument) -> None:
-        chunks = len(matrix) * divide_up(matrix.shape[1] * matrix.itemsize, CHUNK)
-        blocks = divide_up(chunks, kernel.threads)
-        self._gpu.launch(kernel, blocks, self._gpu.window(matrix), *arguments)
+    def mask_rows(self, matrix: Array, mask: Array, pivots: Indices) -> None:
+        uploaded = self._gpu.start_upload(mask), self._gpu.indices(pivots * self.family.bits)
+        each_chunk(self._gpu, _MASK, matrix, *self._gpu.addresses(uploaded))
 
     def count_leading_zeros(self, matrix: Array) -> Array:
         """Return how many zeros start each piece of each row. A panel's row is one piece."""
@@ -120,7 +116,7 @@ class MatrixKernels:
         rows = self._gpu.indices(np.concatenate([targets, sources]))
         self.permute(matrix, self._gpu.address(rows), len(targets))
 
-    def permute(self, matrix: Array, moves: int, count: int) -> None:
-        """Move rows. At the address `moves` lie `count` targets and then their sources."""
+    def permute(self, matrix: Array, moves: int, count: int, steps: int = 1) -> None:
+        """Move rows. At the address `moves` lie each step's `count` targets and their sources."""
         blocks = divide_up(matrix.shape[1] * matrix.itemsize, _PERMUTE.threads // count * CHUNK)
-        self._gpu.launch(_PERMUTE, blocks, self._gpu.window(matrix), moves, count)
+        self._gpu.launch(_PERMUTE, blocks, self._gpu.window(matrix), moves, count, steps)

@@ -64,7 +64,7 @@ def launch(
     kernel = _kernel(field.family, panel.shape[1] * panel.itemsize, height, bool(triangles))
     factors = _NO_FACTORS
     if triangles:
-        scratch = gpu.empty((kernel.threads, 2, _MOST_THREAD_BYTES))
+        scratch = gpu.empty((kernel.threads, _MOST_THREAD_BYTES))
         factors = b"".join(map(gpu.window, triangles)) + struct.pack("q", gpu.address(scratch))
     source = gpu.window(panel) + _SOURCE.pack(chosen, height, bool(queue[0]))
     gpu.launch(kernel, 1, source, pivots, _PAIR.pack(*queue), factors, field.constants)

@@ -44,6 +44,11 @@ class Overflow(NamedTuple):
     in_shared: int
     outside: int
 
+    def blocks(self, gpu: Gpu, count: int) -> int:
+        """Return how many blocks share so many matrices evenly, within the workspace, or zero."""
+        most = min(gpu.multiprocessors, gpu.workspace_bytes // max(self.outside * CHUNK, 1))
+        return most and divide_up(count, divide_up(count, most))
+
 
 @lru_cache
 def overflow(family: Family, rows: int, words: int, more_words: int, room: int) -> Overflow | None:
@@ -119,7 +124,7 @@ def reduce(
     else:
         large = overflow(field.family, rows, words, b_words, gpu.shared_bytes)
         assert large
-        kernel, blocks = large.kernel, min(count, gpu.multiprocessors)
+        kernel, blocks = large.kernel, large.blocks(gpu, count)
         memory = gpu.empty((blocks, large.outside, CHUNK))
         places = _OVERFLOW.pack(gpu.address(memory), large.in_shared, large.outside)
     gpu.launch(

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from fieldwarp._backends.costs import SPARSE_AS_DENSE
 from fieldwarp._backends.cuda.linalg import folds, stack
 from fieldwarp._backends.cuda.linalg.batched import BatchedElimination
 from fieldwarp._backends.cuda.linalg.elimination_costs import EliminationCosts, StackSizes
@@ -23,16 +22,13 @@ class StackKernels(MatrixKernels):
     def __init__(self, gpu: Gpu, field: FieldSpec) -> None:
         super().__init__(gpu, field)
         self._minus_one = field.dtype.type(field.characteristic - 1)
-        self._go_together = lru_cache(lambda *sizes: self.costs(*sizes).go_together())
+        self._go_together = lru_cache(lambda sparse, *sizes: self.costs(*sizes).go_together(sparse))
         self.goes_whole = lru_cache(lambda *sizes: self.costs(*sizes).goes_whole())
 
     def takes_stack(
         self, count: int, rows: int, words: int, more_words: int, is_sparse: bool = False
     ) -> bool:
-        # Sparse input defeats the guesses of dense blocks, and costs these kernels no more.
-        return self._go_together(
-            count * (SPARSE_AS_DENSE if is_sparse else 1), rows, words, more_words
-        )
+        return self._go_together(is_sparse, count, rows, words, more_words)
 
     def costs(self, *sizes: int) -> EliminationCosts:
         """Return the estimates for a stack of these `StackSizes`."""

@@ -193,21 +193,22 @@ FW_ON_DEMAND __global__ void __launch_bounds__(THREADS)
   });
   __syncthreads();
 
-  int own_firsts = 0, own_others = 0, firsts = 0, others = 0;
-  for_own_rows([&](int row, int start) {
-    const bool is_first = row == first_to_start[start];
-    own_firsts += is_first, own_others += !is_first;
-  });
-  int place = sum_before(own_firsts, firsts);
+  // In the order of their starts, these give panel.cu the most pivots in a round.
+  int own_others = 0, firsts = 0, others = 0;
+  for (int left = 0; left < width; left += THREADS) {
+    const int start = left + threadIdx.x, row = start < width ? first_to_start[start] : height;
+    int place = firsts;
+    place += sum_before(row < height, firsts);
+    if (row < height) chosen[place] = top + row;
+  }
+  for_own_rows([&](int row, int start) { own_others += row != first_to_start[start]; });
   // Each other row is worth rest / others of a place, and the one that begins a place gets it.
   i64 worth = sum_before(own_others, others);
   const i64 rest = with_others ? smaller<i64>(room - firsts, others) : 0;
   worth *= rest;
   i64 begun = others ? divide_up(worth, others) : 0;
   for_own_rows([&](int row, int start) {
-    if (row == first_to_start[start])
-      chosen[place++] = top + row;
-    else if ((worth += rest) > begun * others)
+    if (row != first_to_start[start] && (worth += rest) > begun * others)
       chosen[firsts + begun++] = top + row;
   });
 }

@@ -1,85 +1,15 @@
 // Gauss-Jordan elimination of some rows of a panel, in any field. It finds their pivots, inverts
 // the square of those pivots, and can keep that square's triangular factors.
 //
-// A thread keeps WORDS words of a row in registers, and a row's PARTS threads are neighbours. No
-// row moves. The columns go one after another, with two barriers each, so latency bounds the speed.
-// A stack's panels lie one below the other, and each has a thread block.
-#include "linalg/arithmetic/fields.cuh"
-#include "threads.cuh"
+// A thread keeps WORDS words of a row in registers, and a row's PARTS threads are in one warp. No
+// row moves. The words go one after another, each in as many rounds as it needs: see round.cuh. In
+// dense input over GF(2^8) that is one. The one warp that searches takes a third of the time, and
+// the integer units bound most of the rest. A stack's panels lie one below the other, each with a
+// thread block.
+#include <ptx/shared_memory.cuh>
+#include "linalg/round.cuh"
 
 namespace panel {
-
-constexpr int NONE = -1;
-
-// The threads of a block share the pivot's row through this.
-template <class Field, int PARTS, int WORDS, bool KEEP>
-class PivotRow {
- public:
-  using Elements = Packing<Field::BITS>;
-  using Word = WordOf<Field>;
-  using Part = WordArray<Word, WORDS>;
-
-  // Makes the first row whose `entry` is not zero the pivot's. Returns that entry, or zero.
-  FW_INLINE Word choose(Word entry, bool& is_own) {
-    const int warp = threadIdx.x / WARP;
-    const int first = __ffs(__ballot_sync(ALL_LANES, entry != 0) | 1u << 31);
-    if (lane() == first - 1) offers_[warp] = entry;
-    __syncthreads();
-    const Word offer = lane() < blockDim.x / WARP ? offers_[lane()] : 0;
-    const int winner = __ffs(__ballot_sync(ALL_LANES, offer != 0) | 1u << 31) - 1;
-    is_own = warp == winner && lane() / PARTS == (first - 1) / PARTS;
-    return word_from_lane(offer, winner);
-  }
-
-  // Scales the pivot's row, whose threads give their words and get them back.
-  //
-  // To invert in place, the leading one becomes the scale, and adding a one to the operand cancels
-  // the other rows' old entries in this column.
-  FW_INLINE void scale(const Field& field, Word value, int column, bool is_own, Part& own) {
-    if (__any_sync(ALL_LANES, is_own)) {
-      if (is_own) parts_[lane() % PARTS] = own;
-      const Word inverse = field.invert(value);
-      const auto factor = field.factor(inverse);
-      if (KEEP && !lane()) inverse_ = inverse;
-      __syncwarp();
-      FW_UNROLL
-      for (int first = 0; first < PARTS * WORDS; first += WARP) {
-        const int i = first + lane();
-        if (i >= PARTS * WORDS) break;
-        const Word one = Elements::unit(i, column);
-        Word& word = parts_[i / WORDS].word[i % WORDS];
-        word = field.times(factor, field.operand(word ^ (value ^ 1) * one));
-        operands_[i / WORDS].of_word[i % WORDS] = field.operand(field.add(word, one));
-      }
-    }
-    __syncthreads();
-    if (is_own) own = parts_[lane() % PARTS];
-  }
-
-  FW_INLINE void subtract(const Field& field, const typename Field::Factor& factor,
-                          Part& own) const {
-    const Operands operands = operands_[lane() % PARTS];
-    FW_UNROLL
-    for (int w = 0; w < WORDS; w++)
-      own.word[w] = field.subtract(own.word[w], field.times(factor, operands.of_word[w]));
-  }
-
-  // Returns an entry divided by the last pivot.
-  FW_INLINE Word multiplier(const Field& field, const typename Field::Factor& entry) const {
-    return field.times(entry, field.operand(inverse_));
-  }
-
- private:
-  struct alignas(16) Operands {
-    typename Field::Operand of_word[WORDS];
-    u32 to_other_banks[4];
-  };
-
-  Word offers_[WARP];
-  Part parts_[PARTS];
-  Operands operands_[PARTS];
-  Word inverse_;
-};
 
 // The kernel looks at `height` rows of the panel: those that `rows` lists, or else the first. Rows
 // outside the panel count as zeros. The pivots that they hold make the square S. With
@@ -101,115 +31,179 @@ struct Pivots {
 
 // A queue lets panels follow each other without the host, if the source's rows ascend. `later` gets
 // those that gave no pivot, and the rows that follow them. `moves` gets the targets and sources
-// with which rows::permute brings S to their top. None of this happens if `later` is null.
+// with which rows::permute brings S below the earlier pivots. None of this happens if `later` is
+// null.
 struct Queue {
   i64 *later, *moves;
 };
 
 // With KEEP, there is one thread block, and each pivot column gets its row of L and of U, where S =
-// L U. The other rows are left alone. `scratch` has room for two parts of a row for each thread.
+// L U. Both must start as zeros. `scratch` has room for one part of a row for each thread.
 struct Factors {
   Window lower, upper;
   void* scratch;
+};
+
+// Returns for how many of the block's threads before this one a test holds.
+FW_INLINE int count_before(bool holds) {
+  __shared__ int of_warp[WARP];
+  const u32 holders = __ballot_sync(ALL_LANES, holds);
+  if (!lane()) of_warp[threadIdx.x / WARP] = __popc(holders);
+  __syncthreads();
+  int count = __popc(holders & ((1u << lane()) - 1));
+  for (int warp = 0; warp < threadIdx.x / WARP; warp++) count += of_warp[warp];
+  return count;
+}
+
+// This is a thread's part of a row. Its words turn, so that the one in work is always the first.
+template <class Field, int PARTS, int WORDS, int MOST_ROWS, bool KEEP>
+struct OwnRow {
+  using Rounds = Round<Field, PARTS, WORDS, MOST_ROWS, KEEP>;
+  using Elements = Packing<Field::BITS>;
+  using Word = WordOf<Field>;
+  using Part = WordArray<Word, WORDS>;
+  static constexpr int PER_WORD = Elements::PER_WORD;
+
+  Part own;
+  int column = NONE;  // This is its pivot's.
+
+  // No registers are left for a row's number in the panel, the count of pivots before its own, and
+  // its entries of L for the word in work.
+  struct Notes {
+    i64 number;
+    Word multipliers;
+    int place;
+  };
+
+  static FW_INLINE Notes& notes(int row = Seat<PARTS>::row()) {
+    __shared__ Notes of_row[MOST_ROWS];
+    return of_row[row];
+  }
+
+  // Returns the rank.
+  FW_INLINE int eliminate(const Field& field, int width, StoredOf<Field>* leading,
+                          const Factors& factors) {
+    __shared__ Rounds shared;
+    Rounds& round = pinned(shared);
+    if (!threadIdx.x) round.rank = 0, round.reset();
+    __syncthreads();
+    FW_NO_UNROLL
+    for (int index = 0; index * PER_WORD < width || index % WORDS; index++) {
+      if (KEEP && holds(index)) notes().multipliers = 0;
+      FW_NO_UNROLL
+      for (int done = 0; done < PER_WORD && index * PER_WORD < width;)
+        done = take_round(field, round, index, done, leading, factors.upper);
+      if (KEEP && holds(index)) lower_part(factors).word[index % WORDS] = notes().multipliers;
+      if (KEEP) __syncwarp();
+      const Word first = own.word[0];
+      FW_UNROLL
+      for (int w = 0; w < WORDS; w++) own.word[w] = w + 1 < WORDS ? own.word[w + 1] : first;
+    }
+    return round.rank;
+  }
+
+  FW_INLINE void store_lower(const Factors& factors) const {
+    FW_NO_UNROLL
+    for (int w = 0; w < WORDS; w++) {
+      const int i = Seat<PARTS>::part() * WORDS + w;
+      Elements::store_word(factors.lower.row(column), factors.lower.columns, i,
+                           lower_part(factors).word[w] | Elements::unit(i, column));
+    }
+  }
+
+ private:
+  static FW_INLINE bool holds(u32 index) { return Seat<PARTS>::part() == index / WORDS; }
+
+  static FW_INLINE Part& lower_part(const Factors& factors) {
+    return static_cast<Part*>(factors.scratch)[threadIdx.x];
+  }
+
+  // So many columns of the word with this index are done. This returns how many are afterwards.
+  FW_INLINE int take_round(const Field& field, Rounds& round, u32 index, int done,
+                           StoredOf<Field>* leading, const Window& upper) {
+    const int slot = Seat<PARTS>::row(), left = index * PER_WORD;
+    const Word offered = holds(index) && column == NONE ? own.word[0] & round.from(done) : 0;
+    if (holds(index)) round.offer(slot, offered);
+    if (!__syncthreads_or(offered != 0)) return PER_WORD;
+    const int start = round.start();
+    round.share(start, slot, own);
+    Word factors = own.word[0];
+    if (PARTS > 1) factors = word_from_lane(factors, Seat<PARTS>::lane_of(index / WORDS));
+    if (threadIdx.x < WARP) round.search(field, start, leading + left);
+    __syncthreads();
+
+    const auto span = round.span(start);
+    const int found = round.column_of(start, slot);
+    round.scale(field, span, index / WORDS * WORDS);
+    if (threadIdx.x == blockDim.x - 1) round.reset();
+    if constexpr (KEEP)
+      round.for_upper_words(field, span, index / WORDS * WORDS, [&](int row, u32 i, Word word) {
+        const u32 unturned = i / WORDS * WORDS + (i + index) % WORDS;
+        if (unturned >= index)
+          Elements::store_word(upper.row(left + row), upper.columns, unturned, word);
+      });
+    if (KEEP && offered)
+      notes().multipliers |=
+          round.multipliers(field, offered, span.first, found == NONE ? span.end : found);
+    factors &= span.mask;
+    if (holds(index)) own.word[0] &= ~span.mask;
+    if (found != NONE) {
+      // Subtracting this multiple from zeros gives the scaled row.
+      own = {}, factors = field.subtract(0, round.unit(found)), column = left + found;
+      if (!Seat<PARTS>::part()) notes().place = round.rank - (span.end - found);
+    }
+    __syncthreads();
+    round.subtract(field, span, factors, own);
+    // The shuffle shows the compiler that all lanes agree, which spares it registers.
+    return PER_WORD == 1 ? 1 : from_lane(span.end, 0);
+  }
 };
 
 template <class Field, int PARTS, int WORDS, int MOST_THREADS, bool KEEP>
 __global__ void __launch_bounds__(MOST_THREADS, 1)
     eliminate(Source source, Pivots pivots, Queue queue, Factors factors, Field constants) {
   using Elements = Packing<Field::BITS>;
-  using Word = WordOf<Field>;
-  using Part = WordArray<Word, WORDS>;
-  constexpr int PER_WORD = Elements::PER_WORD;
-  __shared__ PivotRow<Field, PARTS, WORDS, KEEP> pivot_row;
-  __shared__ i64 row_of[MOST_THREADS / PARTS];
-  __shared__ int column_of[MOST_THREADS / PARTS];
+  using Part = WordArray<WordOf<Field>, WORDS>;
   const Field field = constants.cached();
   const Window panel = source.panel, inverse = pivots.inverse;
   const int width = Elements::elements_in(panel.columns), height = source.height;
-  const int slot = threadIdx.x / PARTS, part = threadIdx.x % PARTS, at = part * Part::BYTES;
-  const u32 number = KEEP ? 0 : blockIdx.x, first = number * width, listed = number * height + slot;
-  const i64 row = slot >= height ? NONE : source.rows ? source.rows[listed] : slot;
-  Part own = Part::load(panel.row(row), u64(row) < panel.rows ? panel.columns : 0, at);
-  if (!part) row_of[slot] = row;
+  const int slot = Seat<PARTS>::row(), part = Seat<PARTS>::part(), at = part * Part::BYTES;
+  const u32 number = KEEP ? 0 : blockIdx.x, first = number * width;
+  const i64 listed = slot >= height ? NONE
+                     : source.rows  ? source.rows[number * height + slot]
+                                    : slot;
+  StoredOf<Field>* const leading = static_cast<StoredOf<Field>*>(pivots.leading) + first;
+  OwnRow<Field, PARTS, WORDS, MOST_THREADS / PARTS, KEEP> row = {
+      Part::load(panel.row(listed), u64(listed) < panel.rows ? panel.columns : 0, at)};
+  if (!part) row.notes().number = listed;
   for (int column = slot; column < width; column += blockDim.x / PARTS) {
     Part{}.store(inverse.row(first + column), inverse.columns, at);
-    if (!part) pivots.rows[first + column] = NONE;
+    if (!part) pivots.rows[first + column] = NONE, leading[column] = 0;
   }
-  const auto kept = [&](int which) -> Part& {
-    return static_cast<Part*>(factors.scratch)[2 * threadIdx.x + which];
-  };
+  const int rank = row.eliminate(field, width, leading, factors);
 
-  int own_column = NONE;
-  FW_NO_UNROLL
-  for (int holder = 0; holder < PARTS; holder++) {
-    FW_UNROLL
-    for (int w = 0; w < WORDS; w++) {
-      Word multipliers = 0;
-      FW_NO_UNROLL
-      for (int i = 0; i < PER_WORD; i++) {
-        const int column = (holder * WORDS + w) * PER_WORD + i;
-        if (column >= width) break;
-        Word entry = own.word[w] >> i * Field::BITS & Elements::MASK;
-        if (PARTS > 1) entry = word_from_lane(entry, lane() - part + holder);
-        bool is_own;
-        const Word value = pivot_row.choose(own_column == NONE ? entry : 0, is_own);
-        if (!threadIdx.x) static_cast<StoredOf<Field>*>(pivots.leading)[first + column] = value;
-        if (!value) {
-          __syncthreads();  // The offers are about to change.
-          continue;
-        }
-        if (is_own) own_column = column;
-        if (KEEP && is_own) kept(1) = own;
-        const auto factor = field.factor(is_own ? 0 : entry);
-        pivot_row.scale(field, value, column, is_own, own);
-        if (KEEP && own_column == NONE)
-          multipliers |= pivot_row.multiplier(field, factor) << i * Field::BITS;
-        pivot_row.subtract(field, factor, own);
-      }
-      if (KEEP && part == holder) kept(0).word[w] = multipliers;
-    }
-  }
-
-  if (!part) column_of[slot] = own_column;
-  __syncthreads();
+  const bool has_pivot = row.column != NONE;
+  const int others_before = count_before(!part && !has_pivot);
   if (slot >= height) return;
-  if (own_column != NONE) {
-    own.store(inverse.row(first + own_column), inverse.columns, at);
-    if (!part) pivots.rows[first + own_column] = row_of[slot];
-  }
-  if (KEEP && own_column != NONE) {
-    FW_NO_UNROLL
-    for (int w = 0; w < WORDS; w++) {
-      // Before its pivot, the row held the inverse that was growing.
-      const int i = part * WORDS + w;
-      const Word one = Elements::unit(i, own_column);
-      const Word from_pivot = i > own_column / PER_WORD ? ~Word(0) : Word(0) - one;
-      const Window lower = factors.lower, upper = factors.upper;
-      Elements::store_word(lower.row(own_column), lower.columns, i, kept(0).word[w] | one);
-      Elements::store_word(upper.row(own_column), upper.columns, i, kept(1).word[w] & from_pivot);
-    }
-  }
+  if (has_pivot) row.own.store(inverse.row(first + row.column), inverse.columns, at);
+  if (KEEP && has_pivot) row.store_lower(factors);
   if (part) return;
-  if (source.subtracts_identity && own_column != NONE) {
-    u8* const of_pivot = panel.row(row_of[slot]);
-    const int i = own_column / PER_WORD;
-    const Word word = Elements::load_word(of_pivot, panel.columns, i);
-    Elements::store_word(of_pivot, panel.columns, i,
-                         field.subtract(word, Elements::unit(i, own_column)));
+  const i64 own_row = row.notes().number, last_row = row.notes(height - 1).number;
+  if (has_pivot) pivots.rows[first + row.column] = own_row;
+  if (has_pivot && source.subtracts_identity) {
+    const int i = row.column / Elements::PER_WORD;
+    const auto word = Elements::load_word(panel.row(own_row), panel.columns, i);
+    Elements::store_word(panel.row(own_row), panel.columns, i,
+                         field.subtract(word, Elements::unit(i, row.column)));
   }
   if (!queue.later) return;
-
-  // As unsigned, NONE comes after every column.
-  int rank = 0, place = 0;
-  for (int i = 0; i < height; i++) {
-    rank += column_of[i] != NONE;
-    place += u32(column_of[i]) < u32(own_column) || (column_of[i] == own_column && i < slot);
-  }
-  queue.moves[slot] = slot, queue.moves[height + place] = slot;
-  if (own_column == NONE)
-    queue.later[place - rank] = row_of[slot];
+  const i64 top = last_row + 1 - height;
+  queue.moves[slot] = top + slot;
+  queue.moves[height + (has_pivot ? row.notes().place : rank + others_before)] = top + slot;
+  if (has_pivot)
+    queue.later[height - rank + row.notes().place] = last_row + 1 + row.notes().place;
   else
-    queue.later[height - rank + place] = row_of[height - 1] + 1 + place;
+    queue.later[others_before] = own_row;
 }
 
 // Turns the pivots of a panel into the three square matrices of ReducedBlock in Python, one below

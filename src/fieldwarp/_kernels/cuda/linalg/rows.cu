@@ -42,15 +42,20 @@ __global__ void find_nonzero(i64* first, Window matrix) {
   if (zeros < STRETCH && left + zeros < known) atomicMin(first, left + zeros);
 }
 
-// Row rows[i] gets what rows[moved + i] had. A block holds a strip of all of them in registers.
-__global__ void __launch_bounds__(1024) permute(Window matrix, const i64* rows, i64 moved) {
+// In each of some steps, row rows[i] gets what rows[moved + i] had, and the next step's rows
+// follow. A block holds a strip of all of them in registers.
+__global__ void __launch_bounds__(1024)
+    permute(Window matrix, const i64* rows, i64 moved, i64 steps) {
   const u32 across = blockDim.x / u32(moved), i = threadIdx.x / across;
   const i64 at = (i64(blockIdx.x) * across + threadIdx.x % across) * Chunk<4>::BYTES;
-  const bool moves = i < moved && rows[i] != rows[moved + i];
-  Chunk<4> chunk = {};
-  if (moves) chunk = Chunk<4>::load(matrix.row(rows[moved + i]), matrix.columns, at);
-  __syncthreads();
-  if (moves) chunk.store(matrix.row(rows[i]), matrix.columns, at);
+  for (int step = 0; step < int(steps); step++, rows += 2 * moved) {
+    const bool moves = i < moved && rows[i] != rows[moved + i];
+    if (!__syncthreads_or(moves)) continue;
+    Chunk<4> chunk = {};
+    if (moves) chunk = Chunk<4>::load(matrix.row(rows[moved + i]), matrix.columns, at);
+    __syncthreads();
+    if (moves) chunk.store(matrix.row(rows[i]), matrix.columns, at);
+  }
 }
 
 // Calls visit(row, byte) with this thread's chunk of the matrix, if it has one.
@@ -71,8 +76,8 @@ __global__ void take_rows(Window out, Window matrix, const i64* rows) {
   });
 }
 
-// Keeps in each row only the bits that are set in `kept`.
-__global__ void mask(Window matrix, const u8* kept) {
+// Keeps in each row only the bits that are set in `kept`, and sets the one that `ones` names.
+__global__ void mask(Window matrix, const u8* kept, const i64* ones) {
   for_own_chunk(matrix, [&](i64 row, i64 at) {
     Chunk<4> chunk = Chunk<4>::load(kept, matrix.columns, at);
     if (chunk.word[0] | chunk.word[1] | chunk.word[2] | chunk.word[3]) {
@@ -80,6 +85,9 @@ __global__ void mask(Window matrix, const u8* kept) {
       FW_UNROLL
       for (int i = 0; i < 4; i++) chunk.word[i] &= old.word[i];
     }
+    const i64 bit = ones[row] - 8 * at;
+    FW_UNROLL
+    for (int i = 0; i < 4; i++) chunk.word[i] |= u32(bit >> 5 == i) << (bit & 31);
     chunk.store(matrix.row(row), matrix.columns, at);
   });
 }
