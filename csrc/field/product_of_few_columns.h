@@ -102,15 +102,16 @@ FW_INLINE i64 used_columns(Window matrix) {
 template <class Isa, class Arithmetic, decltype(Kernels::product) product, int FEW_BYTES>
 void product_of_any_width(const Field& field, Window c, Window a, Window b, Update update) {
   constexpr int PER_BYTE = Arithmetic::PER_WORD, BITS = 8 / PER_BYTE;
+  constexpr int LEAST_ROWS = PER_BYTE > 1 ? 80 : Isa::BYTES;  // Fewer are not transposed.
   if (a.columns < SECTION) return product(field, c, a, b, update);
   if (c.columns <= 3 && c.rows >= 4) {
     // These are the cycles for a row: of one dot product, and of the other ways.
     const i64 vectors = divide_up(a.columns, Isa::BYTES), dot = (vectors + 10) * (BITS + 1) / 2 + 4;
-    const i64 columns = used_columns<PER_BYTE>(b), otherwise = 13 * vectors + 30;
+    const i64 otherwise = (c.rows < LEAST_ROWS ? 40 : 13) * vectors + 30;
+    const i64 columns = used_columns<PER_BYTE>(b);
     if (columns * dot < otherwise)
       return product_by_dots<Isa, Arithmetic>(field, c, a, b, columns, update);
   }
-  constexpr int LEAST_ROWS = PER_BYTE > 1 ? 80 : Isa::BYTES;
   if (c.rows >= LEAST_ROWS && c.columns <= smaller<i64>(c.rows / (2 * PER_BYTE), FEW_BYTES))
     return product_of_transposes<Isa, PER_BYTE, product>(field, c, a, b, update);
   product(field, c, a, b, update);

@@ -44,8 +44,9 @@ class EliminationCosts(NamedTuple):
     def go_whole(self, count: int, is_sparse: bool) -> bool:
         """Return whether the kernel can take so many matrices, and should."""
         seconds, threads = self.whole_seconds(), thread_count()
+        whole = seconds * self.steps.sparse_share if is_sparse else seconds
         at_once = min(self.rows, _ROWS_FOR_A_PIVOT * self._pivots)
-        if seconds > costs.LONGEST_PART or not fit_at_once(at_once, self._row_bytes):
+        if whole > costs.LONGEST_PART or not fit_at_once(at_once, self._row_bytes):
             return False
         if is_sparse and self.per_word > 1:  # The kernel for bits skips zeros.
             return True
@@ -60,7 +61,6 @@ class EliminationCosts(NamedTuple):
         passes = self.steps.pivots_in_passes * self.rows * passed * self._byte_seconds
         # The passes wait for memory and are partly serial, so threads gain less on them.
         blocked = panels + seconds * self.steps.products_share / threads + passes / threads**0.5
-        whole = seconds * self.steps.sparse_share if is_sparse else seconds
         return bool(whole / min(count, threads) <= blocked)
 
     @property
