@@ -257,3 +257,17 @@ def test_blocks_mixing_and_factors(F, device, kernels, reference, is_sparse, mon
     assert np.array_equal(A.row_reduce(), reference.rref(a))
     permutation, lower, upper = map(np.asarray, A.plu_decompose())
     assert np.array_equal(reference.matmul(lower[:, :135], upper[:135])[permutation.argmax(1)], a)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint64])
+@pytest.mark.parametrize(
+    "taken",
+    [np.s_[1:6, 3:40], np.s_[::2, 1:38], np.s_[5:0:-1, 2:39], np.s_[:5, :74:2], np.s_[2:3, 5:42]],
+    ids=["window", "every other row", "backwards", "every other column", "one row for all"],
+)
+def test_copies_of_windows(gpu_in_use, dtype, taken, rng):
+    gpu, values = gpu_in_use, rng.integers(1, 256, (9, 75), dtype)
+    target, expected = gpu.xp.zeros((7, 43), dtype), np.zeros((7, 43), dtype)
+    gpu.copy(target[1:6, 1:38], gpu.xp.broadcast_to(gpu.upload(values)[taken], (5, 37)))
+    expected[1:6, 1:38] = values[taken]
+    np.testing.assert_array_equal(gpu.download(target), expected)

@@ -11,6 +11,7 @@ import fieldwarp as fw
 from fieldwarp import _backends
 from fieldwarp._backends.cuda.linalg.product_mode import Mode
 from fieldwarp._backends.cuda.linalg.product_route import Sizes
+from fieldwarp._backends.cuda.runtime.tape import Tape
 
 EACH_FAMILY = [2, 256, 2**16, 2**31 - 1, 2**64 - 59, 3**10]
 
@@ -98,6 +99,14 @@ def test_folded_thin_products(card, monkeypatch, order, side, lines, rng):
     check_sizes(card, order, (2, 1), sizes, window, lambda name: wanted in name, rng)
 
 
+@pytest.mark.parametrize("order", [2, 256, 2**31 - 1])
+def test_folded_thin_products_without_tensor_cores(card, monkeypatch, order, rng):
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "portable")
+    monkeypatch.setattr(card, "multiprocessors", 1)
+    sizes = 3, 8 * two_steps(order) + 5, 1
+    check_sizes(card, order, (1, 1), sizes, window, lambda name: "rows" in name, rng)
+
+
 @pytest.mark.parametrize(
     "order", [4, 2**9, 3, 65537, 2**31 + 11, 251**2, 7**3, 13**4, 3**5, 5**6, 3**6, 3**7]
 )
@@ -134,6 +143,17 @@ def test_products_by_tables(card, monkeypatch, order, counts, sizes, place, rng)
     monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "portable")
     monkeypatch.setattr(card, "multiprocessors", max(card.multiprocessors, 8))
     check_sizes(card, order, counts, sizes, place, lambda name: name == "tables", rng)
+
+
+@pytest.mark.parametrize("order", [2, 256])
+def test_tables_keep_the_operands_that_the_result_holds(card, monkeypatch, order, rng):
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", "portable")
+    reference, product = Reference(F := fw.GF(order)), F._kernels(card)._product
+    c = reference.random(rng, (1, 24, 24))
+    sizes = product.sizes(C := window(F, c), C, C)
+    (route,) = (route for route in product.routes(sizes) if route.name == "tables")
+    product.follow(route, sizes, card, C, C, C, Mode.SUBTRACT)
+    np.testing.assert_array_equal(card.download(C), F(c ^ products(reference, c, c))._words)
 
 
 @pytest.mark.parametrize("order", EACH_FAMILY)
@@ -227,3 +247,18 @@ def test_every_small_size_has_its_estimates(emulated_gpu, order):
     for sizes in itertools.product([1, 10**7], [1, 2, 5, 10**7], [1, 2, 3], [0, 1]):
         costs = kernels.costs(*sizes)
         assert 0 < min(costs.whole(), costs.batched(), costs.one_by_one()) < math.inf, sizes
+
+
+def test_a_tape_multiplies_what_the_operands_hold_when_it_plays(card, monkeypatch, rng):
+    """The workspace is so small that the product goes in parts."""
+    reference, kernels = Reference(F := fw.GF(251)), F._kernels(card)
+    variant = "mma" if card.architecture >= 80 else "portable"
+    monkeypatch.setenv("FIELDWARP_CUDA_PRODUCT", variant)
+    monkeypatch.setattr(card, "memory_bytes", 8)
+    a, b = reference.random(rng, (5, 260)), reference.random(rng, (260, 7))
+    A, B, C = (aligned(F, np.zeros(shape, F.dtype)) for shape in (a.shape, b.shape, (5, 7)))
+    kernels.subtract_product(C, A, B, tape := Tape(card))
+    A[...], B[...] = aligned(F, a), aligned(F, b)
+    tape.play()
+    tape.play()
+    np.testing.assert_array_equal(card.download(C), -2 * reference.matmul(a, b).astype(int) % 251)

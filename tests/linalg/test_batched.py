@@ -8,6 +8,8 @@ import structured
 import textbook
 
 from fieldwarp._backends import choose_device
+from fieldwarp._backends.cuda.linalg.stack import overflow
+from fieldwarp._backends.cuda.runtime.kernel import CHUNK
 from fieldwarp.linalg import det, echelon, inv_each, matrix_rank, solve_each
 
 pytestmark = pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
@@ -135,6 +137,24 @@ def test_whole_matrices_that_overflow(F, reference, device, kernels, shape, monk
     A = F(stack, device=device)
     check_echelon(reference, echelon(A), stack, in_order)
     check_solutions(reference, solve_each(A, F(sides, device=device)), stack, sides, in_order)
+
+
+@fields(256)
+def test_overflowing_matrices_take_turns(F, reference, device, kernels, monkeypatch, rng):
+    """The workspace has room for one thread block's overflow, and then for none."""
+    gpu, stack = choose_device(device), reference.random(rng, (3, 9, 1200))
+    monkeypatch.setattr(kernels, "goes_whole", lambda *sizes: True)
+    monkeypatch.setattr(gpu, "shared_bytes", 11_000)
+    monkeypatch.setattr(gpu, "multiprocessors", 4)
+    outside = overflow(kernels.family, 9, 1200, 0, gpu.shared_bytes).outside * CHUNK
+    A = F(stack, device=device)
+    monkeypatch.setattr(gpu, "memory_bytes", 8 * outside)
+    sizes, empty = [], gpu.empty
+    monkeypatch.setattr(gpu, "empty", lambda *shape: sizes.append((x := empty(*shape)).nbytes) or x)
+    assert np.array_equal(A.row_reduce(), [*map(reference.rref, stack)])
+    assert max(size for size in sizes if size != stack.nbytes) == outside
+    monkeypatch.setattr(gpu, "memory_bytes", 8 * (outside - 1))
+    assert kernels.costs(3, 9, 1200, 0).whole() == np.inf
 
 
 @fields(256)

@@ -70,6 +70,21 @@ def test_plu_of_bits_in_one_kernel(instruction_set, make, monkeypatch, rng):
         check_plu(F, make(oracles.Reference(F), rng, *shape), "cpu")
 
 
+@pytest.mark.parametrize("device", ["emulated", "cuda"], indirect=True)
+@pytest.mark.parametrize("order", [2, 4, 256, 2**16])
+@pytest.mark.parametrize("spacing", [1, 40])
+def test_plu_with_pivots_far_apart(device, order, spacing, rng):
+    """A round of the GPU's panel searches 32 adjacent rows, so here a word takes many rounds."""
+    reference, size = oracles.Reference(F := fw.GF(order)), 80 // spacing + 3
+    triangle = np.triu(reference.random(rng, (size, size + 6)))
+    np.fill_diagonal(triangle, reference.random(rng, (size,), low=1))
+    matrix = np.zeros((size * spacing, size + 6), F.dtype)
+    matrix[::spacing] = rng.permutation(triangle)
+    matrix[:, 2] = matrix[:, 0]
+    matrix[-1] = reference.add(matrix[0], matrix[spacing])
+    check_plu(F, matrix, device)
+
+
 def test_plu_of_a_tall_matrix(device):
     matrix = np.vstack([[1, 0, 0, 0, 0, 1], [1, 1, 1, 1, 0, 1], np.identity(6, int)])
     assert fw.linalg.matrix_rank(fw.GF(2)(matrix, device=device)) == 6
