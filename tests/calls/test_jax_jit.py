@@ -1,6 +1,7 @@
 """The operators under `jax.jit`."""
 
 import gc
+from array import array as Array
 from functools import partial
 
 import numpy as np
@@ -57,6 +58,24 @@ def test_what_is_not_traced_is_no_constant_and_stays_alive(jax, put):
         assert programs.plain(lowered.compile()(x)) == programs.plain(program(key, x))
         texts.append(lowered.as_text())
     assert texts[0] == texts[1]
+
+
+@pytest.mark.parametrize("buffer", [bytearray, partial(Array, "B"), np.uint8])
+def test_a_call_keeps_the_values_that_it_was_given(jax, buffer):
+    def program(rows):
+        key, counter, results = buffer([*KEY]), buffer([*COUNTER]), {}
+        A, exponents = fw.GF(256).ones(rows.shape), np.array([2])
+        for step in range(2):
+            counter[0], A[0, 0], exponents[0] = step, step, step + 2
+            results[f"ctr {step}"] = fw.aes.ctr(key, counter, rows)
+            results[f"gcm {step}"] = fw.aes.AESGCM(rows[0]).encrypt_batch(rows, rows, [counter] * 6)
+            results[f"field {step}"] = (A.field(rows) ** exponents * A).to_array()
+        memoryview(key)[:] = bytes(len(key))
+        return results
+
+    rows = programs.inputs(0)["keys"]
+    results = jax.jit(program)(jax.device_put(rows, jax.devices("cpu")[0]))
+    assert programs.plain(results) == programs.plain(program(rows))
 
 
 def test_loops_maps_and_gradients(jax, put):

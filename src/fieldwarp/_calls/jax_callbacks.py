@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from fieldwarp._arrays import enter, locate
-from fieldwarp._arrays.libraries import JAX
+from fieldwarp._arrays.libraries import BYTES, JAX
 from fieldwarp._backends import CPU
 from fieldwarp._calls.operators import Operator
 from fieldwarp._untraced import Untraceable
@@ -33,7 +33,11 @@ def call(operator: Operator, arguments: dict[str, Any]) -> Any:
             )
     leaves, tree = jax.tree.flatten(arguments)
     places = [i for i, leaf in enumerate(leaves) if JAX.is_traced(leaf)]
-    kept = [None if i in places else _without_jax(leaf) for i, leaf in enumerate(leaves)]
+    unchanging = {id(arguments.get(name)) for name in operator.unchanging}
+    kept = [
+        None if i in places else leaf if id(leaf) in unchanging else _as_it_is_now(leaf)
+        for i, leaf in enumerate(leaves)
+    ]
     data = jax.tree.leaves(arguments[operator.leading[0]])
     fills_out = "out" in arguments and any(map(JAX.is_traced, data))
 
@@ -61,9 +65,23 @@ def _as_operand(array: Any) -> Any:
     return array.view(f"u{dtype.itemsize}") if dtype.isbuiltin == _FOREIGN else array
 
 
-def _without_jax(value: Any) -> Any:
-    """Return an argument as a callback may use it, which would deadlock if it called JAX."""
-    if not isinstance(value, jax.Array):
+def _as_it_is_now(value: Any) -> Any:
+    """Return an argument that is not traced in a form that the callback may keep.
+
+    The traced code may go on to wipe a key or to step a counter, so whatever can change is copied.
+    JAX's arrays cannot, but a callback would deadlock if it called JAX.
+    """
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if isinstance(value, bytes | np.generic):
         return value
-    with enter(location := locate(value, "an operand")):
-        return JAX.view_memory(value, location.device)
+    try:
+        library, device = location = locate(value, "an operand")
+    except TypeError:
+        return value  # It is no array.
+    with enter(location):
+        array = library.view_memory(value, device)
+        if library is not JAX:
+            array = array.copy()
+            device.synchronize()  # The callback has another stream.
+    return memoryview(array) if library is BYTES else array

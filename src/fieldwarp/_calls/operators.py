@@ -45,6 +45,8 @@ class Operator:
     secret: str | None = None
     #: This operand must have a new value at every run.
     nonce: str | None = None
+    #: Nothing writes to these operands while a program holds them, so it needs no copy.
+    unchanging: tuple[str, ...] = ()
     #: Whether a CUDA graph can capture it, or a function that tells from the arguments by name.
     is_captured: bool | Callable[..., bool] = True
     #: Whether it must run even if its result is not used, because it may raise.

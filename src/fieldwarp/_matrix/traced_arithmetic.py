@@ -92,7 +92,9 @@ def _negate(field: str, a: Any, shape: Sequence[int]) -> Any:
 
 
 def _declared(name: str, function: Any, outlines: Any, is_captured: Any = True) -> Operator:
-    return Operator(f"field_{name}", function, outlines, leading=("a",), is_captured=is_captured)
+    return Operator(
+        f"field_{name}", function, outlines, ("a",), unchanging=("a", "b"), is_captured=is_captured
+    )
 
 
 def _binary(
