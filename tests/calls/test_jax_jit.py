@@ -128,6 +128,11 @@ def test_a_wrong_tag_raises_even_if_the_result_is_not_used(jax, put):
         (lambda x: fw.blake3.digests(x, out=x), TypeError, "takes no out"),
         (lambda x: fw.GF(256)(x)[6], IndexError, "out of bounds"),
         (lambda x: fw.GF(256)(x.astype("bfloat16")), TypeError, "are integers"),
+        (lambda x: fw.GF(256)(x.astype("float8_e5m2")), TypeError, "are integers"),
+        (lambda x: fw.GF(256)(x) ** x.astype("bfloat16"), TypeError, "are integers"),
+        (lambda x: fw.GF(256)(x) * x.astype("float8_e5m2"), TypeError, "are integers"),
+        (lambda x: fw.blake3.digests(x.astype("int4")), TypeError, "no whole bytes"),
+        (lambda x: fw.ed25519.PrivateKeys.from_seeds(x[:2].ravel())[0], TypeError, "no operator"),
         (lambda x: fw.GF(2**61 - 1)(x), ValueError, "jax_enable_x64"),
     ],
 )

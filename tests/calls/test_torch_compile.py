@@ -205,6 +205,7 @@ def test_errors_are_those_of_plain_calls(torch, put):
     ("call", "why"),
     [
         (lambda x: fw.GF(256)(x).row_reduce().to_array(), "fieldwarp has no operator"),
+        (lambda x: x * len(fw.ed25519.PrivateKeys.from_seeds(x[:2].ravel())), "has no operator"),
         (lambda x: fw.GF(256)(x)[::-1].to_array(), "ints and ascending slices"),
         (lambda x: fw.blake3.digests(fw.Ragged(x[0], [0, 3, 9])), "needs a tensor for messages"),
     ],

@@ -13,6 +13,8 @@ from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Device, Shape
 
 UINT8 = np.dtype(np.uint8)
+#: This is `isbuiltin` for a dtype that a library other than NumPy defines, such as bfloat16.
+FOREIGN_DTYPE = 2
 _WHOLE_NUMBERS = ("bool", "int8", "int16", "int32", "int64")
 
 

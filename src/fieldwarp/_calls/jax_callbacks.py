@@ -12,13 +12,10 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from fieldwarp._arrays import enter, locate
-from fieldwarp._arrays.libraries import BYTES, JAX
+from fieldwarp._arrays.libraries import BYTES, FOREIGN_DTYPE, JAX
 from fieldwarp._backends import CPU
 from fieldwarp._calls.operators import Operator
 from fieldwarp._untraced import Untraceable
-
-# NumPy says this of a dtype that another library defines, such as bfloat16.
-_FOREIGN = 2
 
 
 def call(operator: Operator, arguments: dict[str, Any]) -> Any:
@@ -62,7 +59,11 @@ def call(operator: Operator, arguments: dict[str, Any]) -> Any:
 def _as_operand(array: Any) -> Any:
     """Return the same bytes in a dtype that NumPy and CuPy have. No result has a gradient."""
     array, dtype = jax.lax.stop_gradient(array), np.dtype(array.dtype)
-    return array.view(f"u{dtype.itemsize}") if dtype.isbuiltin == _FOREIGN else array
+    if dtype.isbuiltin != FOREIGN_DTYPE:
+        return array
+    if jax.dtypes.itemsize_bits(dtype) < 8:
+        raise Untraceable(f"a traced array of {dtype} has no whole bytes; give it a wider dtype")
+    return array.view(f"u{dtype.itemsize}")
 
 
 def _as_it_is_now(value: Any) -> Any:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from fieldwarp._arrays import Location, enter, locate
-from fieldwarp._arrays.libraries import JAX, NATIVE, TORCH, Library
+from fieldwarp._arrays.libraries import FOREIGN_DTYPE, JAX, NATIVE, TORCH, Library
+from fieldwarp._arrays.locations import library_of
 from fieldwarp._backends import CPU
 from fieldwarp._backends.protocols import Array, Shape
 from fieldwarp._backends.streams import is_capturing
@@ -141,9 +142,16 @@ def _from_elements(field: Any, array: Any, *, copy: bool, device: str | None) ->
     library = TORCH if hasattr(array, "is_cuda") else JAX
     if device and not (library is TORCH and device in (array.device.type, str(array.device))):
         raise Untraceable("a traced matrix stays on its array's device; leave out `device`")
-    if library is JAX and array.dtype.kind not in "biuf":
-        raise TypeError(f"the elements of {field._name} are integers, not of dtype {array.dtype}")
+    _require_numbers(array, "a field's elements")
     return _new(field, arithmetic.FROM_ELEMENTS.trace(_label(field), array), array.shape, library)
+
+
+def _require_numbers(array: Any, name: str) -> None:
+    """Refuse a dtype such as JAX's bfloat16, whose bits would reach the operator as integers."""
+    if is_compiling() or library_of(array) is not JAX:
+        return
+    if array.dtype.kind not in "biuf" or array.dtype.isbuiltin == FOREIGN_DTYPE:
+        raise TypeError(f"{name} are integers, not of dtype {array.dtype}")
 
 
 def _to_array(matrix: Matrix) -> Any:
@@ -187,6 +195,7 @@ def _with_integers(how: Operator, a: Matrix, integers: Any) -> Matrix:
         return _like(a, how.trace(*_operands(a), None, integers), a._shape)
     if not (is_traced(integers) or isinstance(integers, np.ndarray)):
         raise Untraceable("exponents and multipliers can be traced only as an int or one array")
+    _require_numbers(integers, "exponents and multipliers")
     words = how.trace(*_operands(a), integers, 0)
     return _like(a, words, arithmetic.broadcast(a._shape, integers.shape))
 

@@ -74,6 +74,12 @@ class PrivateKeys(Secret):
             unread: Any = UnreadKeys.of(None, device)
             unread._seeds = unread._copy_in_graph(seeds)
             return unread  # type: ignore[no-any-return]
+        return cls._reading(seeds, device)
+
+    @classmethod
+    @untraced
+    def _reading(cls, seeds: Any, device: str | None) -> Self:
+        """Return keys that have read the seeds, which a trace or a capture refuses."""
         with Call(locate_batch(seeds, "seeds")) as call:
             keys = cls._copying(call, seeds, "seeds", SIZE, device)
             require_no_pair(keys._secrets, call.device)
@@ -289,5 +295,5 @@ class UnreadKeys(PrivateKeys):
         if name not in PrivateKeys.__annotations__:
             raise AttributeError(f"'PrivateKeys' object has no attribute {name!r}")
         if "_read" not in vars(self):
-            self._read = PrivateKeys.from_seeds(self._seeds, device=self._device)
+            self._read = PrivateKeys._reading(self._seeds, self._device)
         return getattr(self._read, name)
