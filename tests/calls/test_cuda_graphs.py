@@ -146,7 +146,7 @@ def test_what_may_raise_or_would_hold_a_key_is_refused_and_the_capture_goes_on(g
         (lambda: A / A, "look for a zero"),
         (lambda: A**-1, "look for a zero"),
         (lambda: A ** x["exponents"], "negative power"),
-        (lambda: fw.linalg.inv(A), ""),
+        (lambda: fw.linalg.inv(A), "between the host and the GPU"),
     ]
     with graph.capturing():
         for call, why in calls:

@@ -4,10 +4,8 @@ An operand that is no tensor, such as a key as `bytes`, stays out of the graph. 
 under a random number, which is the operator's last argument.
 """
 
-import gc
 import secrets
 import threading
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,7 +64,7 @@ def _define(
         return dict(zip((key for key, _ in types), values, strict=False)) | dict(_constants[number])
 
     def run(*values: Any) -> list[torch.Tensor]:
-        return _without_garbage(operator, by_name(values))
+        return [each.contiguous() for each in operator.run(by_name(values))]
 
     def outline(*values: Any) -> list[torch.Tensor]:
         arguments = by_name(values)
@@ -88,23 +86,6 @@ def _define(
     if operator.is_a_check:
         # An effect token would do too, but it hides the tag from Inductor.
         torch.fx.node.has_side_effect(getattr(torch.ops.fieldwarp, name).default)
-
-
-def _without_garbage(operator: Operator, arguments: dict[str, Any]) -> list[torch.Tensor]:
-    """Run an operator, and leave no tensor alive but its results, as Inductor's CUDA graphs need.
-
-    A library that sets itself up at its first use may leave the call's frames in a cycle.
-    """
-
-    def run(marker: object) -> list[torch.Tensor]:
-        return [each.contiguous() for each in operator.run(arguments)]
-
-    is_kept = weakref.ref(marker := set[None]())
-    results = run(marker)
-    del marker
-    if is_kept() is not None:
-        gc.collect()
-    return results
 
 
 def call(operator: Operator, arguments: dict[str, Any]) -> Any:

@@ -102,6 +102,8 @@ def _return_to(runtime: Any, index: int) -> None:
 def _explain(error: BaseException) -> None:
     """Raise a better error for those of the driver and the runtime that a caller can mend."""
     cuda = _cupy().cuda
+    if type(error) is RuntimeError and str(error).startswith("the current stream is capturing"):
+        raise streams.not_captured("it moves data between the host and the GPU") from error
     if not isinstance(
         error, driver.DriverError | cuda.driver.CUDADriverError | cuda.runtime.CUDARuntimeError
     ):
