@@ -45,6 +45,7 @@ class Cupy:
 
 @pytest.fixture(params=["torch", "cupy"])
 def graph(request, gpu):
+    gc.collect()  # The end of an earlier test's graph would spoil this one's capture.
     return Cupy(gpu.xp) if request.param == "cupy" else Torch(request.getfixturevalue("torch"))
 
 
