@@ -121,7 +121,7 @@ def _narrow(rig: Rig) -> Iterator[Row]:
         ours()
         rig.require(not any((out[i] ^ shards[j]).max() for i, j in enumerate(made)), work)
 
-        aims = rig.aims(scale, isal, gpu=Aim(1200, 2000), times_peer=Aim(0.9, 1.3))
+        aims = rig.aims(scale, isal, gpu=Aim(1800, 2100), times_peer=Aim(0.9, 1.3))
         return Row(work, rig.name, scale, seconds, limit(rig, length), isal | zfec, *aims)
 
     yield row("encode", partial(CODE.encode, data), [*range(k)], [*range(k, n)])
