@@ -74,6 +74,20 @@ def test_each_replay_reads_the_keys_and_the_data_anew(graph, program):
         assert all((each == 7).all() for each in bystanders)
 
 
+def test_each_replay_makes_the_table_of_a_shared_key_anew(graph):
+    signers = [fw.ed25519.PrivateKeys.from_seeds(bytes([i]) * 32) for i in range(2)]
+    keys = [np.frombuffer(bytes(each.public_keys()), np.uint8) for each in signers]
+    both = np.frombuffer(b"".join(bytes(each.sign(KEY)) for each in signers), np.uint8)
+    signatures, text = graph.put(np.resize(both, (1 << 16, 64))), graph.put(np.uint8([*KEY]))
+    key = graph.put(keys[0])
+    with graph.capturing():
+        verdicts = fw.ed25519.verify_each(key, signatures, text)
+    for signer in 1, 0:
+        key[...] = graph.put(keys[signer])
+        graph.replay()
+        assert verdicts.tolist() == [signer == 0, signer == 1] * (1 << 15)
+
+
 @pytest.mark.parametrize("order", [2, 3, 2**8, 2**16, 7**3, 65521, 2**31 - 1, 2**61 - 1])
 def test_matrices_from_before_the_capture_in_every_kind_of_field(graph, order):
     def program(A, B):

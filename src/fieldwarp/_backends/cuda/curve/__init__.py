@@ -48,7 +48,7 @@ class _Work(NamedTuple):
 
 _TABLE = f"curve::StagedTable<{_SECRET_BITS}>"
 _STAGED = _Work("", 1, has_option=True, batch=32, threads=384, shared_bytes=_STAGED_BYTES)
-_PUBLIC = _Work("", 3, has_option=True, inlined=False)
+_PUBLIC = _Work("", 1, has_option=True, inlined=False, threads=384)
 _STEPS = _Work("", has_option=True, slot_elements=512)
 _WORKS = {
     "tabulation": _PUBLIC._replace(name="Tabulation<{}>", slot_elements=16 * 4),
@@ -59,9 +59,7 @@ _WORKS = {
         name=f"CopyingSigning<{{}}, {_TABLE}>", slot_elements=_STAGED.batch
     ),
     "multiply_add": _Work("MultiplyAdd"),
-    "verification": _PUBLIC._replace(
-        name="Verification<{}>", blocks=1, threads=384, slot_elements=2 * 9 * 4
-    ),
+    "verification": _PUBLIC._replace(name="Verification<{}>", slot_elements=2 * 9 * 4),
     "one_key_verification": _PUBLIC._replace(name="OneKeyVerification<{}>", batch=32),
     "exchange": _Work("Exchange<{}>", batch=16),
     "seed_search": _Work("SeedSearch<{}>", 3, has_option=True, batch=64),
