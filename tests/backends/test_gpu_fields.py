@@ -131,7 +131,13 @@ def test_residues_fit_the_workspace(F, gpu_in_use, kernels, reference, sizes, mo
     a, c = reference.random(rng, (rows, depth)), reference.random(rng, (rows, columns))
     A, C = words(F, a), words(F, c)
     sizes, empty = [], gpu_in_use.empty
-    monkeypatch.setattr(gpu_in_use, "empty", lambda shape: sizes.extend(shape) or empty(shape))
+
+    def noting_workspaces(shape, dtype=np.uint8):
+        if len(shape) == 1:
+            sizes.extend(shape)
+        return empty(shape, dtype)
+
+    monkeypatch.setattr(gpu_in_use, "empty", noting_workspaces)
     kernels.subtract_product(C, A, C[:depth])
     expected = reference.subtract(c, reference.matmul(a, c[:depth]))
     np.testing.assert_array_equal(gpu_in_use.download(C), expected)

@@ -269,6 +269,8 @@ BATCHED_CALL, BATCHED_STEP = 340e-6, 150e-6
 BATCHED_MATRIX, BATCHED_ROW, BATCHED_EACH_ROW = 45e-9, 2.3e-9, 90e-12
 #: The host takes this for the blocked elimination of one matrix, and this for each column.
 BLOCKED_CALL, BLOCKED_COLUMN = 430e-6, 16e-9
+#: It takes this more for a matrix of several panels, whose guesses may fail.
+BLOCKED_GUESS = 500e-6
 #: Input that is not random adds more to that than to the other ways, so it counts so many times.
 BLOCKED_RISK = 1.25
 #: A sparse matrix makes its panels so many times as slow.

@@ -26,8 +26,8 @@ _TILE_ROWS, _TILE_COLUMNS, _LINE_BYTES = 128, 256, 32
 _ROW_UNIT, _COLUMN_UNIT = 8, 64
 _SLABS_BYTES = (_TILE_ROWS + _TILE_COLUMNS) * _LINE_BYTES
 _JOB = struct.Struct("40s2q8I2q")
-# A stage of each kernel's ring may hold so many steps. The fastest choice comes first.
-_STAGE_STEPS = {"wgmma": (4, 2, 1), "mma": (4, 2, 1)}
+# A stage of either kernel's ring may hold so many steps. The fastest choice comes first.
+_STAGE_STEPS = 4, 2, 1
 # Tiles go faster in pairs, one above the other. Past so many, that repays a row of empty ones.
 _MOST_UNPAIRED = 32
 # A thread of join.cu makes so many words.
@@ -59,7 +59,7 @@ def kernels(family: Family, variant: str) -> Iterator[Kernel]:
         yield _spread(scheme)
         if scheme.has_residues:
             yield _join(scheme)
-        yield from (_multiply(scheme, variant, steps) for steps in _STAGE_STEPS[variant])
+        yield from (_multiply(scheme, variant, steps) for steps in _STAGE_STEPS)
 
 
 class _Layout(NamedTuple):
@@ -102,7 +102,7 @@ class TiledProduct:
 
     def _layout(self, sizes: Sizes, down: int, across: int, pieces: int, steps: int) -> _Layout:
         # Longer stages run faster, but the depth is padded to a whole number of them.
-        stage = next(size for size in _STAGE_STEPS[self._variant] if -steps % size <= steps // 16)
+        stage = next(size for size in _STAGE_STEPS if -steps % size <= steps // 16)
         steps += -steps % stage
         columns = divide_up(sizes.row_bytes * 8, self._field.family.bits)
         a_lines = min(sizes.rows + -sizes.rows % _ROW_UNIT, _TILE_ROWS)

@@ -109,7 +109,7 @@ struct CoprimeTerms : ResidueTerms<WORDS, 2 * WORDS + 1> {
   }
 };
 
-// A prime of four bytes takes ten residues, in place of the 16 products of gfp.cuh.
+// A prime of four bytes takes up to ten residues, in place of the 16 products of gfp.cuh.
 struct GfpByResidues : Gfp {};
 
 template <>
