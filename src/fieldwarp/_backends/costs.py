@@ -138,6 +138,8 @@ SHARD_STEPS = {
     "neon": ShardSteps(25e-12, 60e-12, 50e-12, 45e-12),
     "portable": ShardSteps(90e-12, 150e-12, 160e-12, 150e-12),
 }
+#: Beside the FFT, weighted sums are so many times as slow on shards that fill no vector.
+SHORT_SHARD_SLOWDOWN = 2.5
 
 # Decoding on the CPU
 

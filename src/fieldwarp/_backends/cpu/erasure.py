@@ -10,6 +10,9 @@ from fieldwarp._backends.protocols.shards import Cauchy, Recipe, Rectangle
 from fieldwarp._backends.rectangles import Line, cut
 from fieldwarp._backends.threads import is_brief, split
 
+# The transform takes the stripes of shorter shards side by side, which the weighted sums cannot.
+_VECTOR_BYTES, _FEW_STRIPES = 32, 8
+
 
 class _Prepared(NamedTuple):
     native: _native.ShardRecipe
@@ -27,8 +30,13 @@ class CpuShards:
         self, targets: Array, sources: Array, recipe: Recipe, at: Rectangle | None = None
     ) -> None:
         native, seconds = recipe.prepared.get(self._name) or self._prepare(recipe)
-        job = native.job(targets, cut(at, sources) if at else sources)
+        sources = cut(at, sources) if at else sources
+        job = native.job(targets, sources)
         stripes, length = job.shape
+        if length < _VECTOR_BYTES and stripes > _FEW_STRIPES:
+            key = self._name, "short"
+            native, seconds = recipe.prepared.get(key) or self._prepare(recipe, key)
+            job = native.job(targets, sources)
         if is_brief(seconds := seconds * stripes * length):
             job.run(0, stripes, 0, length)
             return
@@ -44,20 +52,22 @@ class CpuShards:
         """Return the time that one thread takes for one byte of every shard."""
         return (recipe.prepared.get(self._name) or self._prepare(recipe)).seconds
 
-    def _prepare(self, recipe: Recipe) -> _Prepared:
+    def _prepare(self, recipe: Recipe, short_key: tuple[str, str] | None = None) -> _Prepared:
+        """Prepare a recipe for all shards, or under a key of its own for short ones."""
         native = _native.ShardRecipe(
             self._name, recipe.sources, recipe.targets, recipe.sums, recipe.addends, recipe.copies
         )
-        seconds = self._choose(native, recipe) if len(recipe.sums) else 0
+        seconds = self._choose(native, recipe, bool(short_key)) if len(recipe.sums) else 0
         moved = recipe.sources * bool(seconds) + recipe.targets + len(recipe.copies)
         prepared = _Prepared(native, max(seconds, moved * costs.MEMORY_BYTE / 4))
-        recipe.prepared[self._name] = prepared
+        recipe.prepared[short_key or self._name] = prepared
         return prepared
 
-    def _choose(self, native: _native.ShardRecipe, recipe: Recipe) -> float:
+    def _choose(self, native: _native.ShardRecipe, recipe: Recipe, is_short: bool) -> float:
         """Give the kernel the quicker way to make the sums, and return that way's time."""
         (rows, columns), steps = recipe.matrix.shape, self._steps
         by_weights: float = math.inf if recipe.is_wide else rows * columns * steps.weight
+        by_weights *= costs.SHORT_SHARD_SLOWDOWN if is_short else 1
         # In GF(2^16) a product takes twice the look-ups, but every slope is 1.
         products, derivatives = (2, 0.5) if recipe.is_wide else (1, 1)
         moving: float = (rows + columns) * products * steps.row
