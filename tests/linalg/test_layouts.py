@@ -115,10 +115,11 @@ def test_what_cannot_be_packed():
         GF2.identity(2).to_packed(bitorder="msb")
 
 
-@pytest.mark.parametrize("shape", [(21,), (5, 21), (2, 3, 16), (0, 3), (3, 0)], ids=str)
+@pytest.mark.parametrize("shape", [(21,), (45,), (5, 21), (2, 3, 16), (0, 3), (3, 0)], ids=str)
 def test_a_library_that_packs_only_flat_arrays(shape, rng, monkeypatch):
     """CuPy is such a library, and its bits go in several parts."""
     monkeypatch.setattr(layouts, "_MOST_WORDS_AT_ONCE", 4)
+    monkeypatch.setattr(layouts, "_MOST_WORDS_WITHOUT_TABLE", 4)
     bits, other = rng.integers(0, 2, shape, np.uint8), SimpleNamespace(**vars(np))
     words = layouts.BITS.pack(other, bits)
     np.testing.assert_array_equal(words, np.packbits(bits, -1, "little"), strict=True)

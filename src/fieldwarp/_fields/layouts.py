@@ -18,6 +18,8 @@ from fieldwarp._fields import bit_rows
 
 # CuPy counts the bits that it packs in 32-bit integers.
 _MOST_WORDS_AT_ONCE = 1 << 26
+# CuPy unpacks so many bytes before the host has made a table for them.
+_MOST_WORDS_WITHOUT_TABLE = 1 << 20
 # Up to so many bits are reshaped sooner by unpacking them than in eight passes.
 _MOST_BITS_UNPACKED = 1 << 17
 # On a short row, NumPy's dispatch to other libraries would take as long as these functions do.
@@ -147,6 +149,8 @@ class _Bits(Layout):
             return words
         if xp is np:
             return _unpackbits(words, -1, shape[-1], "little")
+        if words.ndim == 1 and 0 < len(words) <= _MOST_WORDS_WITHOUT_TABLE:
+            return xp.unpackbits(words, bitorder="little")[: shape[-1]]
         # CuPy unpacks only flat arrays, and more slowly than it looks up whole bytes.
         table = xp.unpackbits(xp.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
         bits = table.take(words).view(np.uint8)
