@@ -77,3 +77,13 @@ def test_decryption_takes_repeats_and_a_bad_length_spoils_one_message(device):
         assert messages == [b"text", None, b"text", None, None, b"text"]
         assert valid.tolist() == [message is not None for message in messages]
     assert aes.AESGCM(KEY).decrypt_batch([b"short"], sealed[:1], device=device).messages == [None]
+
+
+@pytest.mark.parametrize("label", ["cpu", "emulated resident", "cuda resident"])
+def test_numbered_nonces_carry_past_32_bits(route_of, label, rng):
+    route, base, first = route_of(label), rng.bytes(12), 2**32 - 100
+    device = _backends.CPU if label == "cpu" else _backends.gpu()
+    with device.activate():
+        device.aes.number_nonces(nonces := device.empty((300, 12)), base, first)
+    expected = ((int.from_bytes(base) ^ first + i).to_bytes(12) for i in range(300))
+    assert route.bytes(nonces) == b"".join(expected)

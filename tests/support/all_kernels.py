@@ -9,7 +9,7 @@ SHARED_KIB = {75: 64, 80: 163, 89: 99, 90: 227, 120: 99}
 
 
 def kernels(architecture):
-    yield from aes.kernels(architecture)
+    yield from aes.kernels(architecture, SHARED_KIB[architecture] << 10)
     yield from blake3.KERNELS
     yield from curve.kernels()
     yield from decoder.kernels(SHARED_KIB[architecture] << 10)

@@ -4,7 +4,6 @@ import hmac
 import os
 from typing import Any, Self
 
-import numpy as np
 from cryptography.hazmat.primitives.hashes import SHA512
 from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 
@@ -127,12 +126,11 @@ class Chunks:
         """Run GCM on the full chunks, and then on the short one. Return the verdicts, if any."""
         full, rest = divmod(sealed.size, SEALED_CHUNK)
         _require_room(first + (count := full + bool(rest)))
-        device, base = call.device, np.frombuffer(self._nonce, np.uint8)
-        numbers = device.xp.arange(first, first + count, dtype=np.uint64).view(np.uint8)
+        device = call.device
         nonces = call.wiped(device.empty((count, _NONCE)))
         valid = device.empty((count, int(decrypt)))
-        nonces[...] = call.wiped(device.start_upload(base.copy()))
-        nonces[:, -8:] ^= numbers.reshape(count, 8)[:, ::-1]
+        if count:
+            device.aes.number_nonces(nonces, self._nonce, first)
         operation, nothing = DECRYPT_BATCH if decrypt else ENCRYPT_BATCH, device.empty((1, 0))
         for start, stop in (0, full), (full, count):
             if start < stop:

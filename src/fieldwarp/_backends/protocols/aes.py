@@ -58,5 +58,8 @@ class AesKernels(Protocol):
     def find_repeat(self, table: Array, nonces: Spans, labels: Spans, seed: int) -> None:
         """Run the search of shared/repeats.h, whose result is the table's last word."""
 
+    def number_nonces(self, out: Array, base: bytes, first: int) -> None:
+        """Fill new rows of 12 bytes with `base` XOR each big-endian number from `first` on."""
+
     def gcm_part(self, batch: GcmBatch, tag: Array, decrypt: bool) -> None:
         """Convert one message and write its tag, in either direction. Nothing is checked."""

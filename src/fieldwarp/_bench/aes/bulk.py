@@ -53,7 +53,7 @@ def _mode_rows(rig: Rig, mode: Mode, plain: HostBytes, pinned: list[HostBytes]) 
         source, out = rig.device.upload(data), rig.zeros(expected.shape)
         seconds, out = rig.time(partial(call, source, out=out))
         rig.require(is_right(rig.device.download(out), expected), work)
-        bound = limit(rig, size, mode.accesses)
+        bound = limit(rig, size, mode.accesses, sliced=mode.sliced)
         yield rig.row(work, scale, seconds, bound, peers, gpu=mode.aim, times_peer=AS_CRYPTOGRAPHY)
         if pinned:
             work = f"{mode.name}{verb}, pinned host memory"

@@ -96,7 +96,7 @@ def _aes_limit(is_gcm: bool, rig: Rig, size: int) -> Timing:
         return limits.memory_traffic(rig, 2 * size)
     key = bytes(32)
     accesses = gcm_accesses(rig, key) if is_gcm else look_ups(key) - SHARED_BY_COUNTERS
-    return limit(rig, size, accesses)
+    return limit(rig, size, accesses, sliced=True)
 
 
 def _stripe_limit(rig: Rig, size: int) -> Timing:

@@ -7,6 +7,8 @@
 template <int WORDS>
 struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
   static constexpr int BYTES = 4 * WORDS;
+  // `load_unaligned` reads up to so many bytes before and after its own.
+  static constexpr int MARGIN = 4;
   u32 word[WORDS];
 
   // Bytes outside buffer[0, size) read as zero.
@@ -19,15 +21,8 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
         return {{low.word[0], low.word[1], high.word[0], high.word[1]}};
       }
     }
+    if (WORDS > 1 && at >= MARGIN && at + BYTES + MARGIN <= size) return load_unaligned(buffer, at);
     Chunk chunk = {};
-    if (WORDS > 1 && at >= 4 && at + BYTES + 4 <= size) {
-      const int before = (u64(buffer) + at) % 4;
-      const u32* words = reinterpret_cast<const u32*>(buffer + at - before);
-      FW_UNROLL
-      for (int i = 0; i < WORDS; i++)
-        chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * before);
-      return chunk;
-    }
     const u32 inside = bytes_inside(size, at);
     FW_UNROLL
     for (int i = 0; i < BYTES; i++)
@@ -47,22 +42,31 @@ struct alignas(WORDS < 4 ? 4 * WORDS : 16) Chunk {
         return;
       }
     }
-    if (WORDS > 1 && at >= 0 && at + BYTES <= size) {
-      const int head = -(u64(buffer) + at) % 4;
-      u32* words = reinterpret_cast<u32*>(buffer + at + head);
-      FW_UNROLL
-      for (int i = 0; i < WORDS - 1; i++)
-        words[i] = __funnelshift_r(word[i], word[i + 1], 8 * head);
-      FW_UNROLL
-      for (int i = 0; i < 4; i++)
-        buffer[at + i + (i < head ? 0 : BYTES - 4)] =
-            (i < head ? word[0] : word[WORDS - 1]) >> 8 * i;
-      return;
-    }
+    if (WORDS > 1 && at >= 0 && at + BYTES <= size) return store_unaligned(buffer, at);
     const u32 inside = bytes_inside(size, at);
     FW_UNROLL
     for (int i = 0; i < BYTES; i++)
       if (inside >> i & 1) buffer[at + i] = word[i / 4] >> i % 4 * 8;
+  }
+
+  static FW_INLINE Chunk load_unaligned(const u8* buffer, i64 at) {
+    const int before = (u64(buffer) + at) % 4;
+    const u32* words = reinterpret_cast<const u32*>(buffer + at - before);
+    Chunk chunk;
+    FW_UNROLL
+    for (int i = 0; i < WORDS; i++)
+      chunk.word[i] = __funnelshift_r(words[i], words[i + 1], 8 * before);
+    return chunk;
+  }
+
+  FW_INLINE void store_unaligned(u8* buffer, i64 at) const {
+    const int head = -(u64(buffer) + at) % 4;
+    u32* words = reinterpret_cast<u32*>(buffer + at + head);
+    FW_UNROLL
+    for (int i = 0; i < WORDS - 1; i++) words[i] = __funnelshift_r(word[i], word[i + 1], 8 * head);
+    FW_UNROLL
+    for (int i = 0; i < 4; i++)
+      buffer[at + i + (i < head ? 0 : BYTES - 4)] = (i < head ? word[0] : word[WORDS - 1]) >> 8 * i;
   }
 
   FW_INLINE Chunk operator^(Chunk other) const {

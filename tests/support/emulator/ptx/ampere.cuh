@@ -52,6 +52,11 @@ __attribute__((noinline)) void add_tile_product(u32* counts, const u32* lines, c
     }
 }
 
+inline void add_half_tile_product(u32* counts, const u32* lines, u32 column) {
+  const u32 whole_lines[4] = {lines[0], lines[1]}, whole_column[2] = {column};
+  add_tile_product<false>(counts, whole_lines, whole_column);
+}
+
 template <bool OF_BYTES>
 void add_warp_product(u32 (&counts)[128], const u8* a, const u8* b) {
   for (int i = 0; i < 4; i++) emulator::add_product<OF_BYTES>(counts + 32 * i, a + 512 * i, b, 64);

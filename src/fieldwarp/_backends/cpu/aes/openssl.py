@@ -109,6 +109,10 @@ class OpenSslAes:
 
         split(insert, len(nonces), multiple=1, seconds=len(nonces) * costs.NONCE_CHECK)
 
+    def number_nonces(self, out: HostBytes, base: bytes, first: int) -> None:
+        out[...] = np.frombuffer(base, np.uint8)
+        out[:, -8:] ^= np.arange(first, first + len(out), dtype=">u8")[:, None].view(np.uint8)
+
     def gcm_part(self, batch: GcmBatch, tag: HostBytes, decrypt: bool) -> None:
         out, data, nonce = batch.out.item(0), batch.data.item(0), batch.nonces.item(0).tobytes()
         key = next(iter(_each(batch.keys)))

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
-from fieldwarp._backends.cuda.aes import cbc, gcm, launcher
+from fieldwarp._backends.cuda.aes import bulk, cbc, gcm, launcher
 from fieldwarp._backends.cuda.aes.launcher import Launcher, for_either_key, kernel
 from fieldwarp._backends.cuda.runtime.gpu import Gpu
 from fieldwarp._backends.cuda.runtime.kernel import WARP, Kernel, divide_up
@@ -21,14 +21,36 @@ _ECB = [for_either_key("raw.cu", "ecb", decrypt) for decrypt in (False, True)]
 _CTR = for_either_key("raw.cu", "ctr")
 _INTEGERS = kernel("raw.cu", "integers", threads=256, tables=False)
 _FIND_REPEAT = kernel("nonces.cu", "find_repeat", threads=256, tables=False)
+_NUMBER_NONCES = kernel("nonces.cu", "number_nonces", threads=256, tables=False)
 _XTS_ANCHOR = for_either_key("xts.cu", "xts::anchor", threads=(384, 256))
 _XTS = [for_either_key("xts.cu", "xts::crypt", decrypt) for decrypt in (False, True)]
 
 
-def kernels(architecture: int) -> Iterator[Kernel]:
+def kernels(architecture: int, shared_bytes: int) -> Iterator[Kernel]:
     yield from chain(*_ECB, _CTR, _XTS_ANCHOR, *_XTS)
-    yield from (_INTEGERS, _FIND_REPEAT, launcher.EXPAND_KEYS)
+    yield from (_INTEGERS, _FIND_REPEAT, _NUMBER_NONCES, launcher.EXPAND_KEYS)
     yield from (*cbc.KERNELS, *gcm.kernels(architecture))
+    if shared_bytes >= bulk.SHARED_BYTES:
+        yield from bulk.KERNELS
+
+
+def _ctr(
+    run: Launcher,
+    out: Array,
+    data: Array | None,
+    key: bytes | Array,
+    first: int,
+    skip: int,
+    counter: Array | None,
+) -> None:
+    """Add the keystream of the sum of `first` and of the counter on the card, if there is one."""
+    start = first.to_bytes(BLOCK, "little"), skip, counter
+    if bulk.repays(run.gpu, out.size):
+        bulk.launch(run, bulk.CTR, out, data, key, False, *start)
+        return
+    threads = (divide_up(skip + out.size, _RUN_BLOCKS * BLOCK) + 1) * WARP
+    arguments = out, data, out.size, run.table(), run.one_key(key), *start
+    run.launch(_CTR[type(key) is not bytes], threads, *arguments)
 
 
 class CudaAes:
@@ -47,29 +69,23 @@ class CudaAes:
 
     def ecb(self, out: Array, data: Array, key: bytes | Array, decrypt: bool) -> None:
         with self._launcher() as run:
+            if bulk.repays(self._gpu, out.size):
+                bulk.launch(run, bulk.ECB[decrypt], out, data, key, decrypt)
+                return
             arguments = out, data, out.size, run.table(decrypt), run.one_key(key, decrypt)
             run.launch(_ECB[decrypt][type(key) is not bytes], out.size // BLOCK, *arguments)
 
     def ctr(self, out: Array, data: Array | None, key: bytes, counter: int, skip: int) -> None:
-        run = self._launcher()
-        skip += counter % _RUN_BLOCKS * BLOCK
-        first = (counter - counter % _RUN_BLOCKS).to_bytes(BLOCK, "little")
-        threads = divide_up(skip + out.size, _RUN_BLOCKS * BLOCK) * WARP
-        keys = run.one_key(key)
-        run.launch(_CTR[0], threads, out, data, out.size, run.table(), keys, first, skip, 0)
+        with self._launcher() as run:
+            _ctr(run, out, data, key, counter, skip, None)
 
     def ctr_of_arrays(
         self, out: Array, data: Array, key: Array, counter: Array, offset: int
     ) -> None:
         """Do as `ctr` does, `offset` bytes into the stream. The counter is on the card too."""
         blocks, skip = divmod(offset, BLOCK)
-        more = (blocks % 2**128).to_bytes(BLOCK, "little")
-        threads = (divide_up(skip + out.size, _RUN_BLOCKS * BLOCK) + 1) * WARP
         with self._launcher() as run:
-            keys = run.one_key(key)
-            run.launch(
-                _CTR[1], threads, out, data, out.size, run.table(), keys, more, skip, counter
-            )
+            _ctr(run, out, data, key, blocks % 2**128, skip, counter)
 
     def integers(self, out: Array, draws: Array, width: int, low: int, most: int) -> None:
         count, bounds = out.size // width, (value.to_bytes(8, "little") for value in (low, most))
@@ -96,6 +112,10 @@ class CudaAes:
                 *(anchors, sectors, per_sector, first.to_bytes(BLOCK, "little")),
                 *(run.table(), run.one_key(key[half:])),
             )
+            in_rows = not out.size % BLOCK and (sectors == 1 or not sector_size % bulk.ROW_BYTES)
+            if in_rows and bulk.repays(self._gpu, out.size):
+                bulk.launch(run, bulk.XTS[decrypt], out, data, key[:half], decrypt, anchors)
+                return
             run.launch(
                 _XTS[decrypt][on_card],
                 out.size // BLOCK,
@@ -124,13 +144,14 @@ class CudaAes:
             self._gpu.refuse_capture("a wrong tag must raise an error; use decrypt_batch")
         else:
             refuse_recording("nonce")
-        verdict = self._gpu.empty((1,)) if decrypt else None
-        gcm.launch_one(self._launcher(), out, data, key, nonce, associated, verdict)
-        return verdict is None or bool(self._gpu.download(verdict)[0])
+        return gcm.launch_one(self._launcher(), out, data, key, nonce, associated, decrypt)
 
     def find_repeat(self, table: Array, nonces: Spans, labels: Spans, seed: int) -> None:
         search = nonces, labels, len(nonces), table, table.size - 1, seed
         self._launcher().launch(_FIND_REPEAT, len(nonces), search)
+
+    def number_nonces(self, out: Array, base: bytes, first: int) -> None:
+        self._launcher().launch(_NUMBER_NONCES, len(out), out, len(out), base.ljust(BLOCK), first)
 
     def gcm_part(self, batch: GcmBatch, tag: Array, decrypt: bool) -> None:
         with self._launcher() as run:

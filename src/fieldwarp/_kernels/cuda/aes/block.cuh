@@ -1,6 +1,7 @@
 // An AES block of 16 bytes, held as four little-endian words, one for each column of the state.
 #pragma once
 #include "chunk.cuh"
+#include "shared/constant_time.h"
 #include "shared/gf128.h"
 #include "shared/spans.h"
 
@@ -31,6 +32,16 @@ struct Number {
   u64 low, high;
 
   FW_INLINE Number plus(u64 steps) const { return {low + steps, high + (low + steps < low)}; }
+  FW_INLINE Number plus(const Number& other) const {
+    return Number{low, high + other.high}.plus(other.low);
+  }
+  FW_INLINE Block block() const { return big_endian(high, low); }
 };
+
+FW_INLINE Block choose(u32 mask, const Block& if_set, Block if_clear) {
+  FW_UNROLL
+  for (int c = 0; c < 4; c++) if_clear.word[c] = ::choose(mask, if_set.word[c], if_clear.word[c]);
+  return if_clear;
+}
 
 }  // namespace aes

@@ -6,9 +6,9 @@
 // is written before its tag is checked.
 //
 // Shared memory bounds the speed of both passes: a block takes 197 accesses for AES-256, and 64 for
-// GHASH unless the tensor cores compute that.
+// GHASH. With much data under one key, `crypt_in_bulk` and `hash_by_matrix` get past that.
+#include "aes/bulk.cuh"
 #include "aes/ghash_matrix.cuh"
-#include "aes/run.cuh"
 #include "segments.cuh"
 
 namespace aes::gcm {
@@ -141,6 +141,20 @@ __global__ void __launch_bounds__(BEGIN_THREADS, 1)
   begin_each(batch, table);
 }
 
+// Calls `convert(to, from, message, counter)` on a segment of text, unless its message was refused.
+// The counter is that of the segment's first block.
+template <class Convert>
+FW_INLINE void on_text(const Batch& batch, i64 number, Convert convert) {
+  const Segments& segments = batch.segments;
+  const auto [message, index] = segments[number];
+  if (index * segments.bytes >= batch.size(message)) return;
+  const Span from = segments.part(batch.source(message), index);
+  const Span to = {segments.part(batch.target(message), index).data, from.size};
+  if (batch.refuse(message, to, from, lane() * Block::BYTES, WARP * Block::BYTES)) return;
+  const u32 steps = 1 + index * segments.bytes / Block::BYTES;
+  convert(to, from, message, advanced(batch.state(message).counter, steps));
+}
+
 // Encrypts or decrypts the segments. A counter that comes from hashing a nonce is secret, so no
 // address may depend on where its runs (see run.cuh) begin. A warp therefore takes 256 blocks at a
 // time, and each block selects one of two runs with a mask.
@@ -148,16 +162,8 @@ FW_ON_DEMAND
 __global__ void __launch_bounds__(THREADS_WITH_KEYS, 1)
     crypt(const __grid_constant__ Batch batch, const u32* table) {
   const Rounds<false> rounds(table);
-  const Segments& segments = batch.segments;
-  for (i64 number = spread_warp(); number < segments.total; number += grid_warps()) {
-    const auto [message, index] = segments[number];
-    if (index * segments.bytes >= batch.size(message)) continue;
-    const Span from = segments.part(batch.source(message), index);
-    const Span to = {segments.part(batch.target(message), index).data, from.size};
-    if (batch.refuse(message, to, from, lane() * Block::BYTES, WARP * Block::BYTES)) continue;
+  const auto convert = [&](Span to, Span from, i64 message, Block counter) {
     const Schedule keys = batch.keys[message];
-    Block counter =
-        advanced(batch.state(message).counter, 1 + index * segments.bytes / Block::BYTES);
     const u32 first_byte = counter.word[3] >> 24;
     Run later(rounds, keys, counter);
     for (int start = 0; start < to.size; start += Run::BYTES) {
@@ -173,7 +179,26 @@ __global__ void __launch_bounds__(THREADS_WITH_KEYS, 1)
         store(to, at, data ^ run.stream(rounds, keys, last));
       }
     }
-  }
+  };
+  for (i64 number = spread_warp(); number < batch.segments.total; number += grid_warps())
+    on_text(batch, number, convert);
+}
+
+// Does the same with the rounds of bulk.cuh. It needs a single key, and segments of 31 tiles at
+// most.
+FW_ON_DEMAND
+__global__ void __launch_bounds__(bulk::THREADS, 1)
+    crypt_in_bulk(const __grid_constant__ Batch batch, bulk::Setup setup) {
+  const bulk::Cipher<false> cipher(setup);
+  const auto convert = [&](Span to, Span from, i64, const Block& counter) {
+    const bulk::Keystream keystream(cipher, advanced(counter, lane() * Run::BLOCKS));
+    FW_NO_UNROLL
+    for (u32 start = 0; start < u32(to.size); start += Tile::BYTES) {
+      keystream.tile<false>(start / Tile::BYTES).plus(from, start).store(to, start);
+    }
+  };
+  for (i64 number; (number = cipher.next_piece()) < batch.segments.total;)
+    on_text(batch, number, convert);
 }
 
 // The bytes that a segment adds to the hash, and the number of blocks that follow them there.

@@ -2,14 +2,15 @@
 //
 // A warp goes through stretches of 512 blocks. Block 64 j + 4 u + q of each gives its words 0 and 2
 // to row (u, 0), and words 1 and 3, as if they were those, to row (u, 1). One product with a matrix
-// of bits takes each row's sum so far and its new words to its next sum. The matrix fills 36 KiB of
-// shared memory, at addresses that depend on the lane alone. Global memory bounds the speed.
+// of bits takes each row's sum so far and its new words to its next sum. The matrix fills 34 KiB of
+// shared memory, at addresses that depend on the lane alone. The tensor cores bound the speed.
 //
 // Lane 4 r + q loads blocks with its own q, for u = r and u = r + 8, and has word q of those rows'
 // four sums. That is how the tensor cores want them, so the loop moves nothing between lanes.
 #pragma once
 #include <ptx/ampere.cuh>
 #include "aes/ghash.cuh"
+#include "aes/tile.cuh"
 
 namespace aes::ghash {
 
@@ -28,51 +29,60 @@ class Matrix {
       factors[warp][lane()] = gf128::times_power(first, h, exponent);
     }
     __syncthreads();
-    weight_ = factors[2][lane()];
+    weights_ = factors[2];
     FW_NO_UNROLL
-    for (int i = threadIdx.x / WARP; i < 2 * WARP + QUAD; i += blockDim.x / WARP) {
-      const bool of_sum = i >= 2 * WARP;
-      const int reader = of_sum ? i - WARP : i / 2, slot = of_sum ? 0 : i % 2;
-      fill(factors[of_sum][reader % WARP], of_sum ? i % QUAD : 2 * slot, reader, slot);
+    for (int i = threadIdx.x / WARP; i < (2 * STEPS + 1) * QUAD; i += blockDim.x / WARP) {
+      const int slot = i / QUAD, q = i % QUAD;
+      const bool of_sum = slot == 2 * STEPS;
+      fill(factors[of_sum][of_sum ? 0 : slot / 2 * QUAD + q], of_sum ? q : slot % 2 * 2, slot, q);
     }
     __syncthreads();
   }
 
   // Returns the same hash as `of_span`.
   FW_INLINE Element operator()(Span span) const {
-    constexpr int TURN = WARP * Block::BYTES, STRETCH = 2 * STEPS * TURN;
+    constexpr int STRETCH = TILES * Tile::BYTES;
     const int end = divide_up(span.size, Block::BYTES) * Block::BYTES;
-    u32 sums[4] = {};
+    Sums sums = {};
     FW_NO_UNROLL
     for (int start = end - divide_up(end, STRETCH) * STRETCH; start < end; start += STRETCH) {
-      Block blocks[STEPS + 1][2];
+      Tile tiles[TILES];
       FW_UNROLL
-      for (int turn = 0; turn < 2 * STEPS; turn++)
-        blocks[turn / 2][turn % 2] = load(span, start + turn * TURN + lane() * Block::BYTES);
-      blocks[STEPS][0] = {{sums[0], sums[1]}}, blocks[STEPS][1] = {{sums[2], sums[3]}};
+      for (int i = 0; i < TILES; i++)
+        tiles[i] = Tile::load<Tile::ROWS>(span, start + i * Tile::BYTES);
+      const Sums before = sums;
       FW_NO_UNROLL
-      for (int tile = 0; tile < TILES; tile++) shift_in(sums, blocks, tile);
+      for (int part = 0; part < PARTS; part++) shift_in(sums, before, tiles, parts()[part]);
     }
-    return warp_sum(gf128::multiply(from_block(own_sum(sums)), weight_));
+    return warp_sum(gf128::multiply(from_block(own_sum(sums)), weights_[lane()]));
   }
 
  private:
-  // One more step after STEPS adds the running sums. A tile gives 8 bits of each new sum.
-  static constexpr int QUAD = 4, PERIOD = 64, STEPS = 8, TILES = 16;
+  // One more step after STEPS adds the running sums. A part of the matrix gives 8 bits of each sum.
+  static constexpr int QUAD = 4, PERIOD = 64, STEPS = 8, PARTS = 16, TILES = 2 * STEPS / Tile::ROWS;
 
-  static FW_INLINE Chunk<2>& entry(int tile, int j, int reader) {
-    return reinterpret_cast<Chunk<2>*>(dynamic_shared())[(tile * (STEPS + 1) + j) * WARP + reader];
-  }
+  using Sums = Chunk<4>;
 
-  // Stores what a block's word w adds when it is multiplied by the factor. `reader` is 4 j + q, and
-  // `slot` says which of the two words of that step it is.
-  static FW_INLINE void fill(Element factor, int w, int reader, int slot) {
+  // Each lane has two slots for each step, and then one for the running sums.
+  struct Part {
+    Chunk<4> of_blocks[STEPS / 2][WARP];
+    u32 of_sums[WARP];
+
+    FW_INLINE u32& word(int slot, int reader) {
+      return slot < 2 * STEPS ? of_blocks[slot / 4][reader].word[slot % 4] : of_sums[reader];
+    }
+  };
+
+  static FW_INLINE Part* parts() { return reinterpret_cast<Part*>(dynamic_shared()); }
+
+  // Stores what a block's word w adds when it is multiplied by the factor, in one slot of the lanes
+  // 4 r + q.
+  static FW_INLINE void fill(Element factor, int w, int slot, int q) {
     for (int i = 0; i < w; i++) factor = gf128::shifted(factor, 32);
     const Block product = to_block(gf128::shifted(factor, lane() ^ 7));
     FW_UNROLL
     for (int c = 0; c < 4; c++)
-      entry(lane() / 2, reader / QUAD, (2 * c + lane() % 2) * QUAD + reader % QUAD).word[slot] =
-          transposed(product.word[c]);
+      parts()[lane() / 2].word(slot, (2 * c + lane() % 2) * QUAD + q) = transposed(product.word[c]);
   }
 
   // Transposes the 32 x 32 bit matrix of which each lane holds one row.
@@ -86,31 +96,37 @@ class Matrix {
     return row;
   }
 
-  // Shifts the tile's two bits into the top of each word.
-  static FW_INLINE void shift_in(u32 (&sums)[4], const Block (&blocks)[STEPS + 1][2], int tile) {
+  // Shifts the part's two bits into the top of each word.
+  static FW_INLINE void shift_in(Sums& sums, const Sums& before, const Tile* tiles,
+                                 const Part& part) {
     u32 counts[8] = {};
     FW_UNROLL
-    for (int j = 0; j <= STEPS; j++) {
-      const Chunk<2> column = entry(tile, j, lane());
-      add_tile_product<false>(counts, blocks[j][0].word, column.word);
-      add_tile_product<false>(counts + 4, blocks[j][1].word, column.word);
+    for (int half = 0; half < 2; half++)
+      add_half_tile_product(counts + 4 * half, before.word + 2 * half, part.of_sums[lane()]);
+    FW_UNROLL
+    for (int first = 0; first < 2 * STEPS; first += 4) {
+      const Chunk<4> columns = part.of_blocks[first / 4][lane()];
+      const Block* rows = tiles[first / Tile::ROWS].row + first % Tile::ROWS;
+      FW_UNROLL
+      for (int i = 0; i < 4; i++)
+        add_tile_product<false>(counts + i % 2 * 4, rows[i].word, columns.word + i / 2 * 2);
     }
     FW_UNROLL
-    for (int i = 0; i < 8; i++) sums[i / 2] = __funnelshift_r(sums[i / 2], counts[i], 1);
+    for (int i = 0; i < 8; i++) sums.word[i / 2] = __funnelshift_r(sums.word[i / 2], counts[i], 1);
   }
 
   // Collects all four words of sum q from the four lanes of this lane's quad.
-  static FW_INLINE Block own_sum(const u32 (&sums)[4]) {
+  static FW_INLINE Block own_sum(const Sums& sums) {
     Block sum = {};
     FW_UNROLL
     for (int i = 0; i < 4 * QUAD; i++) {
-      const u32 word = ::from_lane(sums[i / QUAD], lane() - lane() % QUAD + i % QUAD);
+      const u32 word = ::from_lane(sums.word[i / QUAD], lane() - lane() % QUAD + i % QUAD);
       if (lane() % QUAD == i / QUAD) sum.word[i % QUAD] = word;
     }
     return sum;
   }
 
-  Element weight_;  // The factor that `own_sum` has in the hash.
+  const Element* weights_;  // The factor that each lane's `own_sum` has in the hash.
 };
 
 }  // namespace aes::ghash

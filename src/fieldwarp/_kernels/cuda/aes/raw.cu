@@ -18,33 +18,20 @@ __global__ void __launch_bounds__(Keys::BLOCK_SIZE, 1)
     rounds.cipher(Block::load(in, size, at), keys).store(out, size, at);
 }
 
-// Adds the big-endian counter block at `counter` to `first`, and moves the sum's last byte to
-// `skip`.
-FW_INLINE void add_counter(Number& first, i64& skip, const u8* counter) {
-  const Block x = Block::load(counter, Block::BYTES, 0);
-  const auto half = [&](int i) {
-    return u64(big_endian(x.word[i])) << 32 | big_endian(x.word[i + 1]);
-  };
-  first = first.plus(half(2));
-  first.high += half(0);
-  skip += first.low % Run::BLOCKS * Block::BYTES;
-  first.low -= first.low % Run::BLOCKS;
-}
-
-// The counter `first` ends in a zero byte, and the data begins `skip` bytes into its keystream. If
-// `in` is null, the result is the keystream itself. A warp takes one Run at a time. With a key in
-// memory, the counter is there too, and `first` may be any number of blocks to add to it.
+// The data begins `skip` bytes into the keystream of the counter `first`. With a key in memory,
+// there is a counter too, which is added to that. If `in` is null, the result is the keystream
+// itself. A warp takes one Run at a time.
 template <class Keys>
 __global__ void __launch_bounds__(Keys::BLOCK_SIZE, 1)
     ctr(u8* out, const u8* in, i64 size, const u32* table, const __grid_constant__ Keys given,
         Number first, i64 skip, const u8* counter_in_memory) {
   const Rounds<false> rounds(table);
   const Schedule& keys = given[0];
-  if constexpr (Keys::IN_MEMORY) add_counter(first, skip, counter_in_memory);
+  if constexpr (Keys::IN_MEMORY) first = first.plus(load_counter(counter_in_memory));
+  align(first, skip, Run::BLOCKS);
   const i64 runs = divide_up(skip + size, Run::BYTES);
   for (i64 index = spread_warp(); index < runs; index += grid_warps()) {
-    const Number counter = first.plus(index * Run::BLOCKS);
-    const Run run(rounds, keys, big_endian(counter.high, counter.low));
+    const Run run(rounds, keys, first.plus(index * Run::BLOCKS).block());
     FW_NO_UNROLL
     for (u32 turn = 0; turn < Run::BLOCKS; turn += WARP) {
       const u32 last = turn + lane();

@@ -1,14 +1,12 @@
 // AES rounds by table look-up, with timing that does not depend on the key.
 //
 // Shared memory holds a copy of each table in every bank, and a lane reads only its own bank, so
-// no look-up conflicts with another. Entry x starts at byte 256 x: 32 copies from table 0, then 32
-// from table 1. One byte permutation thus makes a whole address. Tables 2 and 3 are these with
-// their halves swapped, which costs no speed, and keeps within the 64 KiB that every card has.
-//
-// Loops around the rounds are written so that the compiler sees a warp's lanes stay together. It
-// then keeps the tables' address in a uniform register, where otherwise each look-up costs an
-// addition.
+// no look-up conflicts with another. Entry x of a table starts at byte 128 x, so one dot product of
+// bytes makes a whole address, and that runs on the multiplier. There is a table for each row of
+// the state. Those of rows 2 and 3 are the first two with their halves swapped, so two tables can
+// serve, which keeps within the 64 KiB that every card has.
 #pragma once
+#include <ptx/logic.cuh>
 #include <ptx/shared_memory.cuh>
 #include "aes/block.cuh"
 #include "shared/aes_schedule.h"
@@ -50,18 +48,31 @@ struct Schedules {
   }
 };
 
-constexpr int TABLES = 2;
+// Returns the XOR of three words, as a single instruction.
+FW_INLINE u32 sum_of(u32 a, u32 b, u32 c) { return gate<0x96>(a, b, c); }
 
-template <bool DECRYPT>
+// With four TABLES a round takes fewer instructions, and its key's halves are not swapped.
+template <bool DECRYPT, int TABLES = 2>
 class Rounds {
+  // With four tables, decryption has a fifth for its last round, with the S-box in every byte.
+  static constexpr bool HAS_PLAIN = DECRYPT && TABLES == 4;
+  static constexpr int ENTRY_BYTES = 4 * WARP, TABLE_BYTES = 256 * ENTRY_BYTES;
+
  public:
+  static constexpr int SHARED_BYTES = (TABLES + HAS_PLAIN) * TABLE_BYTES;
+
   // `table` is what a byte in row 0 adds to its column. All threads of the block must call this.
-  FW_INLINE explicit Rounds(const u32* table) : bank_(lane() * 4) {
-    Block* copies = reinterpret_cast<Block*>(dynamic_shared());
-    for (int i = threadIdx.x; i < TABLES * 256 * WARP / 4; i += blockDim.x) {
-      const u32 entry = table[i / 16], row = i / 8 % TABLES;
-      const u32 rotated = __funnelshift_l(entry, entry, 8 * row);
-      copies[i] = {{rotated, rotated, rotated, rotated}};
+  FW_INLINE explicit Rounds(const u32* table)
+      : bank_(shared_address(dynamic_shared()) + lane() * 4) {
+    for (int i = threadIdx.x; i < TABLE_BYTES / Block::BYTES; i += blockDim.x) {
+      const u32 entry = table[i / (ENTRY_BYTES / Block::BYTES)];
+      FW_UNROLL
+      for (int t = 0; t < TABLES + HAS_PLAIN; t++) {
+        const u32 word =
+            t < TABLES ? __funnelshift_l(entry, entry, 8 * t) : unmixed(entry, entry, entry, entry);
+        reinterpret_cast<Block*>(dynamic_shared() +
+                                 t * TABLE_BYTES)[i] = {{word, word, word, word}};
+      }
     }
     __syncthreads();
   }
@@ -75,7 +86,7 @@ class Rounds {
     x = x ^ keys.key(message, 0);
     FW_NO_UNROLL
     for (int number = 1; number < keys.rounds; number++) x = round(x, keys.key(message, number));
-    return last_round(x, keys.key(message, MOST_ROUNDS));
+    return substitute_and_shift(x) ^ keys.key(message, MOST_ROUNDS);
   }
 
   // Runs the rounds from number FIRST to the last.
@@ -87,7 +98,7 @@ class Rounds {
       x = round(round(x, keys.key[10]), keys.key[11]);
       if (keys.rounds > 12) x = round(round(x, keys.key[12]), keys.key[13]);
     }
-    return last_round(x, keys.key[MOST_ROUNDS]);
+    return substitute_and_shift(x) ^ keys.key[MOST_ROUNDS];
   }
 
   // Returns what the byte in `row` of `column` adds to the column that it is shifted into.
@@ -96,32 +107,36 @@ class Rounds {
     return row < TABLES ? entry : swap_halves(entry);
   }
 
-  FW_INLINE Block round(const Block& x, const Block swapped_key) const {
+  FW_INLINE Block round(const Block& x, const Block key) const {
     Block y;
     FW_UNROLL
     for (int c = 0; c < 4; c++) {
-      const u32 upper = shifted(x, c, 0) ^ shifted(x, c, 1);
-      const u32 lower = shifted(x, c, 2) ^ shifted(x, c, 3);
-      y.word[c] = upper ^ swap_halves(lower ^ swapped_key.word[c]);
+      const u32 lower = sum_of(shifted(x, c, 2), shifted(x, c, 3), key.word[c]);
+      y.word[c] =
+          sum_of(shifted(x, c, 0), shifted(x, c, 1), TABLES == 2 ? swap_halves(lower) : lower);
     }
+    return y;
+  }
+
+  // Runs the last round, but for its key.
+  FW_INLINE Block substitute_and_shift(const Block& x) const {
+    Block y;
+    FW_UNROLL
+    for (int c = 0; c < 4; c++) y.word[c] = substitute([&](int row) { return source(x, c, row); });
     return y;
   }
 
   // Returns the column whose byte in each row is the S-box of that row of `column(row)`.
   template <class Column>
   FW_INLINE u32 substitute(Column column) const {
-    const auto entry = [&](int row) { return look_up(0, column(row), row); };
-    return unmixed(entry(0), entry(1), entry(2), entry(3));
+    const auto entry = [&](int row) { return look_up(HAS_PLAIN ? TABLES : 0, column(row), row); };
+    const u32 a = entry(0), b = entry(1), c = entry(2), d = entry(3);
+    if constexpr (DECRYPT && !HAS_PLAIN) return unmixed(a, b, c, d);
+    // In encryption an entry is the S-box value times (2, 1, 1, 3), so byte 1 is that value.
+    return __byte_perm(__byte_perm(a, b, 0x51), __byte_perm(c, d, 0x51), 0x5410);
   }
 
  private:
-  FW_INLINE Block last_round(const Block& x, const Block key) const {
-    Block y;
-    FW_UNROLL
-    for (int c = 0; c < 4; c++) y.word[c] = substitute([&](int row) { return source(x, c, row); });
-    return y ^ key;
-  }
-
   static FW_INLINE u32 swap_halves(u32 word) { return __byte_perm(word, 0, 0x1032); }
 
   static FW_INLINE u32 source(const Block& x, int column, int row) {
@@ -129,25 +144,23 @@ class Rounds {
   }
 
   FW_INLINE u32 look_up(int table, u32 column, int row) const {
-    const u8* start = dynamic_shared() + table * 128;
-    return *reinterpret_cast<const u32*>(start + __byte_perm(column, bank_, 0x5504 | row << 4));
+    const u32 address = __dp4a(column, u32(ENTRY_BYTES) << 8 * row, bank_);
+    return static_cast<const u32*>(at_shared_address(address))[table * TABLE_BYTES / 4];
   }
 
   FW_INLINE u32 shifted(const Block& x, int column, int row) const {
     return look_up(row % TABLES, source(x, column, row), row);
   }
 
-  // Extracts the S-box values from four entries of table 0. An entry is its value times (2, 1, 1,
-  // 3), or in decryption times (14, 9, 13, 11), which add up to 1.
+  // Extracts the S-box values from four entries of decryption's table 0. An entry is its value
+  // times (14, 9, 13, 11), which add up to 1.
   static FW_INLINE u32 unmixed(u32 a, u32 b, u32 c, u32 d) {
-    if constexpr (!DECRYPT)
-      return __byte_perm(__byte_perm(a, b, 0x51), __byte_perm(c, d, 0x51), 0x5410);
     const u32 ab = __byte_perm(a, b, 0x5140) ^ __byte_perm(a, b, 0x7362);
     const u32 cd = __byte_perm(c, d, 0x5140) ^ __byte_perm(c, d, 0x7362);
     return __byte_perm(ab, cd, 0x5410) ^ __byte_perm(ab, cd, 0x7632);
   }
 
-  const u32 bank_;
+  const u32 bank_;  // The address of the lane's copy of the first entry.
 };
 
 }  // namespace aes

@@ -52,6 +52,15 @@ FW_INLINE void add_tile_product(u32* counts, const u32* lines, const u32* column
 #undef FW_MMA
 }
 
+// Does the same for lines of 128 bits, of which a lane gives only word q.
+FW_INLINE void add_half_tile_product(u32* counts, const u32* lines, u32 column) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k128.row.col.s32.b1.b1.s32.and.popc"
+      " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+r"(counts[0]), "+r"(counts[1]), "+r"(counts[2]), "+r"(counts[3])
+      : "r"(lines[0]), "r"(lines[1]), "r"(column));
+}
+
 // Adds the dot products of 64 lines of `a` with 64 lines of `b`. Both operands are in shared memory
 // as cores. Counts 32 i + 4 j on are those of the tile of lines 16 i on and of columns 8 j on.
 template <bool OF_BYTES>

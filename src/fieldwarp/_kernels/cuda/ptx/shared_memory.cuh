@@ -10,6 +10,8 @@ FW_INLINE u8* dynamic_shared() {
 
 FW_INLINE u32 shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
+FW_INLINE const void* at_shared_address(u32 address) { return __cvta_shared_to_generic(address); }
+
 // Returns a variable in shared memory by an address that stays in a register. Hopper's compiler
 // would work it out anew at many uses, each time with a slow instruction. All lanes must call this.
 template <class Variable>
