@@ -10,6 +10,9 @@
 
 namespace curve {
 
+// The older cards share their PTX, and the oldest has no asynchronous copies.
+constexpr bool COPIES_AHEAD = __CUDA_ARCH__ == 900;
+
 // Every thread of a block must call `pick` for each window, in order.
 template <int BITS>
 struct StagedTable : SecretTable<BITS> {
@@ -18,7 +21,7 @@ struct StagedTable : SecretTable<BITS> {
 
   FW_INLINE Addend pick(int window, u32 index) const {
     if (window == 0) start_staging(0);
-    if constexpr (__CUDA_ARCH__ >= 800) commit_copies(), wait_for_copies<0>();
+    if constexpr (COPIES_AHEAD) commit_copies(), wait_for_copies<0>();
     __syncthreads();
     // Shared memory serves such loads for eight lanes at a time, and each asks for another part.
     Part parts[ROW];
@@ -63,7 +66,7 @@ struct StagedTable : SecretTable<BITS> {
   }
 
   static FW_INLINE void start_part(Part* to, const Part* from) {
-    if constexpr (__CUDA_ARCH__ >= 800)
+    if constexpr (COPIES_AHEAD)
       start_copy(reinterpret_cast<u8*>(to), reinterpret_cast<const u8*>(from));
     else
       *to = *from;
