@@ -35,7 +35,7 @@ def test_each_allocation_may_fail(gpu, data):
 
     def allocate(size):
         nonlocal left
-        if (left := left - 1) == 0:
+        if (left := left - 1) <= 0:  # The card stays full, since a call may try again.
             raise MemoryError(f"{size} bytes")
         return pool.malloc(size)
 
