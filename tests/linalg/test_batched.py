@@ -159,6 +159,8 @@ def test_overflowing_matrices_take_turns(F, reference, device, kernels, monkeypa
 
 @fields(256)
 def test_a_stack_goes_through_the_workspace_in_parts(F, reference, device, monkeypatch, rng):
+    # A single forced tile would outgrow this workspace.
+    monkeypatch.delenv("FIELDWARP_CUDA_PRODUCT", raising=False)
     gpu, stack = choose_device(device), reference.random(rng, (21, 3, 300))
     A, expected = F(stack, device=device), [*map(reference.rref, stack)]
     monkeypatch.setattr(gpu, "memory_bytes", 8 * 100_000)
