@@ -49,7 +49,7 @@ class _Work(NamedTuple):
 _TABLE = f"curve::StagedTable<{_SECRET_BITS}>"
 _STAGED = _Work("", 1, has_option=True, batch=32, threads=384, shared_bytes=_STAGED_BYTES)
 _PUBLIC = _Work("", 1, has_option=True, inlined=False, threads=384)
-_STEPS = _Work("", has_option=True, slot_elements=512)
+_STEPS = _Work("", 3, has_option=True, slot_elements=512)
 _WORKS = {
     "tabulation": _PUBLIC._replace(name="Tabulation<{}>", slot_elements=16 * 4),
     "base_multiples": _STAGED._replace(name=f"BaseMultiples<{{}}, {_TABLE}>"),
@@ -63,7 +63,7 @@ _WORKS = {
     "one_key_verification": _PUBLIC._replace(name="OneKeyVerification<{}>", batch=32),
     "exchange": _Work("Exchange<{}>", batch=16),
     "seed_search": _Work("SeedSearch<{}>", 3, has_option=True, batch=64),
-    "edwards_search": _STEPS._replace(name="StepSearch<{}, curve::EdwardsWalk<{}>>", blocks=3),
+    "edwards_search": _STEPS._replace(name="StepSearch<{}, curve::EdwardsWalk<{}>>"),
     "montgomery_search": _STEPS._replace(name="StepSearch<{}, curve::MontgomeryWalk<{}>>"),
 }
 _KERNELS = {name: work.kernel for name, work in _WORKS.items()}
