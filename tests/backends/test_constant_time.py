@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from fieldwarp import _native
@@ -10,7 +11,9 @@ SCRIPT = Path(__file__).parents[1] / "support" / "cpu_harness" / "undefined_secr
 
 def test_no_branch_or_address_in_the_built_extension_depends_on_a_secret(program):
     command = [program("valgrind"), "--quiet", sys.executable, "-S", SCRIPT, _native.__file__]
-    environment = os.environ | {"PYTHONMALLOC": "malloc"}
+    # A free-threaded Python has no other allocator than its own.
+    allocator = "default" if sysconfig.get_config_var("Py_GIL_DISABLED") else "malloc"
+    environment = os.environ | {"PYTHONMALLOC": allocator}
     outcome = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert outcome.returncode == 0, outcome.stderr
     assert set(outcome.stdout.split()) >= {*_native.curve_instruction_sets()} - {"ifma"}
