@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^ *```(\w*) *(.*)\n((?s:.*?))^ *```$", re.M)
 COMMAND = re.compile(r"(?:^|[$|&;] )fieldwarp ([^|&;<>\n]*)", re.M)
+IMPORT = re.compile(r"^(?:import|from) (\w+)", re.M)
 OTHER_HOST = re.compile(r"\w+://(?!127\.0\.0\.1\b|localhost\b)")
 
 
@@ -55,11 +56,13 @@ def test_example_is_well_formed(example):
 
 
 @pytest.mark.parametrize("example", [each for each in EXAMPLES if each.values[0].mark != "manual"])
-def test_example_runs(example, request, monkeypatch, tmp_path):
+def test_example_runs(example, package, request, monkeypatch, tmp_path):
     language, mark, text = example
     assert not OTHER_HOST.search(text), "mark an example that needs another machine as manual"
     if mark == "gpu":
         request.getfixturevalue("gpu")
+    for name in IMPORT.findall(text):
+        package(name)
     monkeypatch.chdir(tmp_path)
     for name in re.findall(r"\bdata\.(?:bin|tar)\b", text):
         Path(name).write_bytes(os.urandom(100_000).hex().encode())
